@@ -1,0 +1,32 @@
+// The constants of the DFP's file layout, which the writer and the reader share.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+namespace mxflow::dfp {
+
+static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
+
+inline constexpr uint16_t kMajorVersion = 0;
+inline constexpr uint16_t kMinorVersion = 1;
+
+// Constants up to this size lie inside the description, where the verifier's shape rules can read them.
+inline constexpr size_t kLargestInlineConstant = 512;
+
+// In a stored shape. Symbol i is kFirstSymbol - i.
+inline constexpr int64_t kUnknownSize = -1;
+inline constexpr int64_t kFirstSymbol = -2;
+
+constexpr uint64_t align_segment(uint64_t offset) { return (offset + 63) / 64 * 64; }
+
+// Where segment offsets count from, for a description of that size: after it and its checksum.
+constexpr uint64_t segments_start(uint64_t description_size) {
+  return align_segment(description_size + sizeof(uint64_t));
+}
+
+uint64_t checksum(std::span<const std::byte> bytes);
+
+}  // namespace mxflow::dfp

@@ -1,0 +1,102 @@
+// Reading files, and writing them whole or not at all.
+#include "dfp-format/file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <atomic>
+#include <cerrno>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+#include <system_error>
+#include <utility>
+
+#include "dfp-format/fail.h"
+
+namespace mxflow::dfp {
+namespace {
+
+[[noreturn]] void system_failure(std::string_view action, const std::string& path, int code) {
+  const bool exhausted = code == ENOSPC || code == EDQUOT || code == EFBIG || code == EMFILE || code == ENOMEM;
+  fail(exhausted ? ErrorKind::kResource : ErrorKind::kInvalid, "cannot {} {}: {}", action, quote(path),
+       std::generic_category().message(code));
+}
+
+}  // namespace
+
+InputFile::InputFile(std::string path) : path_(std::move(path)) {
+  // Without O_NONBLOCK, opening a pipe would wait for a writer.
+  descriptor_ = ::open(path_.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (descriptor_ < 0) system_failure("open", path_, errno);
+  struct stat status{};
+  if (::fstat(descriptor_, &status) != 0 || !S_ISREG(status.st_mode)) {
+    ::close(descriptor_);
+    invalid("{} is {}", quote(path_), S_ISDIR(status.st_mode) ? "a folder, not a file" : "not a regular file");
+  }
+  size_ = status.st_size;
+}
+
+InputFile::~InputFile() { ::close(descriptor_); }
+
+void InputFile::read(uint64_t offset, std::span<std::byte> bytes) const {
+  while (!bytes.empty()) {
+    const ssize_t count = ::pread(descriptor_, bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) system_failure("read", path_, errno);
+    if (count == 0) invalid("{} is cut off at byte {}", quote(path_), offset);
+    offset += count;
+    bytes = bytes.subspan(count);
+  }
+}
+
+std::string InputFile::head(size_t count) const {
+  std::string text(std::min<uint64_t>(count, size_), '\0');
+  read(0, std::as_writable_bytes(std::span(text)));
+  return text;
+}
+
+OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_) {
+  struct stat status{};
+  const bool exists = ::stat(path_.c_str(), &status) == 0;
+  if (exists && !S_ISREG(status.st_mode)) {
+    descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
+    if (descriptor_ < 0) system_failure("write", path_, errno);
+    return;
+  }
+  if (std::string resolved(PATH_MAX, '\0'); exists && ::realpath(path_.c_str(), resolved.data()) != nullptr) {
+    target_.assign(resolved, 0, resolved.find('\0'));
+  }
+  static std::atomic<unsigned> serial{0};
+  const std::string folder = target_.substr(0, target_.rfind('/') + 1);
+  do {
+    temporary_ = fmt::format("{}.mxflow-{}-{}.tmp", folder, ::getpid(), serial++);
+    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  } while (descriptor_ < 0 && errno == EEXIST);
+  if (descriptor_ < 0) system_failure("write", path_, errno);
+  if (exists) ::fchmod(descriptor_, status.st_mode & 0777);
+}
+
+OutputFile::~OutputFile() {
+  if (descriptor_ >= 0) ::close(descriptor_);
+  if (!temporary_.empty()) ::unlink(temporary_.c_str());
+}
+
+void OutputFile::write(std::span<const std::byte> bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = ::write(descriptor_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count < 0) system_failure("write", path_, errno);
+    bytes = bytes.subspan(count);
+  }
+}
+
+void OutputFile::commit() {
+  if (::close(std::exchange(descriptor_, -1)) != 0) system_failure("write", path_, errno);
+  if (temporary_.empty()) return;
+  if (std::rename(temporary_.c_str(), target_.c_str()) != 0) system_failure("write", path_, errno);
+  temporary_.clear();
+}
+
+}  // namespace mxflow::dfp

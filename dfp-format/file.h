@@ -1,0 +1,54 @@
+// Reading files, and writing them whole or not at all. Errors name the file and the cause.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace mxflow::dfp {
+
+// An open regular file. Any thread may read from it.
+class InputFile {
+ public:
+  explicit InputFile(std::string path);
+  ~InputFile();
+  InputFile(const InputFile&) = delete;
+  InputFile& operator=(const InputFile&) = delete;
+
+  const std::string& path() const { return path_; }
+  uint64_t size() const { return size_; }
+  // Fills all of `bytes`, or throws.
+  void read(uint64_t offset, std::span<std::byte> bytes) const;
+  // The first `count` bytes, or all if there are fewer.
+  std::string head(size_t count) const;
+  std::string read_all() const { return head(size_); }
+
+ private:
+  std::string path_;
+  int descriptor_ = -1;
+  uint64_t size_ = 0;
+};
+
+// Writes beside `path`, and takes its place on `commit`. Until then an existing file stays as it was.
+// A device or a pipe, such as /dev/null, is written directly.
+class OutputFile {
+ public:
+  explicit OutputFile(std::string path);
+  ~OutputFile();
+  OutputFile(const OutputFile&) = delete;
+  OutputFile& operator=(const OutputFile&) = delete;
+
+  void write(std::span<const std::byte> bytes);
+  void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
+  void commit();
+
+ private:
+  std::string path_;
+  std::string target_;     // `path_` with symbolic links followed.
+  std::string temporary_;  // Empty when writing directly, and after the commit.
+  int descriptor_ = -1;
+};
+
+}  // namespace mxflow::dfp

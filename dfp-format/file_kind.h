@@ -1,0 +1,18 @@
+// Telling what a file is from its first bytes, to explain why it is not the kind that was expected.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace mxflow::dfp {
+
+// How many bytes `identify_file` wants.
+inline constexpr size_t kFileHeadSize = 256;
+
+bool is_dfp(std::string_view head);
+
+// Completes "the file is ...", with advice where there is some: "empty", "a PNG picture", "a Git LFS pointer ...".
+// Empty if the kind is not recognised.
+std::string identify_file(std::string_view head);
+
+}  // namespace mxflow::dfp

@@ -1,0 +1,87 @@
+// Dense row-major tensors, owned and borrowed.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <vector>
+
+#include "mxflow/export.h"
+
+namespace mxflow {
+
+// The numbers are ONNX's. A bool takes one byte, 0 or 1.
+enum class ElementType : uint8_t {
+  kFloat32 = 1,
+  kUint8 = 2,
+  kInt8 = 3,
+  kUint16 = 4,
+  kInt16 = 5,
+  kInt32 = 6,
+  kInt64 = 7,
+  kBool = 9,
+  kFloat16 = 10,
+  kFloat64 = 11,
+  kUint32 = 12,
+  kUint64 = 13,
+  kBfloat16 = 16,
+};
+
+// NumPy's spelling, such as "float32".
+MXFLOW_API std::string_view name_of(ElementType type);
+
+// The bytes that a tensor takes. Throws Error if a size is negative or the tensor is too large to address.
+MXFLOW_API size_t byte_size(ElementType type, std::span<const int64_t> shape);
+
+// A tensor in the caller's memory. `data` is aligned for its element type. The view owns neither it nor `shape`.
+struct TensorView {
+  ElementType type = ElementType::kFloat32;
+  std::span<const int64_t> shape;
+  const void* data = nullptr;
+};
+
+// A tensor that owns its elements, which are aligned to 64 bytes. It moves, and copies only on request.
+class MXFLOW_API Tensor {
+ public:
+  // An empty float32 tensor of shape [0].
+  Tensor() = default;
+  // The elements are left uninitialised.
+  Tensor(ElementType type, std::span<const int64_t> shape) { resize(type, shape); }
+  // Copies the elements.
+  explicit Tensor(const TensorView& source);
+
+  // Keeps the memory and its bytes if it is large enough. Otherwise the elements are left uninitialised.
+  void resize(ElementType type, std::span<const int64_t> shape);
+
+  ElementType type() const { return type_; }
+  const std::vector<int64_t>& shape() const { return shape_; }
+  int64_t element_count() const;
+  std::span<std::byte> bytes() { return {data_.get(), data_ ? size_ : 0}; }
+  std::span<const std::byte> bytes() const { return {data_.get(), data_ ? size_ : 0}; }
+  TensorView view() const { return {type_, shape_, data_.get()}; }
+
+  // `T` must be the C++ type of `type()`.
+  template <class T>
+  std::span<T> elements() {
+    return {reinterpret_cast<T*>(data_.get()), bytes().size() / sizeof(T)};
+  }
+  template <class T>
+  std::span<const T> elements() const {
+    return {reinterpret_cast<const T*>(data_.get()), bytes().size() / sizeof(T)};
+  }
+
+ private:
+  struct Free {
+    void operator()(std::byte* memory) const;
+  };
+
+  ElementType type_ = ElementType::kFloat32;
+  std::vector<int64_t> shape_{0};
+  std::unique_ptr<std::byte, Free> data_;
+  size_t size_ = 0;
+  size_t capacity_ = 0;
+};
+
+}  // namespace mxflow

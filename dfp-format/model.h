@@ -1,0 +1,66 @@
+// A model as a DFP holds it: the form in which the compiler hands it to the runtime.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "dfp-format/op.h"
+
+namespace mxflow::dfp {
+
+// An index into Model::values.
+using ValueId = uint32_t;
+// An optional operand that is absent.
+inline constexpr ValueId kNoValue = static_cast<ValueId>(-1);
+
+// An ONNX node that a node came from.
+struct Origin {
+  std::string op_type;
+  std::string name;
+
+  bool operator==(const Origin&) const = default;
+};
+
+// Names a node for a message: "Conv node 'stem'", or "conv" if it has no origin.
+std::string describe_node(const Op& op, std::span<const Origin> origins);
+
+struct Value {
+  // `fact.value` holds a constant that is in memory.
+  Fact fact;
+  // Reads and verifies a constant that is still in its file, anew on each call.
+  std::function<TensorPtr()> read;
+
+  bool is_constant() const { return fact.value || read; }
+  TensorPtr load() const { return fact.value ? fact.value : read(); }
+};
+
+struct Node;
+
+// Nodes in the order in which they run. They may use any value of an enclosing region that is defined before them.
+struct Region {
+  std::vector<ValueId> arguments;
+  std::vector<Node> nodes;
+  std::vector<ValueId> results;
+};
+
+struct Node {
+  Op op;
+  std::vector<ValueId> inputs;
+  std::vector<ValueId> outputs;
+  std::vector<Region> regions;
+  std::vector<Origin> origins;
+};
+
+// Every value is a constant, or is defined once: as a region's argument or as a node's output.
+struct Model {
+  std::string name;
+  std::vector<std::string> symbols;  // The name of each Dim::symbol, for people. It may be empty or repeat.
+  std::vector<Value> values;
+  Region body;                            // Its arguments and results are the model's ports.
+  std::vector<std::string> input_names;   // One for each of the body's arguments.
+  std::vector<std::string> output_names;  // One for each of the body's results.
+};
+
+}  // namespace mxflow::dfp

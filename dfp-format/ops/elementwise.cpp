@@ -1,0 +1,50 @@
+// Rules of the element-wise operators.
+#include "dfp-format/ops/elementwise.h"
+
+#include <cmath>
+
+#include "dfp-format/ops/families.h"
+
+namespace mxflow::dfp {
+
+Dims broadcast(const Dims& a, const Dims& b) {
+  Dims result(std::max(a.size(), b.size()));
+  for (size_t back = 1; back <= result.size(); ++back) {
+    const Dim x = back <= a.size() ? a[a.size() - back] : Dim(1);
+    const Dim y = back <= b.size() ? b[b.size() - back] : Dim(1);
+    Dim& dim = result[result.size() - back];
+    if (x == Dim(1) || y == Dim(1)) {
+      dim = x == Dim(1) ? y : x;
+    } else if (conflict(x, y)) {
+      invalid("shapes {} and {} do not broadcast", to_string(a), to_string(b));
+    } else if (x.is_number() || y.is_number() || same(x, y)) {
+      dim = merge(x, y);
+    }  // Of two different open sizes either may be 1, so the result stays unknown.
+  }
+  return result;
+}
+
+Types Unary::infer(const Operands& operands) const {
+  operands.require_float(0);
+  if (std::isnan(alpha) || std::isnan(beta)) invalid("a parameter of {} is NaN", names_of(function)[size_t(function)]);
+  return {operands.type(0)};
+}
+
+double Unary::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
+
+Types Binary::infer(const Operands& operands) const {
+  operands.require_same_element(0, 1);
+  operands.require_number(0);
+  const TensorType& a = operands.type(0);
+  const TensorType& b = operands.type(1);
+  if (!a.has_rank() || !b.has_rank()) return {{a.element}};
+  return {{a.element, broadcast(*a.shape, *b.shape)}};
+}
+
+double Binary::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
+
+Types Cast::infer(const Operands& operands) const { return {{to, operands.type(0).shape}}; }
+
+std::vector<OpInfo> elementwise_ops() { return {describe<Unary>(), describe<Binary>(), describe<Cast>()}; }
+
+}  // namespace mxflow::dfp

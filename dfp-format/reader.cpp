@@ -1,0 +1,206 @@
+// Reading a DFP.
+#include "dfp-format/reader.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "dfp-format/container.h"
+#include "dfp-format/file.h"
+#include "dfp-format/file_kind.h"
+#include "dfp-format/verifier.h"
+#include "dfp_generated.h"
+
+namespace mxflow::dfp {
+namespace {
+
+// Where a DFP's bytes come from.
+struct Source {
+  std::string name;  // For messages.
+  uint64_t size;
+  std::function<void(uint64_t offset, std::span<std::byte>)> read;
+};
+
+[[noreturn]] void cut_off(const Source& source, uint64_t needed) {
+  invalid("{} is cut off: it has {} bytes of at least {}; copy or compile it again", source.name, source.size, needed);
+}
+
+[[noreturn]] void damaged(const Source& source, std::string_view how) {
+  invalid("{} is damaged: {}; copy or compile it again", source.name, how);
+}
+
+// The FlatBuffer with its size prefix, in aligned memory, after its checksum and structure are verified.
+Tensor read_description(const Source& source) {
+  std::string head(std::min<uint64_t>(source.size, kFileHeadSize), '\0');
+  source.read(0, std::as_writable_bytes(std::span(head)));
+  if (!is_dfp(head)) {
+    const std::string kind = identify_file(head);
+    if (kind.empty()) invalid("{} is not a DFP{}", source.name, head.size() < 12 ? ", or is cut off" : "");
+    invalid("{} is not an mxflow DFP: it is {}", source.name, kind);
+  }
+  uint32_t prefix = 0;
+  std::memcpy(&prefix, head.data(), sizeof prefix);
+  const int64_t size = int64_t{prefix} + int64_t{sizeof prefix};
+  uint64_t sum = 0;
+  if (source.size < size + sizeof sum) cut_off(source, size + sizeof sum);
+  if (size >= FLATBUFFERS_MAX_BUFFER_SIZE) damaged(source, "its description is too large");
+
+  Tensor description(ElementType::kUint8, Ints{size});
+  source.read(0, description.bytes());
+  source.read(size, std::as_writable_bytes(std::span(&sum, 1)));
+  if (checksum(description.bytes()) != sum) damaged(source, "its description does not match its checksum");
+  // A table takes 4 bytes at least, so the limit on their number also stops a small file that shares them endlessly.
+  flatbuffers::Verifier verifier(description.elements<uint8_t>().data(), size, 2 * kMaxNesting + 8, size / 4);
+  if (!fb::VerifySizePrefixedProgramBuffer(verifier)) damaged(source, "its description is malformed");
+  return description;
+}
+
+template <class T>
+std::vector<T> copy_list(const flatbuffers::Vector<T>* stored) {
+  // The verifier aligns a vector for its length only, so wider elements may be misaligned.
+  std::vector<T> items(stored != nullptr ? stored->size() : 0);
+  if (!items.empty()) std::memcpy(items.data(), stored->Data(), items.size() * sizeof(T));
+  return items;
+}
+
+class Reader {
+ public:
+  Reader(std::shared_ptr<const Source> source, const fb::Program& program, uint64_t description_size)
+      : source_(std::move(source)), start_(segments_start(description_size)) {
+    if (program.segments() != nullptr && program.segments()->size() > 0) {
+      segments_.resize(program.segments()->size());
+      std::memcpy(static_cast<void*>(segments_.data()), program.segments()->Data(),
+                  segments_.size() * sizeof(fb::Segment));
+    }
+    uint64_t end = description_size + sizeof(uint64_t);
+    for (const fb::Segment& segment : segments_) {
+      if (segment.offset() != align_segment(end) - start_ || segment.size() > kMaxElements * sizeof(double)) {
+        damaged(*source_, "its segments are out of place");
+      }
+      end = start_ + segment.offset() + segment.size();
+      if (end > kMaxElements * sizeof(double)) damaged(*source_, "its segments are too large");
+    }
+    if (source_->size < end) cut_off(*source_, end);
+    if (source_->size > end) damaged(*source_, fmt::format("{} stray bytes follow its end", source_->size - end));
+  }
+
+  Model load(const fb::Model& model) const {
+    return {model.name()->str(), list(model.symbols()),     list(model.values()),
+            load(*model.body()), list(model.input_names()), list(model.output_names())};
+  }
+
+ private:
+  static std::string load(const flatbuffers::String& text) { return text.str(); }
+  static Origin load(const fb::Origin& origin) { return {origin.op_type()->str(), origin.name()->str()}; }
+
+  static TensorType load(const fb::TensorType& stored) {
+    const std::optional<ElementType> element = element_type_numbered(stored.element());
+    if (!element) unsupported("unknown element type {}", stored.element());
+    TensorType type{*element};
+    if (stored.shape() != nullptr) {
+      type.shape.emplace();
+      for (const int64_t size : copy_list(stored.shape())) {
+        type.shape->push_back(size >= 0 ? Dim(size) : size == kUnknownSize ? Dim() : Dim::symbol(kFirstSymbol - size));
+      }
+    }
+    if (const fb::Quantization* quantization = stored.quantization()) {
+      type.quantization = std::make_shared<Quantization>(
+          Quantization{copy_list(quantization->scales()), copy_list(quantization->zero_points()),
+                       quantization->axis() == -1 ? std::nullopt : std::optional<int64_t>(quantization->axis())});
+    }
+    check_type(type);
+    return type;
+  }
+
+  Value load(const fb::Value& stored) const {
+    Value value{.fact = {load(*stored.type())}};
+    const TensorType& type = value.fact.type;
+    const auto require_size = [&](uint64_t size) {
+      if (!type.is_static() || type.byte_size() != size) invalid("a constant {} has {} bytes", to_string(type), size);
+    };
+    if (stored.data() != nullptr) {
+      require_size(stored.data()->size());
+      Tensor tensor(TensorView{type.element, type.sizes(), stored.data()->data()});
+      normalize_bools(tensor);
+      value.fact.value = share(std::move(tensor));
+    } else if (stored.segment() != -1) {
+      if (static_cast<size_t>(stored.segment()) >= segments_.size())
+        invalid("segment {} does not exist", stored.segment());
+      const fb::Segment segment = segments_[stored.segment()];
+      require_size(segment.size());
+      value.read = [source = source_, type, segment, start = start_] {
+        Tensor tensor(type.element, type.sizes());
+        source->read(start + segment.offset(), tensor.bytes());
+        if (checksum(tensor.bytes()) != segment.checksum()) damaged(*source, "its weights do not match their checksum");
+        normalize_bools(tensor);
+        return share(std::move(tensor));
+      };
+    }
+    return value;
+  }
+
+  static Attribute load(const fb::Attribute& stored) {
+    std::string name = stored.name()->str();
+    if (const auto* number = stored.value_as_IntValue()) return {std::move(name), number->value()};
+    if (const auto* number = stored.value_as_FloatValue()) return {std::move(name), number->value()};
+    if (const auto* ints = stored.value_as_IntsValue()) return {std::move(name), copy_list(ints->values())};
+    if (const auto* text = stored.value_as_NameValue()) return {std::move(name), text->value()->str()};
+    unsupported("attribute {} has an unknown kind of value", quote(name));
+  }
+
+  Node load(const fb::Node& node) const {
+    return {Op(node.op()->str(), list(node.attributes())), copy_list(node.inputs()), copy_list(node.outputs()),
+            list(node.regions()), list(node.origins())};
+  }
+
+  Region load(const fb::Region& region) const {
+    return {copy_list(region.arguments()), list(region.nodes()), copy_list(region.results())};
+  }
+
+  template <class T>
+  auto list(const flatbuffers::Vector<flatbuffers::Offset<T>>* stored) const
+      -> std::vector<decltype(load(std::declval<const T&>()))> {
+    std::vector<decltype(load(std::declval<const T&>()))> items;
+    if (stored == nullptr) return items;
+    items.reserve(stored->size());
+    for (const T* item : *stored) items.push_back(load(*item));
+    return items;
+  }
+
+  std::shared_ptr<const Source> source_;
+  uint64_t start_;
+  std::vector<fb::Segment> segments_;
+};
+
+std::vector<Model> read(Source opened) {
+  const auto source = std::make_shared<const Source>(std::move(opened));
+  const Tensor description = read_description(*source);
+  const fb::Program& program = *fb::GetSizePrefixedProgram(description.bytes().data());
+  if (program.major_version() != kMajorVersion || program.minor_version() > kMinorVersion) {
+    unsupported("{} has format version {}.{}, and this mxflow reads {}.{}; update mxflow, or compile the model again",
+                source->name, program.major_version(), program.minor_version(), kMajorVersion, kMinorVersion);
+  }
+  const Reader reader(source, program, description.bytes().size());
+  std::vector<Model> models;
+  with_context([&] { return source->name; },
+               [&] {
+                 for (const fb::Model* stored : *program.models()) verify(models.emplace_back(reader.load(*stored)));
+                 if (models.empty()) invalid("it holds no model");
+               });
+  return models;
+}
+
+}  // namespace
+
+std::vector<Model> read_file(const std::string& path) {
+  const auto file = std::make_shared<const InputFile>(path);
+  return read({quote(path), file->size(), [file](uint64_t offset, auto bytes) { file->read(offset, bytes); }});
+}
+
+std::vector<Model> read_bytes(std::vector<std::byte> bytes) {
+  const auto all = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
+  return read({"the program", all->size(), [all](uint64_t offset, std::span<std::byte> part) {
+                 std::copy_n(all->begin() + static_cast<ptrdiff_t>(offset), part.size(), part.begin());
+               }});
+}
+
+}  // namespace mxflow::dfp

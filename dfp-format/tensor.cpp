@@ -1,0 +1,61 @@
+// The memory behind a Tensor.
+#include "mxflow/tensor.h"
+
+#include <sys/mman.h>
+
+#include <cstdlib>
+#include <cstring>
+
+#include "dfp-format/tensor_type.h"
+
+namespace mxflow {
+namespace {
+
+constexpr size_t kCacheLine = 64;
+constexpr size_t kHugePage = size_t{2} << 20;
+
+// Large blocks ask for huge pages, which spare most of the page faults at load and most TLB misses after it.
+std::byte* allocate(size_t size) {
+  void* memory = nullptr;
+  const bool huge = size >= kHugePage;
+  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, size) != 0) {
+    fail(ErrorKind::kResource, "out of memory: cannot allocate {} bytes", size);
+  }
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, size, MADV_HUGEPAGE);
+#endif
+  return static_cast<std::byte*>(memory);
+}
+
+}  // namespace
+
+size_t byte_size(ElementType type, std::span<const int64_t> shape) {
+  return dfp::element_count(shape) * dfp::size_of(type);
+}
+
+void Tensor::Free::operator()(std::byte* memory) const { std::free(memory); }
+
+Tensor::Tensor(const TensorView& source) : Tensor(source.type, source.shape) {
+  if (size_ > 0) std::memcpy(data_.get(), source.data, size_);
+}
+
+void Tensor::resize(ElementType type, std::span<const int64_t> shape) {
+  const size_t size = byte_size(type, shape);
+  std::unique_ptr<std::byte, Free> larger;
+  if (!data_ || size > capacity_) larger.reset(allocate(std::max<size_t>(size, 1)));
+  if (shape.data() == shape_.data()) {
+    shape_.resize(shape.size());
+  } else {
+    shape_.assign(shape.begin(), shape.end());
+  }
+  if (larger) {
+    data_ = std::move(larger);
+    capacity_ = size;
+  }
+  type_ = type;
+  size_ = size;
+}
+
+int64_t Tensor::element_count() const { return static_cast<int64_t>(bytes().size() / dfp::size_of(type_)); }
+
+}  // namespace mxflow

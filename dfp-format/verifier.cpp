@@ -1,0 +1,98 @@
+// Checking that a model means something.
+#include "dfp-format/verifier.h"
+
+#include <set>
+
+namespace mxflow::dfp {
+namespace {
+
+class Verifier {
+ public:
+  explicit Verifier(const Model& model) : model_(model), states_(model.values.size(), State::kUndefined) {
+    for (size_t id = 0; id < states_.size(); ++id) {
+      const Value& value = model.values[id];
+      check_type(value.fact.type);
+      check_symbols(value.fact.type);
+      if (value.is_constant()) states_[id] = State::kInScope;
+    }
+  }
+
+  // Returns the types of the region's results.
+  Types check(const Region& region, int depth) {
+    if (depth > kMaxNesting) unsupported("regions are nested more than {} deep", kMaxNesting);
+    if (depth > 0 && !region.arguments.empty()) invalid("its region must have no arguments");
+    for (const ValueId id : region.arguments) define(id);
+    for (const Node& node : region.nodes) {
+      with_context([&] { return describe_node(node.op, node.origins); }, [&] { check(node, depth); });
+    }
+    Types results;
+    for (const ValueId id : region.results) results.push_back(use(id).type);
+    for (const Node& node : region.nodes) {
+      for (const ValueId id : node.outputs) states_[id] = State::kOutOfScope;
+    }
+    return results;
+  }
+
+ private:
+  enum class State { kUndefined, kInScope, kOutOfScope };
+
+  void check_symbols(const TensorType& type) const {
+    for (const Dim dim : type.shape.value_or(Dims())) {
+      if (dim.is_symbol() && static_cast<size_t>(dim.symbol_id()) >= model_.symbols.size()) {
+        invalid("symbol {} does not exist", dim.symbol_id());
+      }
+    }
+  }
+
+  State& state(ValueId id) {
+    if (id >= states_.size()) invalid("value {} does not exist", id);
+    return states_[id];
+  }
+
+  void define(ValueId id) {
+    if (state(id) != State::kUndefined) invalid("value {} is defined twice", id);
+    state(id) = State::kInScope;
+  }
+
+  const Fact& use(ValueId id) {
+    if (state(id) != State::kInScope) invalid("value {} is used where it is not defined", id);
+    return model_.values[id].fact;
+  }
+
+  void check(const Node& node, int depth) {
+    std::vector<const Fact*> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const ValueId id : node.inputs) inputs.push_back(id == kNoValue ? nullptr : &use(id));
+    std::vector<Types> regions;
+    regions.reserve(node.regions.size());
+    for (const Region& region : node.regions) regions.push_back(check(region, depth + 1));
+    const Types types = node.op.infer({inputs, regions});
+    if (types.size() != node.outputs.size()) invalid("it has {} results, not {}", types.size(), node.outputs.size());
+    for (size_t index = 0; index < types.size(); ++index) {
+      define(node.outputs[index]);
+      const TensorType& stored = model_.values[node.outputs[index]].fact.type;
+      if (!compatible(stored, types[index])) {
+        invalid("its result is {}, not {}", to_string(types[index]), to_string(stored));
+      }
+    }
+  }
+
+  const Model& model_;
+  std::vector<State> states_;
+};
+
+}  // namespace
+
+void verify(const Model& model) {
+  if (model.input_names.size() != model.body.arguments.size() ||
+      model.output_names.size() != model.body.results.size()) {
+    invalid("the ports and their names differ in number");
+  }
+  std::set<std::string_view> names;
+  for (const std::string& name : model.input_names) {
+    if (!names.insert(name).second) invalid("two inputs are named {}", quote(name));
+  }
+  Verifier(model).check(model.body, 0);
+}
+
+}  // namespace mxflow::dfp

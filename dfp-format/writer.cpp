@@ -1,0 +1,160 @@
+// Writing models as a DFP.
+#include "dfp-format/writer.h"
+
+#include <array>
+
+#include "dfp-format/container.h"
+#include "dfp-format/file.h"
+#include "dfp_generated.h"
+#include "mxflow/version.h"
+
+namespace mxflow::dfp {
+namespace {
+
+using flatbuffers::Offset;
+using Sink = std::function<void(std::span<const std::byte>)>;
+
+// Every child is built in a statement of its own: the order of a call's arguments varies between compilers, and the
+// bytes would vary with it.
+class Writer {
+ public:
+  explicit Writer(std::span<const Model> models) {
+    const auto stored = list(models);
+    const auto producer = builder_.CreateString("mxflow " + std::string(version()));
+    const auto segments = builder_.CreateVectorOfStructs(segments_);
+    fb::FinishSizePrefixedProgramBuffer(
+        builder_, fb::CreateProgram(builder_, kMajorVersion, kMinorVersion, producer, stored, segments));
+  }
+
+  uint64_t write_to(const Sink& sink) const {
+    uint64_t position = 0;
+    const auto put = [&](std::span<const std::byte> bytes) {
+      sink(bytes);
+      position += bytes.size();
+    };
+    const auto description = std::as_bytes(std::span(builder_.GetBufferPointer(), builder_.GetSize()));
+    const uint64_t sum = checksum(description);
+    put(description);
+    put(std::as_bytes(std::span(&sum, 1)));
+    for (const TensorPtr& tensor : tensors_) {
+      static constexpr std::array<std::byte, align_segment(1)> kZeros{};
+      put(std::span(kZeros).first(align_segment(position) - position));
+      put(tensor->bytes());
+    }
+    return position;
+  }
+
+ private:
+  Offset<flatbuffers::String> store(const std::string& text) { return builder_.CreateSharedString(text); }
+
+  Offset<fb::TensorType> store(const TensorType& type) {
+    Offset<flatbuffers::Vector<int64_t>> shape;
+    if (type.has_rank()) {
+      Ints sizes;
+      for (const Dim dim : *type.shape) {
+        sizes.push_back(dim.is_symbol()   ? kFirstSymbol - dim.symbol_id()
+                        : dim.is_number() ? dim.number()
+                                          : kUnknownSize);
+      }
+      shape = builder_.CreateVector(sizes);
+    }
+    Offset<fb::Quantization> quantization;
+    if (const Quantization* source = type.quantization.get()) {
+      quantization = fb::CreateQuantizationDirect(builder_, &source->scales, &source->zero_points,
+                                                  static_cast<int32_t>(source->axis.value_or(-1)));
+    }
+    return fb::CreateTensorType(builder_, static_cast<uint8_t>(type.element), shape, quantization);
+  }
+
+  Offset<fb::Value> store(const Value& value) {
+    const auto type = store(value.fact.type);
+    if (!value.is_constant()) return fb::CreateValue(builder_, type);
+    const TensorPtr tensor = value.load();
+    const std::span<const std::byte> bytes = tensor->bytes();
+    if (bytes.size() <= kLargestInlineConstant) {
+      return fb::CreateValue(builder_, type, builder_.CreateVector(tensor->elements<uint8_t>().data(), bytes.size()));
+    }
+    const uint64_t offset = segments_.empty() ? 0 : align_segment(segments_.back().offset() + segments_.back().size());
+    segments_.emplace_back(offset, bytes.size(), checksum(bytes));
+    tensors_.push_back(tensor);
+    return fb::CreateValue(builder_, type, 0, static_cast<int32_t>(segments_.size() - 1));
+  }
+
+  Offset<fb::Attribute> store(const Attribute& attribute) {
+    const auto name = store(attribute.name);
+    const auto with = [&]<class T>(Offset<T> value) {
+      return fb::CreateAttribute(builder_, name, fb::AttributeValueTraits<T>::enum_value, value.Union());
+    };
+    if (const auto* number = std::get_if<int64_t>(&attribute.value)) return with(fb::CreateIntValue(builder_, *number));
+    if (const auto* ints = std::get_if<Ints>(&attribute.value)) return with(fb::CreateIntsValueDirect(builder_, ints));
+    if (const auto* text = std::get_if<std::string>(&attribute.value)) {
+      return with(fb::CreateNameValue(builder_, store(*text)));
+    }
+    builder_.ForceDefaults(true);  // Or -0 would be dropped as equal to the default.
+    const auto number = fb::CreateFloatValue(builder_, std::get<float>(attribute.value));
+    builder_.ForceDefaults(false);
+    return with(number);
+  }
+
+  Offset<fb::Origin> store(const Origin& origin) {
+    const auto op_type = store(origin.op_type);
+    return fb::CreateOrigin(builder_, op_type, store(origin.name));
+  }
+
+  Offset<fb::Node> store(const Node& node) {
+    const auto op = store(std::string(node.op.name()));
+    const auto attributes = list(node.op.attributes());
+    const auto inputs = builder_.CreateVector(node.inputs);
+    const auto outputs = builder_.CreateVector(node.outputs);
+    const auto regions = list(node.regions);
+    return fb::CreateNode(builder_, op, attributes, inputs, outputs, regions, list(node.origins));
+  }
+
+  Offset<fb::Region> store(const Region& region) {
+    const auto arguments = builder_.CreateVector(region.arguments);
+    const auto nodes = list(region.nodes);
+    return fb::CreateRegion(builder_, arguments, nodes, builder_.CreateVector(region.results));
+  }
+
+  Offset<fb::Model> store(const Model& model) {
+    const auto name = store(model.name);
+    const auto symbols = list(model.symbols);
+    const auto values = list(model.values);
+    const auto body = store(model.body);
+    const auto inputs = list(model.input_names);
+    return fb::CreateModel(builder_, name, symbols, values, body, inputs, list(model.output_names));
+  }
+
+  template <class Range>
+  auto list(const Range& items) -> Offset<flatbuffers::Vector<decltype(store(*items.begin()))>> {
+    std::vector<decltype(store(*items.begin()))> stored;
+    stored.reserve(items.size());
+    for (const auto& item : items) {
+      stored.push_back(store(item));
+      if (builder_.GetSize() > FLATBUFFERS_MAX_BUFFER_SIZE / 2) fail(ErrorKind::kResource, "the graph is too large");
+    }
+    return builder_.CreateVector(stored);
+  }
+
+  flatbuffers::FlatBufferBuilder builder_;
+  std::vector<fb::Segment> segments_;
+  std::vector<TensorPtr> tensors_;  // One for each segment.
+};
+
+}  // namespace
+
+uint64_t write_file(std::span<const Model> models, const std::string& path) {
+  const Writer writer(models);
+  OutputFile file(path);
+  const uint64_t size = writer.write_to([&](std::span<const std::byte> bytes) { file.write(bytes); });
+  file.commit();
+  return size;
+}
+
+std::vector<std::byte> write_bytes(std::span<const Model> models) {
+  std::vector<std::byte> all;
+  Writer(models).write_to([&](std::span<const std::byte> bytes) { all.insert(all.end(), bytes.begin(), bytes.end()); });
+  return all;
+}
+
+}  // namespace mxflow::dfp
