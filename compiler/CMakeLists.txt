@@ -1,0 +1,5 @@
+mxflow_sources(sources . importer ir passes emitter)
+add_library(mxflow_compiler STATIC ${sources})
+add_library(mxflow::compiler ALIAS mxflow_compiler)
+target_include_directories(mxflow_compiler PUBLIC include)
+target_link_libraries(mxflow_compiler PUBLIC mxflow_runtime_static PRIVATE llvm_support onnx_proto)

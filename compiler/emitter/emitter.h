@@ -1,0 +1,12 @@
+// Turning the IR into the model that a DFP stores.
+#pragma once
+
+#include "compiler/ir/graph.h"
+#include "dfp-format/model.h"
+
+namespace mxflow::emitter {
+
+// The model shares its constants with the graph, and does not need the graph afterwards.
+dfp::Model emit(const ir::Graph& graph);
+
+}  // namespace mxflow::emitter

@@ -1,0 +1,23 @@
+// Reading an ONNX model into the IR. Every difference between opsets ends here.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include "compiler/ir/graph.h"
+
+namespace mxflow::importer {
+
+struct Imported {
+  std::unique_ptr<ir::Graph> graph;
+  size_t source_nodes = 0;
+};
+
+// The graph is named after the file, and errors name the file.
+Imported import_file(const std::string& path);
+
+// The same from a serialised ModelProto.
+Imported import_bytes(std::string_view bytes, std::string name);
+
+}  // namespace mxflow::importer

@@ -1,0 +1,72 @@
+// Compiling ONNX models into a Dataflow Program.
+//
+//   mxflow::compile({"model.onnx"}).write("model.dfp");
+//
+// Every function throws mxflow::Error on failure.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "mxflow/error.h"
+#include "mxflow/runtime.h"
+
+namespace mxflow {
+
+// A finished step of the compilation: "import", or the name of a pass.
+struct Stage {
+  std::string_view model;
+  std::string_view name;
+  double milliseconds = 0;
+  size_t nodes = 0;  // In the graph afterwards.
+};
+
+struct CompileOptions {
+  // The passes to run, in order, in place of the usual ones.
+  std::optional<std::vector<std::string>> passes;
+  std::function<void(const Stage&)> on_stage;
+};
+
+struct ModelSummary {
+  ModelInfo info;
+  size_t source_nodes = 0;  // In the file that was read.
+  size_t kernels = 0;       // Nodes that compute or copy. A fused group counts as one, and a reshape as none.
+  uint64_t weight_bytes = 0;
+  std::optional<double> flops;  // Of one frame; absent while a shape is open.
+};
+
+// The compiled models, ready to be written as one DFP.
+class MXFLOW_API Compilation {
+ public:
+  ~Compilation();
+  Compilation(Compilation&&) noexcept;
+  Compilation& operator=(Compilation&&) noexcept;
+
+  const std::vector<ModelSummary>& models() const;
+  // The optimised graphs as text, for people. Large constants are left out.
+  std::string ir() const;
+  // Writes the DFP whole or not at all, and returns its size.
+  uint64_t write(const std::string& path) const;
+  std::vector<std::byte> bytes() const;
+
+ private:
+  friend Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options);
+  struct State;
+  explicit Compilation(std::unique_ptr<State> state);
+
+  std::unique_ptr<State> state_;
+};
+
+// Each path is an ONNX model or, if it ends in ".mxir", the IR's text.
+MXFLOW_API Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options = {});
+
+// The names that CompileOptions::passes accepts.
+MXFLOW_API std::vector<std::string> pass_names();
+
+}  // namespace mxflow

@@ -1,0 +1,26 @@
+// The passes, and the order in which they run. Each lives in the file of its name, and keeps the graph's results
+// equal up to floating-point rounding.
+#pragma once
+
+#include <span>
+#include <string_view>
+
+#include "compiler/ir/graph.h"
+
+namespace mxflow::passes {
+
+struct Pass {
+  std::string_view name;
+  void (*run)(ir::Graph&);
+};
+
+std::span<const Pass> all_passes();
+// Throws, with a list of the passes, for an unknown name.
+const Pass& find_pass(std::string_view name);
+// The usual order, in which a pass may recur.
+std::span<const std::string_view> default_pipeline();
+
+// Runs the pass, frees the constants that it left unused, and verifies the graph.
+void run_pass(const Pass& pass, ir::Graph& graph);
+
+}  // namespace mxflow::passes

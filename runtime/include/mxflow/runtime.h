@@ -1,0 +1,135 @@
+// Loading a compiled program and running it.
+//
+//   mxflow::Session session(mxflow::Program::load("model.dfp"));
+//   std::vector<mxflow::Tensor> outputs;
+//   session.stream(0).run(inputs, outputs);
+//
+// Every function throws mxflow::Error on failure.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "mxflow/error.h"
+#include "mxflow/tensor.h"
+
+namespace mxflow {
+
+struct Dimension {
+  std::optional<int64_t> size;  // Absent if the dimension is open.
+  std::string name;             // The model's name for an open dimension. It may be empty.
+};
+
+// An input or output, under the name, type and layout that the ONNX model gave it.
+struct Port {
+  std::string name;
+  ElementType type = ElementType::kFloat32;
+  std::optional<std::vector<Dimension>> shape;  // Absent if even the rank is open.
+};
+
+// Such as "float32[batch,3,224,224]", with "?" for an open dimension that has no name.
+MXFLOW_API std::string describe_type(const Port& port);
+
+struct ModelInfo {
+  std::string name;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+// A verified DFP. It is immutable: copies share it, and any thread may use it.
+class MXFLOW_API Program {
+ public:
+  // Keeps the file open. A Session reads and verifies the weights that it needs.
+  static Program load(const std::string& path);
+  static Program from_bytes(std::vector<std::byte> bytes);
+
+  const std::vector<ModelInfo>& models() const;
+
+ private:
+  friend class Session;
+  struct State;
+  explicit Program(std::shared_ptr<const State> state);
+
+  std::shared_ptr<const State> state_;
+};
+
+// One kernel call in a frame.
+struct Layer {
+  std::string name;       // The first ONNX node that it came from.
+  std::string operators;  // The ONNX operators that it covers, such as "Conv+Relu".
+  std::string kernel;     // Such as "depthwise 3x3/2".
+  std::vector<int64_t> output_shape;
+  double flops = 0;  // A multiply-add counts as two.
+  double bytes = 0;  // Of its inputs, weights and outputs.
+};
+
+struct LayerRun {
+  size_t position;  // In the frame, from 0.
+  const Layer& layer;
+  std::chrono::steady_clock::time_point start;
+  std::chrono::steady_clock::time_point end;
+};
+
+// Runs one frame at a time. Streams run side by side, but only one thread may use a stream at any moment.
+//
+// Inputs come in the order of ModelInfo::inputs. They are read in place, so they must not change during the frame.
+// Each output's memory is reused when it is large enough. After an error the outputs are unspecified, and the stream
+// still works.
+class MXFLOW_API Stream {
+ public:
+  virtual ~Stream() = default;
+
+  // Checks the inputs and plans for their shapes, which the first frame of each shape otherwise does.
+  virtual void prepare(std::span<const TensorView> inputs) = 0;
+
+  // Runs a frame to its end.
+  virtual void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) = 0;
+
+  // Starts a frame and returns. Leave `inputs`, all that they point to, and `outputs` alone until `wait` returns.
+  virtual void submit(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) = 0;
+  // Waits for the submitted frame, if there is one, and throws its error, if it had one.
+  virtual void wait() = 0;
+
+  // Has `observer` called after each layer of later frames, on the thread that runs them. An empty one stops that.
+  virtual void observe(std::function<void(const LayerRun&)> observer) = 0;
+};
+
+struct SessionOptions {
+  std::string device = "auto";  // "auto", "cpu" or "reference".
+  size_t model = 0;             // An index into Program::models().
+  int threads = 0;              // In all, shared among the streams. 0 takes what the process may use.
+  int streams = 1;
+};
+
+// One model of a program, made ready on one device. Its streams share its weights. It does not need the Program or
+// its file afterwards. Destroying it waits for frames in flight.
+class MXFLOW_API Session {
+ public:
+  explicit Session(const Program& program, const SessionOptions& options = {});
+  ~Session();
+  Session(Session&&) noexcept;
+  Session& operator=(Session&&) noexcept;
+
+  const ModelInfo& model() const;
+  // The device in use, never "auto".
+  const std::string& device() const;
+  // What it computes with, such as "avx2".
+  const std::string& device_detail() const;
+  int threads() const;
+  int streams() const;
+  // The session owns the stream.
+  Stream& stream(int index);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace mxflow

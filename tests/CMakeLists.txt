@@ -1,0 +1,20 @@
+# Tests are compiled without optimisation, which halves the time that they take to build.
+add_compile_options(-O0)
+
+mxflow_sources(sources support)
+add_library(mxflow_test_support STATIC ${sources})
+target_link_libraries(mxflow_test_support PUBLIC mxflow_compiler llvm_support GTest::gtest)
+
+# A test program from every .cpp file in the given folders. CTest runs it as one test, to keep start-up costs down.
+function(mxflow_test name)
+  mxflow_sources(sources ${ARGN})
+  add_executable(${name} ${sources})
+  target_link_libraries(${name} PRIVATE mxflow_test_support GTest::gtest_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
+endfunction()
+
+add_subdirectory(dfp-format)
+add_subdirectory(compiler)
+add_subdirectory(runtime)
+add_subdirectory(tools)

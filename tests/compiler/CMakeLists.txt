@@ -1,0 +1,3 @@
+add_subdirectory(importer)
+add_subdirectory(ir)
+add_subdirectory(passes)
