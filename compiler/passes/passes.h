@@ -23,4 +23,6 @@ std::span<const std::string_view> default_pipeline();
 // Runs the pass, frees the constants that it left unused, and verifies the graph.
 void run_pass(const Pass& pass, ir::Graph& graph);
 
+void eliminate_dead_code(ir::Graph& graph);
+
 }  // namespace mxflow::passes

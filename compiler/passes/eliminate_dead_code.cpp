@@ -1,0 +1,23 @@
+// Erases the nodes that no result depends on.
+#include "compiler/passes/passes.h"
+
+namespace mxflow::passes {
+namespace {
+
+// Going backward, a node's users are gone before it is looked at, also those inside a dead node's regions.
+void sweep(ir::Region& region) {
+  for (auto next = region.nodes().rbegin(); next != region.nodes().rend();) {
+    ir::Node& node = *next++;
+    if (node.is_used()) {
+      for (const auto& inner : node.regions()) sweep(*inner);
+    } else {
+      region.erase(&node);
+    }
+  }
+}
+
+}  // namespace
+
+void eliminate_dead_code(ir::Graph& graph) { sweep(graph.body()); }
+
+}  // namespace mxflow::passes
