@@ -18,6 +18,9 @@ struct ResizeTaps {
   std::vector<bool> outside;
 };
 
+// Whether every output along the axis is the input at the same index.
+bool is_unchanged(const dfp::ResizeAxis& axis);
+
 ResizeTaps resize_taps(const dfp::Resize& op, const dfp::ResizeAxis& axis);
 
 }  // namespace mxflow::runtime::reference

@@ -1,0 +1,29 @@
+// Each family of reference kernels lists its members, at the end of its own source file.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+#include "runtime/engine/kernel.h"
+
+namespace mxflow::runtime::reference {
+
+using KernelFactory = Kernel (*)(const Call&);
+
+struct KernelEntry {
+  std::string_view name;  // The operator's.
+  KernelFactory make;
+};
+
+std::vector<KernelEntry> elementwise_kernels();
+std::vector<KernelEntry> linear_kernels();
+std::vector<KernelEntry> movement_kernels();
+std::vector<KernelEntry> pool_kernels();
+std::vector<KernelEntry> reduction_kernels();
+std::vector<KernelEntry> resize_kernels();
+std::vector<KernelEntry> shape_kernels();
+
+// Null if no family lists the operator.
+KernelFactory find_factory(std::string_view name);
+
+}  // namespace mxflow::runtime::reference

@@ -1,0 +1,117 @@
+// Reference kernels of convolution and the matrix product.
+#include "dfp-format/ops/linear.h"
+
+#include <algorithm>
+
+#include "runtime/devices/reference/arithmetic.h"
+#include "runtime/devices/reference/families.h"
+#include "runtime/devices/reference/scratch.h"
+#include "runtime/devices/reference/strided_loop.h"
+#include "runtime/devices/reference/window_walk.h"
+
+namespace mxflow::runtime::reference {
+namespace {
+
+// sums[0, n) += row[0, k) times a k x n matrix, whose rows start `stride` apart.
+template <class Value>
+void add_product(const Value* row, const Value* matrix, int64_t k, int64_t n, int64_t stride, Value* sums) {
+  for (int64_t i = 0; i < k; ++i) {
+    const Value factor = row[i];
+    const Value* line = matrix + i * stride;
+    for (int64_t j = 0; j < n; ++j) sums[j] += factor * line[j];
+  }
+}
+
+Kernel conv(const Call& call) {
+  const auto& op = *call.op->as<dfp::Conv>();
+  const WindowWalk window(call.input(0).dim(0).number(), op.axes(call.operands()));
+  const Access<double> access(call.output().element);
+  const int64_t channels = call.input(0).dim(-1).number();
+  const int64_t output_channels = call.output().dim(-1).number();
+  const int64_t groups = op.groups;
+  const int64_t group_inputs = channels / groups;
+  const int64_t group_outputs = output_channels / groups;
+  const int64_t weight_count = call.input(1).element_count();
+  const bool has_bias = call.has(2);
+
+  Kernel kernel;
+  const ScratchArray<double> weight_array(kernel, weight_count);
+  const ScratchArray<double> pixel_array(kernel, channels);
+  const ScratchArray<double> sum_array(kernel, output_channels);
+  kernel.run = [=](const Buffers& buffers) {
+    double* weights = weight_array.in(buffers);
+    double* pixel = pixel_array.in(buffers);
+    double* sums = sum_array.in(buffers);
+    access.load(buffers.inputs[1], 0, weight_count, weights);
+    for (int64_t output = 0; output < window.output_pixels(); ++output) {
+      std::fill_n(sums, output_channels, 0.0);
+      if (has_bias) access.load(buffers.inputs[2], 0, output_channels, sums);
+      window.for_each_tap(output, [&](int64_t tap, int64_t input) {
+        access.load(buffers.inputs[0], input * channels, channels, pixel);
+        const double* matrix = weights + tap * group_inputs * output_channels;
+        for (int64_t group = 0; group < groups; ++group) {
+          add_product(pixel + group * group_inputs, matrix + group * group_outputs, group_inputs, group_outputs,
+                      output_channels, sums + group * group_outputs);
+        }
+      });
+      access.store(buffers.outputs[0], output * output_channels, output_channels, sums);
+    }
+  };
+  return kernel;
+}
+
+// The axes of a matmul's operand that come before its matrices.
+dfp::Ints batch_sizes(const dfp::TensorType& operand) {
+  dfp::Ints sizes = operand.sizes();
+  sizes.resize(std::max<int64_t>(operand.rank() - 2, 0));
+  return sizes;
+}
+
+// It converts a panel of b's columns at a time, so that the scratch memory stays small beside b.
+template <class Value>
+Kernel matmul_in(const Call& call) {
+  const dfp::TensorType& a = call.input(0);
+  const dfp::TensorType& b = call.input(1);
+  const int64_t m = a.rank() > 1 ? a.dim(-2).number() : 1;
+  const int64_t k = a.dim(-1).number();
+  const int64_t n = b.rank() > 1 ? b.dim(-1).number() : 1;
+  dfp::Ints batch = call.output().sizes();
+  batch.resize(std::max(batch_sizes(a).size(), batch_sizes(b).size()));
+  const StridedLoop matrices(batch, {broadcast_strides(batch_sizes(a), batch.size()),
+                                     broadcast_strides(batch_sizes(b), batch.size()), dense_strides(batch)});
+  const Access<Value> access(a.element);
+
+  Kernel kernel;
+  const ScratchArray<Value> row_array(kernel, k);
+  const ScratchArray<Value> panel_array(kernel, k * std::min(n, kRunLength));
+  kernel.run = [=](const Buffers& buffers) {
+    Value* row = row_array.in(buffers);
+    Value* panel = panel_array.in(buffers);
+    matrices.for_each([&](const StridedLoop::Offsets& matrix) {
+      for (int64_t column = 0; column < n; column += kRunLength) {
+        const int64_t width = std::min(kRunLength, n - column);
+        for (int64_t i = 0; i < k; ++i) {
+          access.load(buffers.inputs[1], (matrix[1] * k + i) * n + column, width, panel + i * width);
+        }
+        for (int64_t i = 0; i < m; ++i) {
+          std::array<Value, kRunLength> sums{};
+          access.load(buffers.inputs[0], (matrix[0] * m + i) * k, k, row);
+          add_product(row, panel, k, width, width, sums.data());
+          access.store(buffers.outputs[0], (matrix[2] * m + i) * n + column, width, sums.data());
+        }
+      }
+    });
+  };
+  return kernel;
+}
+
+// Sums of products that wrap around have the same bits, signed or not.
+Kernel matmul(const Call& call) {
+  return dfp::is_float(call.output().element) ? matmul_in<double>(call) : matmul_in<uint64_t>(call);
+}
+
+}  // namespace
+
+std::vector<KernelEntry> linear_kernels() { return {{"conv", conv}, {"matmul", matmul}}; }
+
+}  // namespace mxflow::runtime::reference

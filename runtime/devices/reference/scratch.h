@@ -1,0 +1,23 @@
+// Dividing a kernel's scratch memory into typed arrays.
+#pragma once
+
+#include "runtime/engine/kernel.h"
+
+namespace mxflow::runtime::reference {
+
+template <class T>
+class ScratchArray {
+ public:
+  // Takes the next `count` elements of the kernel's scratch memory.
+  ScratchArray(Kernel& kernel, int64_t count) : offset_(kernel.scratch_bytes) {
+    static_assert(sizeof(T) == 8, "arrays of one element size stay aligned without padding");
+    kernel.scratch_bytes += count * sizeof(T);
+  }
+
+  T* in(const Buffers& buffers) const { return reinterpret_cast<T*>(buffers.scratch + offset_); }
+
+ private:
+  size_t offset_;
+};
+
+}  // namespace mxflow::runtime::reference
