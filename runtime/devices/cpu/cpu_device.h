@@ -1,0 +1,12 @@
+// The simulator that stands in for the accelerator: the same program in float32, on tuned kernels.
+#pragma once
+
+#include "runtime/devices/cpu/isa.h"
+#include "runtime/devices/device.h"
+
+namespace mxflow::runtime::cpu {
+
+// This CPU must support `isa`.
+std::unique_ptr<Device> make_device(Isa isa);
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,20 @@
+// The instruction sets that the cpu device has kernels for.
+#pragma once
+
+#include <string_view>
+#include <vector>
+
+namespace mxflow::runtime::cpu {
+
+// From the least to the most capable. The portable kernels use only what the compiler's baseline has.
+enum class Isa { kPortable, kAvx2, kAvx512 };
+
+std::string_view name_of(Isa isa);
+
+// Those that this CPU runs, the best last.
+std::vector<Isa> supported_isas();
+
+// The best one that the environment variable MXFLOW_ISA allows. Throws if that names none.
+Isa chosen_isa();
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,39 @@
+// The interface behind which every device runs models.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "dfp-format/model.h"
+#include "mxflow/runtime.h"
+
+namespace mxflow::runtime {
+
+// A model made ready on a device. It is immutable, and needs neither the model nor its file.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+
+  // Each stream moves buffers in and out, submits a frame and waits for it. Together they keep at most `threads` of
+  // the host's threads busy. They may outlive the executable.
+  virtual std::vector<std::unique_ptr<Stream>> open_streams(int streams, int threads) const = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  // As users spell it.
+  virtual std::string name() const = 0;
+  // What it computes with.
+  virtual std::string detail() const = 0;
+  // Reads the weights that this device needs, one at a time.
+  virtual std::unique_ptr<Executable> prepare(const dfp::Model& model) const = 0;
+};
+
+// "auto" picks the best device at hand. Throws, with a list of the devices, for an unknown name.
+std::unique_ptr<Device> open_device(std::string_view name);
+
+}  // namespace mxflow::runtime

@@ -1,0 +1,226 @@
+// Planning a frame for given input shapes.
+#include "runtime/engine/planner.h"
+
+#include <algorithm>
+
+#include "dfp-format/ops/shape.h"
+#include "runtime/devices/reference/reference.h"
+
+namespace mxflow::runtime {
+namespace {
+
+// Results up to this size that follow from shapes and constants alone are computed while planning, since they may
+// decide further shapes.
+constexpr int64_t kMostPlannedElements = 256;
+
+// Gives empty tensors an address, as a null one marks an absent operand.
+alignas(ArenaLayout::kAlignment) constexpr std::byte kNoBytes{};
+
+std::vector<const dfp::Fact*> facts_of(std::span<const dfp::ValueId> ids, const SlotTable& table) {
+  std::vector<const dfp::Fact*> facts;
+  facts.reserve(ids.size());
+  for (const dfp::ValueId id : ids) facts.push_back(id == dfp::kNoValue ? nullptr : &table[id]->fact);
+  return facts;
+}
+
+bool is_empty(const dfp::TensorType& type) { return type.element_count() == 0; }
+
+class Planner {
+ public:
+  Planner(const Schedule& schedule, int threads, SlotTable& table, Segment& segment)
+      : schedule_(schedule), threads_(threads), table_(table), segment_(segment) {}
+
+  void define(dfp::ValueId id, dfp::Fact fact, Place place) {
+    table_[id] = &segment_.slots.emplace_back(Slot{id, std::move(fact), place});
+  }
+
+  // Goes on from `segment.end` as far as shapes can be known.
+  void plan() {
+    const std::span<const Instruction> all = schedule_.instructions();
+    while (segment_.end < all.size()) {
+      const Instruction& first = all[segment_.end];
+      segment_.awaited = unknown_shape_operands(first);
+      if (!segment_.awaited.empty()) return;
+      std::span<const Instruction> covered = all.subspan(segment_.end, first.group_size);
+      if (covered.empty() || !plan_group(covered)) {
+        covered = {&first, 1};
+        in_context(first, [&] { plan_one(first); });
+      }
+      for (const Instruction& instruction : covered) release(instruction.dying);
+      segment_.end += covered.size();
+    }
+  }
+
+ private:
+  template <class Body>
+  static auto in_context(const Instruction& instruction, const Body& body) -> decltype(body()) {
+    return with_context([&] { return dfp::describe_node(instruction.node->op, instruction.node->origins); }, body);
+  }
+
+  std::vector<dfp::ValueId> unknown_shape_operands(const Instruction& instruction) const {
+    std::vector<dfp::ValueId> unknown;
+    const dfp::Node& node = *instruction.node;
+    for (size_t index = 0; index < node.inputs.size(); ++index) {
+      const dfp::ValueId id = node.inputs[index];
+      if (id != dfp::kNoValue && node.op.signature().is_shape_operand(index) && !table_[id]->fact.value) {
+        unknown.push_back(id);
+      }
+    }
+    return unknown;
+  }
+
+  dfp::Types infer(const dfp::Node& node) const {
+    const std::vector<const dfp::Fact*> inputs = facts_of(node.inputs, table_);
+    dfp::Types types = node.op.infer({inputs});
+    for (const dfp::TensorType& type : types) {
+      if (!type.is_static()) fail(ErrorKind::kInternal, "its rule left the shape {} open", to_string(type));
+    }
+    return types;
+  }
+
+  void plan_one(const Instruction& instruction) {
+    const dfp::Node& node = *instruction.node;
+    if (!node.regions.empty()) {
+      for (size_t index = 0; index < node.outputs.size(); ++index) {
+        alias(node.outputs[index], table_[instruction.inputs[index]]->fact, instruction.inputs[index]);
+      }
+      return;
+    }
+    dfp::Types types = infer(node);
+    if (const std::vector<dfp::TensorPtr> values = compute_now(node, types); !values.empty()) {
+      for (size_t index = 0; index < values.size(); ++index) {
+        define(node.outputs[index], dfp::Fact::of(values[index]), {.address = values[index]->bytes().data()});
+      }
+    } else if (instruction.forwards) {
+      alias(node.outputs[0], {std::move(types[0])}, node.inputs[0]);
+    } else {
+      for (size_t index = 0; index < types.size(); ++index) {
+        const Place place = allocate(node.outputs[index], types[index]);
+        define(node.outputs[index], {std::move(types[index])}, place);
+      }
+      add_step(schedule_.library().make(call_of(node, table_), threads_), {&instruction, 1});
+    }
+  }
+
+  // The results, if they need no frame: they are empty, or small and made from shapes and constants alone.
+  std::vector<dfp::TensorPtr> compute_now(const dfp::Node& node, const dfp::Types& types) const {
+    std::vector<dfp::TensorPtr> tensors;
+    if (std::all_of(types.begin(), types.end(), is_empty)) {
+      for (const dfp::TensorType& type : types) tensors.push_back(dfp::share(Tensor(type.element, type.sizes())));
+      return tensors;
+    }
+    if (const auto* shape = node.op.as<dfp::Shape>()) {
+      const dfp::Ints sizes = *dfp::numbers_in(shape->select(*table_[node.inputs[0]]->fact.type.shape));
+      return {dfp::share(dfp::tensor_from_ints(ElementType::kInt64, types[0].sizes(), sizes))};
+    }
+    for (const dfp::TensorType& type : types) {
+      if (type.element_count() > kMostPlannedElements) return {};
+    }
+    for (const dfp::ValueId id : node.inputs) {
+      if (id != dfp::kNoValue && !table_[id]->fact.value) return {};
+      tensors.push_back(id == dfp::kNoValue ? nullptr : table_[id]->fact.value);
+    }
+    return reference::evaluate(node.op, tensors);
+  }
+
+  // Returns false, with nothing planned, unless the library has one kernel for all of the group.
+  bool plan_group(std::span<const Instruction> group) {
+    const size_t slots_before = segment_.slots.size();
+    std::optional<Kernel> kernel;
+    if (const std::optional<std::vector<Call>> calls = shape_group(group)) {
+      kernel = in_context(group[0], [&] { return schedule_.library().make_group(*calls, threads_); });
+    }
+    if (!kernel) {
+      segment_.slots.resize(slots_before);
+      return false;
+    }
+    const auto results = static_cast<ptrdiff_t>(group.back().node->outputs.size());
+    for (auto slot = segment_.slots.end() - results; slot != segment_.slots.end(); ++slot) {
+      slot->place = allocate(slot->id, slot->fact.type);
+    }
+    add_step(std::move(*kernel), group);
+    return true;
+  }
+
+  // Defines the group's values, without places.
+  std::optional<std::vector<Call>> shape_group(std::span<const Instruction> group) {
+    std::vector<Call> calls;
+    for (const Instruction& instruction : group) {
+      if (!unknown_shape_operands(instruction).empty()) return std::nullopt;
+      const dfp::Node& node = *instruction.node;
+      dfp::Types types = in_context(instruction, [&] { return infer(node); });
+      if (std::all_of(types.begin(), types.end(), is_empty)) return std::nullopt;
+      for (size_t index = 0; index < types.size(); ++index) define(node.outputs[index], {std::move(types[index])}, {});
+      calls.push_back(call_of(node, table_));
+    }
+    return calls;
+  }
+
+  void add_step(Kernel kernel, std::span<const Instruction> instructions) {
+    Step& step = segment_.steps.emplace_back(Step{std::move(kernel), instructions});
+    for (const Instruction& instruction : instructions) {
+      step.inputs.insert(step.inputs.end(), instruction.inputs.begin(), instruction.inputs.end());
+    }
+    if (step.kernel.scratch_bytes > 0) {
+      step.scratch_offset = segment_.arena.allocate(step.kernel.scratch_bytes);
+      segment_.arena.release(step.scratch_offset);
+    }
+  }
+
+  Place allocate(dfp::ValueId id, const dfp::TensorType& type) {
+    if (is_empty(type)) return {.address = &kNoBytes};
+    if (const std::optional<size_t> port = schedule_.output_for(id)) return {Place::Kind::kOutput, *port};
+    return {Place::Kind::kArena, segment_.arena.allocate(type.byte_size())};
+  }
+
+  void alias(dfp::ValueId id, dfp::Fact fact, dfp::ValueId source) {
+    const Place place = table_[source]->place;
+    if (place.kind == Place::Kind::kArena) segment_.arena.retain(place.index);
+    define(id, std::move(fact), place);
+  }
+
+  void release(const std::vector<dfp::ValueId>& ids) {
+    for (const dfp::ValueId id : ids) {
+      const Place& place = table_[id]->place;
+      if (place.kind == Place::Kind::kArena) segment_.arena.release(place.index);
+    }
+  }
+
+  const Schedule& schedule_;
+  int threads_;
+  SlotTable& table_;
+  Segment& segment_;
+};
+
+}  // namespace
+
+std::shared_ptr<Segment> plan_first_segment(const Schedule& schedule, int threads, SlotTable& table,
+                                            std::span<const TensorView> inputs) {
+  auto segment = std::make_shared<Segment>();
+  Planner planner(schedule, threads, table, *segment);
+  for (size_t port = 0; port < inputs.size(); ++port) {
+    dfp::TensorType type = dfp::TensorType::of(inputs[port].type, inputs[port].shape);
+    const Place place = is_empty(type) ? Place{.address = &kNoBytes} : Place{Place::Kind::kInput, port};
+    planner.define(schedule.model().body.arguments[port], {std::move(type)}, place);
+  }
+  planner.plan();
+  return segment;
+}
+
+std::shared_ptr<Segment> plan_next_segment(const Schedule& schedule, int threads, SlotTable& table,
+                                           const Segment& previous, std::span<const dfp::TensorPtr> contents) {
+  auto segment = std::make_shared<Segment>(Segment{.arena = previous.arena, .end = previous.end});
+  Planner planner(schedule, threads, table, *segment);
+  for (size_t index = 0; index < contents.size(); ++index) {
+    const dfp::ValueId id = previous.awaited[index];
+    planner.define(id, dfp::Fact::of(contents[index]), table[id]->place);
+  }
+  planner.plan();
+  return segment;
+}
+
+Call call_of(const dfp::Node& node, const SlotTable& table) {
+  return {&node.op, facts_of(node.inputs, table), facts_of(node.outputs, table)};
+}
+
+}  // namespace mxflow::runtime

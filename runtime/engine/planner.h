@@ -1,0 +1,52 @@
+// Planning a frame for given input shapes: every value's shape and place, and a kernel for every node.
+//
+// A plan is a chain of segments. A segment ends where a shape depends on a value that only running can tell; the next
+// one is planned for that value. Most models have one segment.
+#pragma once
+
+#include <deque>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "mxflow/runtime.h"
+#include "runtime/engine/arena_layout.h"
+#include "runtime/engine/schedule.h"
+
+namespace mxflow::runtime {
+
+// One kernel call.
+struct Step {
+  Kernel kernel;
+  std::span<const Instruction> instructions;
+  std::vector<dfp::ValueId> inputs;
+  size_t scratch_offset = 0;
+  std::optional<Layer> layer;  // Filled in when first observed.
+
+  const std::vector<dfp::ValueId>& outputs() const { return instructions.back().node->outputs; }
+};
+
+struct Segment {
+  std::deque<Slot> slots;  // The values that it defines.
+  std::vector<Step> steps;
+  ArenaLayout arena;  // As the segment leaves it.
+  size_t end = 0;     // The first instruction that it does not cover.
+  // The values on whose contents the next segment depends. Empty in the last segment.
+  std::vector<dfp::ValueId> awaited;
+};
+
+// The slot of each value in the frame at hand, by id. Planning reads earlier segments' entries, and writes its own.
+using SlotTable = std::vector<const Slot*>;
+
+// The inputs must fit the model's ports.
+std::shared_ptr<Segment> plan_first_segment(const Schedule& schedule, int threads, SlotTable& table,
+                                            std::span<const TensorView> inputs);
+
+// `contents` has the tensor of each value that `previous` awaited.
+std::shared_ptr<Segment> plan_next_segment(const Schedule& schedule, int threads, SlotTable& table,
+                                           const Segment& previous, std::span<const dfp::TensorPtr> contents);
+
+// The node with its operands and results as the table has them.
+Call call_of(const dfp::Node& node, const SlotTable& table);
+
+}  // namespace mxflow::runtime

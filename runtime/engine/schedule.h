@@ -1,0 +1,65 @@
+// What the engine knows of a model before it sees any shape: the order of its nodes, and how long values live.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "dfp-format/model.h"
+#include "runtime/engine/kernel_library.h"
+
+namespace mxflow::runtime {
+
+// Where a value's bytes lie during a frame.
+struct Place {
+  enum class Kind { kFixed, kInput, kOutput, kArena };
+  Kind kind = Kind::kFixed;
+  size_t index = 0;               // The port's index, or the offset in the arena.
+  const void* address = nullptr;  // Of a fixed place. Null for a value that has no bytes of its own.
+};
+
+// A value with its static type and its place.
+struct Slot {
+  dfp::ValueId id = dfp::kNoValue;
+  dfp::Fact fact;
+  Place place;
+};
+
+// One node. A fused node comes after the nodes of its region, and only passes the region's results on.
+struct Instruction {
+  const dfp::Node* node = nullptr;
+  std::span<const dfp::ValueId> inputs;
+  bool forwards = false;            // Output i is input i, perhaps under another shape, and nothing runs.
+  size_t group_size = 0;            // On the first node of a region that one kernel may run: the number of its nodes.
+  std::vector<dfp::ValueId> dying;  // Values that nothing reads after this instruction.
+};
+
+// Immutable, and shared by all streams.
+class Schedule {
+ public:
+  // Reads each constant from the file, one at a time, and keeps it unless the library absorbs it.
+  Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library);
+  Schedule(const Schedule&) = delete;
+  Schedule& operator=(const Schedule&) = delete;
+
+  const dfp::Model& model() const { return model_; }
+  const KernelLibrary& library() const { return *library_; }
+  const std::vector<Instruction>& instructions() const { return instructions_; }
+  const std::vector<Slot>& constants() const { return constants_; }
+  // The model output whose buffer this value may be computed straight into.
+  std::optional<size_t> output_for(dfp::ValueId id) const { return output_for_[id]; }
+
+ private:
+  void flatten(const dfp::Region& region);
+  void find_lifetimes();
+  void bind_outputs();
+  void load_constants();
+
+  dfp::Model model_;
+  std::unique_ptr<KernelLibrary> library_;
+  std::vector<Instruction> instructions_;
+  std::vector<Slot> constants_;
+  std::vector<std::optional<size_t>> output_for_;
+};
+
+}  // namespace mxflow::runtime

@@ -1,0 +1,16 @@
+// A model's inputs and outputs as users see them.
+#pragma once
+
+#include <span>
+
+#include "dfp-format/model.h"
+#include "mxflow/runtime.h"
+
+namespace mxflow::runtime {
+
+ModelInfo describe_ports(const dfp::Model& model);
+
+// Throws, naming the input, unless the tensors fit the ports. Allocates nothing if they do.
+void check_inputs(const ModelInfo& model, std::span<const TensorView> inputs);
+
+}  // namespace mxflow::runtime
