@@ -1,0 +1,119 @@
+// The compiler from end to end: import, passes, emission.
+#include "mxflow/compiler.h"
+
+#include <chrono>
+
+#include "compiler/emitter/emitter.h"
+#include "compiler/importer/importer.h"
+#include "compiler/ir/text.h"
+#include "compiler/ir/verifier.h"
+#include "compiler/passes/passes.h"
+#include "compiler/summary.h"
+#include "dfp-format/file.h"
+#include "dfp-format/verifier.h"
+#include "dfp-format/writer.h"
+
+namespace mxflow {
+namespace {
+
+using Clock = std::chrono::steady_clock;
+
+// Enough for shapes, pads and scalars, and too few for weights.
+constexpr int64_t kMostPrintedElements = 32;
+
+std::vector<importer::Imported> read_models(const std::string& path) {
+  std::vector<importer::Imported> models;
+  if (!path.ends_with(".mxir")) {
+    models.push_back(importer::import_file(path));
+    return models;
+  }
+  const std::string text = dfp::InputFile(path).read_all();
+  for (auto& graph : with_context([&] { return quote(path); }, [&] { return ir::parse(text); })) {
+    const size_t nodes = graph->node_count();
+    models.push_back({std::move(graph), nodes});
+  }
+  return models;
+}
+
+std::vector<const passes::Pass*> choose_passes(const CompileOptions& options) {
+  std::vector<const passes::Pass*> pipeline;
+  if (options.passes) {
+    for (const std::string& name : *options.passes) pipeline.push_back(&passes::find_pass(name));
+  } else {
+    for (const std::string_view name : passes::default_pipeline()) pipeline.push_back(&passes::find_pass(name));
+  }
+  return pipeline;
+}
+
+// Reports stages, each timed from the end of the one before.
+class StageTimer {
+ public:
+  explicit StageTimer(const CompileOptions& options) : options_(options) {}
+
+  void finish(std::string_view stage, const ir::Graph& graph) {
+    const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start_;
+    if (options_.on_stage) options_.on_stage({graph.name, stage, elapsed.count(), graph.node_count()});
+    start_ = Clock::now();
+  }
+
+ private:
+  const CompileOptions& options_;
+  Clock::time_point start_ = Clock::now();
+};
+
+}  // namespace
+
+struct Compilation::State {
+  std::vector<std::unique_ptr<ir::Graph>> graphs;
+  std::vector<dfp::Model> models;
+  std::vector<ModelSummary> summaries;
+};
+
+Compilation::Compilation(std::unique_ptr<State> state) : state_(std::move(state)) {}
+Compilation::~Compilation() = default;
+Compilation::Compilation(Compilation&&) noexcept = default;
+Compilation& Compilation::operator=(Compilation&&) noexcept = default;
+
+const std::vector<ModelSummary>& Compilation::models() const { return state_->summaries; }
+
+std::string Compilation::ir() const {
+  std::string text;
+  for (const auto& graph : state_->graphs) text += ir::print(*graph, {.most_elements = kMostPrintedElements});
+  return text;
+}
+
+uint64_t Compilation::write(const std::string& path) const { return dfp::write_file(state_->models, path); }
+
+std::vector<std::byte> Compilation::bytes() const { return dfp::write_bytes(state_->models); }
+
+Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options) {
+  const std::vector<const passes::Pass*> pipeline = choose_passes(options);
+  auto state = std::make_unique<Compilation::State>();
+  StageTimer timer(options);
+  for (const std::string& path : paths) {
+    for (importer::Imported& imported : read_models(path)) {
+      ir::Graph& graph = *state->graphs.emplace_back(std::move(imported.graph));
+      with_context([&] { return quote(path); },
+                   [&] {
+                     ir::verify(graph);
+                     timer.finish("import", graph);
+                     for (const passes::Pass* pass : pipeline) {
+                       passes::run_pass(*pass, graph);
+                       timer.finish(pass->name, graph);
+                     }
+                     dfp::verify(state->models.emplace_back(emitter::emit(graph)));
+                   });
+      state->summaries.emplace_back(summarize(state->models.back())).source_nodes = imported.source_nodes;
+    }
+  }
+  if (state->models.empty()) invalid("there is no model to compile");
+  return Compilation(std::move(state));
+}
+
+std::vector<std::string> pass_names() {
+  std::vector<std::string> names;
+  for (const passes::Pass& pass : passes::all_passes()) names.emplace_back(pass.name);
+  return names;
+}
+
+}  // namespace mxflow
