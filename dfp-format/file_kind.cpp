@@ -45,14 +45,18 @@ bool is_text(std::string_view head) {
 
 bool is_dfp(std::string_view head) { return has_mark(head, 8, "MXDF"); }
 
+// An ONNX model opens with field 1, its IR version, which is a small number.
+bool looks_like_onnx(std::string_view head) {
+  return head.size() >= 2 && head[0] == 0x08 && head[1] > 0 && head[1] < 0x20;
+}
+
 std::string identify_file(std::string_view head) {
   if (head.empty()) return "empty";
   if (is_dfp(head)) return "a compiled DFP, which mxrun runs";
   for (const Mark& mark : kMarks) {
     if (has_mark(head, mark.offset, mark.bytes)) return std::string(mark.kind);
   }
-  // An ONNX model opens with field 1, its IR version, which is a small number.
-  if (head.size() >= 2 && head[0] == 0x08 && head[1] > 0 && head[1] < 0x20) return "an ONNX model, which mxcc compiles";
+  if (looks_like_onnx(head)) return "an ONNX model, which mxcc compiles";
   if (!is_text(head)) return "";
   const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   if (first != std::string_view::npos && head[first] == '<') return "a web page, which suggests a failed download";

@@ -10,6 +10,8 @@ namespace mxflow::dfp {
 inline constexpr size_t kFileHeadSize = 256;
 
 bool is_dfp(std::string_view head);
+// Only a hint, since ONNX has no mark of its own.
+bool looks_like_onnx(std::string_view head);
 
 // Completes "the file is ...", with advice where there is some: "empty", "a PNG picture", "a Git LFS pointer ...".
 // Empty if the kind is not recognised.
