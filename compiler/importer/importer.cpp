@@ -1,0 +1,145 @@
+// Parsing an ONNX file, and checking that it is a whole model within the supported opsets and operators.
+#include "compiler/importer/importer.h"
+
+#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
+#include <onnx/onnx_pb.h>
+
+#include <filesystem>
+#include <limits>
+#include <map>
+
+#include "compiler/importer/graph_proto.h"
+#include "compiler/importer/operator_table.h"
+#include "dfp-format/file.h"
+#include "dfp-format/file_kind.h"
+
+namespace mxflow::importer {
+namespace {
+
+namespace io = google::protobuf::io;
+
+constexpr uint64_t kLargestMessage = std::numeric_limits<int>::max();
+// Small enough to stay in cache between the read and protobuf's copy.
+constexpr int kReadBlock = 256 << 10;
+
+// Feeds protobuf a block at a time, so that the file is never in memory beside its parsed form.
+class FileBlocks : public io::CopyingInputStream {
+ public:
+  explicit FileBlocks(const dfp::InputFile& file) : file_(&file) {}
+
+  int Read(void* buffer, int size) override {
+    const size_t count = std::min<uint64_t>(size, file_->size() - offset_);
+    file_->read(offset_, {static_cast<std::byte*>(buffer), count});
+    offset_ += count;
+    return static_cast<int>(count);
+  }
+
+ private:
+  const dfp::InputFile* file_;
+  uint64_t offset_ = 0;
+};
+
+// Protobuf has neither a mark nor an end, so other files may parse by luck, and so may a model cut between fields.
+onnx::ModelProto parse_model(io::ZeroCopyInputStream& stream, std::string_view head, uint64_t size) {
+  onnx::ModelProto model;
+  const bool parsed = size <= kLargestMessage && model.ParseFromZeroCopyStream(&stream);
+  if (parsed && model.has_graph() && !model.opset_import().empty()) return model;
+
+  if (!dfp::looks_like_onnx(head)) {
+    const std::string kind = dfp::identify_file(head);
+    if (!kind.empty()) invalid("not an ONNX model: the file is {}", kind);
+    if (!parsed || !model.has_graph()) invalid("not an ONNX model: the file is of an unknown kind, or damaged");
+  }
+  if (size > kLargestMessage) invalid("the file is larger than the 2 GiB that an ONNX file can hold");
+  if (!parsed) invalid("the model is cut off or damaged: its {} bytes are not valid ONNX", size);
+  if (!model.has_graph()) invalid("there is no graph: the file is cut off, or is not an ONNX model");
+  invalid("the model imports no opset: the file is cut off, or is from before ONNX had opsets");
+}
+
+// ONNX binds a domain that is imported twice to the higher version.
+std::optional<int64_t> standard_opset(const onnx::ModelProto& model) {
+  std::optional<int64_t> version;
+  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
+    if (is_standard_domain(opset.domain()) && version < opset.version()) version = opset.version();
+  }
+  return version;
+}
+
+// Counts a graph's nodes, those of its subgraphs too, and notes the operators that have no importer.
+class Census {
+ public:
+  explicit Census(const onnx::GraphProto& graph) { visit(graph); }
+
+  size_t nodes() const { return nodes_; }
+
+  void require_supported() const {
+    std::string list;
+    for (const auto& [name, missing] : missing_) {
+      list += list.empty() ? "" : ", ";
+      list += missing.count == 1
+                  ? fmt::format("{} (node {})", printable(name), quote(missing.example))
+                  : fmt::format("{} ({} nodes, such as {})", printable(name), missing.count, quote(missing.example));
+    }
+    if (!missing_.empty()) unsupported("unsupported operator{}: {}", missing_.size() == 1 ? "" : "s", list);
+  }
+
+ private:
+  struct Missing {
+    size_t count = 0;
+    std::string example;
+  };
+
+  // Protobuf's limit on nesting bounds the recursion.
+  void visit(const onnx::GraphProto& graph) {
+    nodes_ += graph.node_size();
+    for (const onnx::NodeProto& node : graph.node()) {
+      if (find_operator(node.domain(), node.op_type()) == nullptr) {
+        Missing& missing = missing_[(is_standard_domain(node.domain()) ? "" : node.domain() + ".") + node.op_type()];
+        if (missing.count++ == 0) missing.example = origin_of(node).name;
+      }
+      for (const onnx::AttributeProto& attribute : node.attribute()) {
+        if (attribute.has_g()) visit(attribute.g());
+        for (const onnx::GraphProto& subgraph : attribute.graphs()) visit(subgraph);
+      }
+    }
+  }
+
+  size_t nodes_ = 0;
+  std::map<std::string, Missing> missing_;
+};
+
+Imported import_model(onnx::ModelProto model, std::string name) {
+  const Census census(model.graph());
+  census.require_supported();
+  const std::optional<int64_t> opset = standard_opset(model);
+  if (!opset) invalid("the model imports no opset of the standard operators: the file may be cut off");
+  if (*opset < kOldestOpset || *opset > kNewestOpset) {
+    unsupported("opset {} is not supported; export or convert the model to one from {} to {}", *opset, kOldestOpset,
+                kNewestOpset);
+  }
+  auto graph = std::make_unique<ir::Graph>();
+  graph->name = std::move(name);
+  read_graph(*model.mutable_graph(), *opset, *graph);
+  return {std::move(graph), census.nodes()};
+}
+
+}  // namespace
+
+Imported import_file(const std::string& path) {
+  const dfp::InputFile file(path);
+  const std::string head = file.head(dfp::kFileHeadSize);
+  FileBlocks blocks(file);
+  io::CopyingInputStreamAdaptor stream(&blocks, kReadBlock);
+  return with_context(
+      [&] { return printable(path); },
+      [&] { return import_model(parse_model(stream, head, file.size()), std::filesystem::path(path).stem()); });
+}
+
+Imported import_bytes(std::string_view bytes, std::string name) {
+  const std::string_view head = bytes.substr(0, dfp::kFileHeadSize);
+  io::ArrayInputStream stream(bytes.data(), static_cast<int>(std::min<uint64_t>(bytes.size(), kLargestMessage)));
+  return with_context([&] { return printable(name); },
+                      [&] { return import_model(parse_model(stream, head, bytes.size()), name); });
+}
+
+}  // namespace mxflow::importer

@@ -1,0 +1,117 @@
+// Checked access to one ONNX node's inputs, attributes and outputs.
+#include "compiler/importer/node_context.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "dfp-format/ops/movement.h"
+#include "dfp-format/ops/shape.h"
+
+namespace mxflow::importer {
+namespace {
+
+std::string_view describe_kind(const Attribute::Contents& contents) {
+  if (const auto* other = std::get_if<Attribute::Other>(&contents)) return other->kind;
+  constexpr std::array kKinds{"an integer",       "a float",           "a string", "a list of integers",
+                              "a list of floats", "a list of strings", "a tensor"};
+  static_assert(kKinds.size() + 1 == std::variant_size_v<Attribute::Contents>);
+  return kKinds[contents.index()];
+}
+
+}  // namespace
+
+NodeContext::NodeContext(ir::Builder builder, int64_t opset, ir::Values inputs, std::vector<Attribute> attributes,
+                         std::vector<bool> named_outputs)
+    : ir::Builder(std::move(builder)),
+      opset_(opset),
+      inputs_(std::move(inputs)),
+      attributes_(std::move(attributes)),
+      named_outputs_(std::move(named_outputs)),
+      outputs_(named_outputs_.size(), nullptr) {
+  if (std::find(named_outputs_.begin(), named_outputs_.end(), true) == named_outputs_.end()) invalid("has no output");
+}
+
+Value* NodeContext::input(size_t index) {
+  Value* value = optional_input(index);
+  if (value == nullptr) invalid("has too few inputs: input {} is required in opset {}", index, opset_);
+  return value;
+}
+
+Value* NodeContext::optional_input(size_t index) {
+  inputs_read_ = std::max(inputs_read_, index + 1);
+  return index < inputs_.size() ? inputs_[index] : nullptr;
+}
+
+ir::Values NodeContext::all_inputs() {
+  ir::Values values{input(0)};
+  while (values.size() < inputs_.size()) values.push_back(input(values.size()));
+  return values;
+}
+
+const Attribute::Contents* NodeContext::read(std::string_view name, const Attribute::Contents& example) {
+  const Attribute::Contents* found = nullptr;
+  for (Attribute& attribute : attributes_) {
+    if (attribute.name != name) continue;
+    if (found != nullptr) invalid("attribute {} is given twice", quote(name));
+    if (attribute.contents.index() != example.index()) {
+      invalid("attribute {} must be {}, not {}", quote(name), describe_kind(example),
+              describe_kind(attribute.contents));
+    }
+    attribute.was_read = true;
+    found = &attribute.contents;
+  }
+  return found;
+}
+
+bool NodeContext::flag(std::string_view name, bool fallback) {
+  const int64_t value = integer(name, fallback ? 1 : 0);
+  if (value != 0 && value != 1) invalid("attribute {} must be 0 or 1, not {}", quote(name), value);
+  return value == 1;
+}
+
+size_t NodeContext::choice(std::string_view name, std::span<const char* const> choices, size_t fallback) {
+  const std::optional<std::string> given = find<std::string>(name);
+  if (!given) return fallback;
+  std::string listed;
+  for (size_t index = 0; index < choices.size(); ++index) {
+    if (*given == choices[index]) return index;
+    listed += (index == 0 ? "" : ", ") + std::string(choices[index]);
+  }
+  invalid("attribute {} is {}, but must be one of {}", quote(name), quote(*given), listed);
+}
+
+void NodeContext::set_output(size_t index, Value* value) {
+  if (wants_output(index)) outputs_[index] = value;
+}
+
+const ir::Values& NodeContext::finish() const {
+  for (size_t index = inputs_read_; index < inputs_.size(); ++index) {
+    if (inputs_[index] == nullptr) continue;
+    invalid("has too many inputs: {}, where opset {} takes at most {}", inputs_.size(), opset_, inputs_read_);
+  }
+  for (const Attribute& attribute : attributes_) {
+    if (!attribute.was_read) invalid("the operator has no attribute {} in opset {}", quote(attribute.name), opset_);
+  }
+  for (size_t index = 0; index < outputs_.size(); ++index) {
+    if (!wants_output(index) || outputs_[index] != nullptr) continue;
+    invalid("has too many outputs: with these attributes there is no output {} in opset {}", index, opset_);
+  }
+  return outputs_;
+}
+
+Value* NodeContext::cast(Value* x, ElementType to) { return x->type().element == to ? x : add(dfp::Cast{to}, {x}); }
+
+Value* NodeContext::floats(const Floats& values) {
+  return constant(Tensor(TensorView{ElementType::kFloat32, Ints{std::ssize(values)}, values.data()}));
+}
+
+Value* NodeContext::axes_from(Value* x, int64_t first) {
+  const bool has_rank = x->type().has_rank();
+  Ints axes(has_rank ? std::max<int64_t>(x->type().rank() - first, 0) : dfp::kMaxRank);
+  std::iota(axes.begin(), axes.end(), has_rank ? first : 0);
+  if (has_rank) return ints(axes);
+  Value* rank = add(dfp::Shape{}, {add(dfp::Shape{}, {x})});
+  return add(dfp::Slice{}, {ints(axes), ints({first}), rank});
+}
+
+}  // namespace mxflow::importer

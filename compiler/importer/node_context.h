@@ -1,0 +1,103 @@
+// One ONNX node as an operator's importer sees it, free of protobuf.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include "compiler/ir/builder.h"
+
+namespace mxflow::importer {
+
+using dfp::Ints;
+using ir::Value;
+using Floats = std::vector<float>;
+using Strings = std::vector<std::string>;
+
+struct Attribute {
+  // A kind that no getter reads.
+  struct Other {
+    std::string_view kind;  // ONNX's name for it, such as "GRAPH".
+  };
+  // A sparse tensor arrives dense.
+  using Contents = std::variant<int64_t, float, std::string, Ints, Floats, Strings, dfp::TensorPtr, Other>;
+
+  std::string name;
+  Contents contents;
+  bool was_read = false;
+};
+
+// An importer asks for every input and attribute that its operator has in `opset()`, and sets the outputs. What the
+// node has beyond those is an error, so nothing in a model is ignored by oversight.
+class NodeContext : public ir::Builder {
+ public:
+  // Absent inputs are null. `named_outputs` says, for each of the node's outputs, whether it has a name.
+  NodeContext(ir::Builder builder, int64_t opset, ir::Values inputs, std::vector<Attribute> attributes,
+              std::vector<bool> named_outputs);
+
+  int64_t opset() const { return opset_; }
+
+  Value* input(size_t index);
+  // Null if it is absent.
+  Value* optional_input(size_t index);
+  // Of a variadic operator: one or more, none of them absent.
+  ir::Values all_inputs();
+
+  // `T` is one of the kinds in Attribute::Contents. These throw if the attribute is of another.
+  template <class T>
+  std::optional<T> find(std::string_view name) {
+    const Attribute::Contents* contents = read(name, T{});
+    return contents != nullptr ? std::optional(std::get<T>(*contents)) : std::nullopt;
+  }
+  template <class T>
+  T require(std::string_view name) {
+    std::optional<T> value = find<T>(name);
+    if (!value) invalid("attribute {} is missing", quote(name));
+    return std::move(*value);
+  }
+  int64_t integer(std::string_view name, int64_t fallback) { return find<int64_t>(name).value_or(fallback); }
+  float real(std::string_view name, float fallback) { return find<float>(name).value_or(fallback); }
+  // Empty if it is absent.
+  Ints list(std::string_view name) { return find<Ints>(name).value_or(Ints()); }
+  // An integer that must be 0 or 1.
+  bool flag(std::string_view name, bool fallback = false);
+  // The position of a string among `choices`.
+  size_t choice(std::string_view name, std::span<const char* const> choices, size_t fallback = 0);
+  // The same for an enum whose first `count` enumerators have ONNX's names, and whose first is the default.
+  template <class Enum>
+  Enum choice(std::string_view name, size_t count = names_of(Enum{}).size()) {
+    const auto names = names_of(Enum{});
+    return static_cast<Enum>(choice(name, std::span<const char* const>(names).first(count)));
+  }
+
+  size_t output_count() const { return outputs_.size(); }
+  bool wants_output(size_t index) const { return index < named_outputs_.size() && named_outputs_[index]; }
+  // Does nothing for an output that is not wanted.
+  void set_output(size_t index, Value* value);
+  void set_output(Value* value) { set_output(0, value); }
+
+  // Throws for inputs, attributes and outputs that the importer left out. Outputs without a name come back null.
+  const ir::Values& finish() const;
+
+  // `x` itself if it has that type already.
+  Value* cast(Value* x, ElementType to);
+  Value* floats(const Floats& values);
+  // The list first, first + 1, ... of x's axes. The graph computes it if x's rank is not known yet.
+  Value* axes_from(Value* x, int64_t first);
+
+ private:
+  // Null if the attribute is absent. It must be of the same kind as `example`.
+  const Attribute::Contents* read(std::string_view name, const Attribute::Contents& example);
+
+  int64_t opset_;
+  ir::Values inputs_;
+  size_t inputs_read_ = 0;
+  std::vector<Attribute> attributes_;
+  std::vector<bool> named_outputs_;
+  ir::Values outputs_;
+};
+
+}  // namespace mxflow::importer

@@ -1,0 +1,51 @@
+// Importing resampling.
+#include "dfp-format/ops/resize.h"
+#include "compiler/importer/node_context.h"
+#include "compiler/importer/operator_table.h"
+
+namespace mxflow::importer {
+namespace {
+
+// Upsample, and Resize in opset 10, which is the same but may also shrink.
+void import_upsample(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* scales = node.opset() >= 9 ? node.input(1) : node.floats(node.require<Floats>("scales"));
+  const dfp::Resize resize{.mode = node.choice<dfp::ResizeMode>("mode", static_cast<size_t>(dfp::ResizeMode::kCubic)),
+                           .coordinates = dfp::Coordinates::kAsymmetric,
+                           .rounding = dfp::Rounding::kLegacy};
+  node.set_output(node.add(resize, {x, nullptr, scales}));
+}
+
+void import_resize(NodeContext& node) {
+  if (node.opset() < 11) {
+    import_upsample(node);
+    return;
+  }
+  dfp::Resize resize{
+      .mode = node.choice<dfp::ResizeMode>("mode"),
+      .coordinates = node.choice<dfp::Coordinates>("coordinate_transformation_mode"),
+      .rounding = node.choice<dfp::Rounding>("nearest_mode", static_cast<size_t>(dfp::Rounding::kLegacy)),
+      .exclude_outside = node.flag("exclude_outside"),
+  };
+  resize.cubic_coefficient = node.real("cubic_coeff_a", resize.cubic_coefficient);
+  resize.extrapolation_value = node.real("extrapolation_value", resize.extrapolation_value);
+  if (node.opset() >= 18) {
+    resize.aspect_ratio = node.choice<dfp::AspectRatio>("keep_aspect_ratio_policy");
+    resize.axes = node.list("axes");
+    resize.antialias = node.flag("antialias");
+  }
+  // The other modes ignore the roi. Left in, it would be a value that the planner has to wait for.
+  Value* roi = resize.coordinates == dfp::Coordinates::kTfCropAndResize ? node.optional_input(1) : nullptr;
+  node.set_output(node.add(resize, {node.input(0), roi, node.optional_input(2), node.optional_input(3)}));
+}
+
+}  // namespace
+
+OnnxOperators resize_operators() {
+  return {
+      {"Resize", import_resize, 10},
+      {"Upsample", import_upsample},
+  };
+}
+
+}  // namespace mxflow::importer

@@ -1,0 +1,46 @@
+// Importing the operators that read a shape, or give the same elements another one.
+#include "dfp-format/ops/shape.h"
+#include "compiler/importer/node_context.h"
+#include "compiler/importer/operator_table.h"
+
+namespace mxflow::importer {
+namespace {
+
+void import_identity(NodeContext& node) { node.set_output(node.input(0)); }
+
+void import_shape(NodeContext& node) {
+  dfp::Shape shape;
+  if (node.opset() >= 15) shape = {.start = node.integer("start", shape.start), .end = node.integer("end", shape.end)};
+  node.set_output(node.add(shape, {node.input(0)}));
+}
+
+void import_reshape(NodeContext& node) {
+  const dfp::Reshape reshape{.allow_zero = node.opset() >= 14 && node.flag("allowzero")};
+  node.set_output(node.add(reshape, {node.input(0), node.input(1)}));
+}
+
+void import_flatten(NodeContext& node) {
+  node.set_output(node.add(dfp::Flatten{node.integer("axis", 1)}, {node.input(0)}));
+}
+
+void import_unsqueeze(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* axes = node.opset() >= 13 ? node.input(1) : node.ints(node.require<Ints>("axes"));
+  node.set_output(node.add(dfp::Unsqueeze{}, {x, axes}));
+}
+
+}  // namespace
+
+OnnxOperators shape_operators() {
+  // clang-format off
+  return {
+      {"Flatten", import_flatten},
+      {"Identity", import_identity},
+      {"Reshape", import_reshape},
+      {"Shape", import_shape},
+      {"Unsqueeze", import_unsqueeze},
+  };
+  // clang-format on
+}
+
+}  // namespace mxflow::importer
