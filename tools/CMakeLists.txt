@@ -1,0 +1,21 @@
+# What every tool shares: its command line, its console and JSON.
+mxflow_sources(sources cli)
+add_library(mxflow_cli STATIC ${sources})
+target_link_libraries(mxflow_cli PUBLIC mxflow_runtime_static PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
+# These two run once and are mostly templates, which take long to optimise.
+set_source_files_properties(cli/command_line.cpp cli/json.cpp PROPERTIES COMPILE_OPTIONS -O0)
+
+mxflow_sources(sources mxcc)
+add_executable(mxcc ${sources})
+target_link_libraries(mxcc PRIVATE mxflow_cli mxflow_compiler)
+
+# All of mxrun but its main function, so that tests can link it.
+mxflow_sources(sources mxrun)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(mxflow_runner STATIC ${sources})
+target_link_libraries(mxflow_runner PUBLIC mxflow_cli PkgConfig::stb)
+add_executable(mxrun mxrun/main.cpp)
+target_link_libraries(mxrun PRIVATE mxflow_runner)
+
+add_executable(make-mobilenet make-mobilenet/main.cpp)
+target_link_libraries(make-mobilenet PRIVATE mxflow_cli onnx_proto)

@@ -1,0 +1,135 @@
+// Declaring and parsing a tool's command line, with CLI11.
+#include "tools/cli/command_line.h"
+
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <charconv>
+#include <cmath>
+
+#include "dfp-format/fail.h"
+#include "mxflow/version.h"
+#include "tools/cli/console.h"
+
+namespace mxflow::tools {
+namespace {
+
+template <class Number>
+std::optional<Number> parse_whole(std::string_view text) {
+  Number number{};
+  const char* last = std::to_address(text.end());
+  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, number);
+  if (error != std::errc() || end != last) return std::nullopt;
+  return number;
+}
+
+// In reverse, as CLI11 takes them. "--flag=" is split in two, or CLI11 would take the next word for its value.
+std::vector<std::string> words_of(int argc, const char* const* argv) {
+  std::vector<std::string> words;
+  for (int index = argc - 1; index > 0; --index) {
+    std::string word = argv[index];
+    if (word.starts_with("--") && word.find('=') == word.size() - 1) {
+      word.pop_back();
+      words.emplace_back();
+    }
+    words.push_back(std::move(word));
+  }
+  return words;
+}
+
+}  // namespace
+
+struct CommandLine::State {
+  CLI::App app;
+};
+
+CommandLine::CommandLine(const std::string& name, const std::string& description, const std::string& examples)
+    : state_(std::make_unique<State>()) {
+  CLI::App& app = state_->app;
+  app.name(name)->description(description)->footer("Examples:\n" + examples);
+  app.set_help_flag("-h,--help", "Print this help");
+  app.set_version_flag("--version", fmt::format("{} {}", name, version()), "Print the version");
+  app.get_formatter()->column_width(28);
+  app.get_formatter()->label("Positionals", "Arguments");
+}
+
+CommandLine::~CommandLine() = default;
+
+void CommandLine::operand(const std::string& name, const std::string& help, std::string& value) {
+  state_->app.add_option(name, value, help)->required()->option_text(" ");
+}
+
+void CommandLine::operands(const std::string& name, const std::string& help, std::vector<std::string>& values) {
+  state_->app.add_option(name, values, help)->required()->option_text("...");
+}
+
+void CommandLine::flag(const std::string& names, const std::string& help, bool& value) {
+  state_->app.add_flag(names, value, help);
+}
+
+void CommandLine::option(const std::string& names, const std::string& value_name, const std::string& help,
+                         Handler handler) {
+  CLI::callback_t callback = [names, handler = std::move(handler)](const CLI::results_t& values) {
+    try {
+      for (const std::string& value : values) handler(value);
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("{}: {}", names.substr(names.rfind(',') + 1), error.what()));
+    }
+    return true;
+  };
+  state_->app.add_option(names, std::move(callback), help)->take_all()->type_name(value_name)->option_text(value_name);
+}
+
+void CommandLine::text(const std::string& names, const std::string& value_name, const std::string& help,
+                       std::string& value) {
+  option(names, value_name, help, [&value](const std::string& word) {
+    if (word.empty()) throw UsageError("the value is empty");
+    value = word;
+  });
+}
+
+void CommandLine::integer(const std::string& names, const std::string& value_name, const std::string& help,
+                          int64_t& value, int64_t least, int64_t most) {
+  option(names, value_name, help, [&value, least, most](const std::string& word) {
+    const std::optional<int64_t> number = parse_integer(word);
+    if (!number || *number < least || *number > most) {
+      throw UsageError(fmt::format("{} is not a whole number from {} to {}", quote(word), least, most));
+    }
+    value = *number;
+  });
+}
+
+bool CommandLine::parse(int argc, const char* const* argv) {
+  try {
+    state_->app.parse(words_of(argc, argv));
+    return true;
+  } catch (const CLI::CallForHelp&) {
+    print(state_->app.help());
+  } catch (const CLI::CallForVersion& request) {
+    print(fmt::format("{}\n", request.what()));
+  } catch (const CLI::ParseError& error) {
+    throw UsageError(error.what());
+  }
+  return false;
+}
+
+std::vector<std::string> split(std::string_view text, std::string_view separators) {
+  std::vector<std::string> parts;
+  for (size_t start = 0; !text.empty() && start <= text.size();) {
+    const size_t end = std::min(text.find_first_of(separators, start), text.size());
+    std::string& part = parts.emplace_back(text.substr(start, end - start));
+    part.erase(part.find_last_not_of(' ') + 1);
+    part.erase(0, part.find_first_not_of(' '));
+    start = end + 1;
+  }
+  return parts;
+}
+
+std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
+
+std::optional<double> parse_number(std::string_view text) {
+  const std::optional<double> number = parse_whole<double>(text);
+  return number && std::isfinite(*number) ? number : std::nullopt;
+}
+
+}  // namespace mxflow::tools

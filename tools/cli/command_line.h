@@ -1,0 +1,50 @@
+// Declaring and parsing a tool's command line. It keeps CLI11, which is slow to compile, in one source file.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace mxflow::tools {
+
+// Every tool gets --help and --version. What the declarations refer to must live until `parse` returns.
+class CommandLine {
+ public:
+  // Takes an option's value, once for each time that it is given. It may throw UsageError.
+  using Handler = std::function<void(const std::string&)>;
+
+  CommandLine(const std::string& name, const std::string& description, const std::string& examples);
+  ~CommandLine();
+
+  // A required argument without a flag, and a list of one or more.
+  void operand(const std::string& name, const std::string& help, std::string& value);
+  void operands(const std::string& name, const std::string& help, std::vector<std::string>& values);
+
+  // `names` is such as "-o,--output".
+  void flag(const std::string& names, const std::string& help, bool& value);
+  void option(const std::string& names, const std::string& value_name, const std::string& help, Handler handler);
+  // An option whose value must not be empty.
+  void text(const std::string& names, const std::string& value_name, const std::string& help, std::string& value);
+  void integer(const std::string& names, const std::string& value_name, const std::string& help, int64_t& value,
+               int64_t least, int64_t most);
+
+  // Returns false if it printed the help or the version, and the tool is done. Throws UsageError.
+  bool parse(int argc, const char* const* argv);
+
+ private:
+  struct State;
+  std::unique_ptr<State> state_;
+};
+
+// The parts between any of `separators`, without the spaces around them. An empty text has none.
+std::vector<std::string> split(std::string_view text, std::string_view separators = ",");
+
+// Absent unless all of `text` is a decimal integer, or a finite number.
+std::optional<int64_t> parse_integer(std::string_view text);
+std::optional<double> parse_number(std::string_view text);
+
+}  // namespace mxflow::tools

@@ -1,0 +1,157 @@
+// mxcc: compiles ONNX models into a Dataflow Program.
+#include <chrono>
+
+#include "dfp-format/fail.h"
+#include "mxflow/compiler.h"
+#include "tools/cli/command_line.h"
+#include "tools/cli/console.h"
+#include "tools/cli/json.h"
+#include "tools/cli/paths.h"
+
+namespace mxflow::tools {
+namespace {
+
+constexpr const char* kExamples = R"(  mxcc model.onnx                          writes model.dfp in the current folder
+  mxcc detect.onnx track.onnx -o both.dfp  puts two models in one program
+  mxcc model.onnx --emit-ir --passes ''    prints the graph as it was imported
+  mxcc model.onnx --json                   prints a summary for scripts)";
+
+struct Options {
+  std::vector<std::string> models;
+  std::string output;  // Empty if no DFP is to be written.
+  std::optional<std::vector<std::string>> passes;
+  bool emit_ir = false;
+  bool verbose = false;
+  bool json = false;
+};
+
+struct Outcome {
+  std::vector<Json> stages;
+  uint64_t size = 0;
+  double milliseconds = 0;
+};
+
+// "models/net.onnx" gives "net.dfp".
+std::string default_output(const std::string& model) {
+  const std::string name = model.substr(model.rfind('/') + 1);
+  const size_t dot = name.rfind('.');
+  return (dot == 0 ? name : name.substr(0, dot)) + ".dfp";
+}
+
+std::optional<Options> parse_options(int argc, const char* const* argv) {
+  Options options;
+  CommandLine line("mxcc", "Compiles ONNX models into a Dataflow Program (DFP), which mxrun runs.", kExamples);
+  line.operands("MODEL", "ONNX models, or the IR's text in .mxir files", options.models);
+  line.text("-o,--output", "FILE", "The DFP to write (default: the first model's name with .dfp)", options.output);
+  line.flag("--emit-ir", "Print the IR, and write a DFP only if -o is given", options.emit_ir);
+  line.option("--passes", "A,B",
+              "Run only these passes, in order; '' runs none. They are:\n" + join(pass_names(), "\n"),
+              [&](const std::string& value) { options.passes = split(value); });
+  line.flag("-v,--verbose", "Report each stage and its time", options.verbose);
+  line.flag("--json", "Print the summary as one JSON object", options.json);
+  if (!line.parse(argc, argv)) return std::nullopt;
+  if (options.output.empty() && !options.emit_ir) options.output = default_output(options.models.front());
+  return options;
+}
+
+Json json_of(const Dimension& dimension) {
+  if (dimension.size) return *dimension.size;
+  return dimension.name.empty() ? Json() : Json(dimension.name);
+}
+
+Json json_of(const std::vector<Port>& ports) {
+  std::vector<Json> list;
+  for (const Port& port : ports) {
+    std::vector<Json> shape;
+    for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>()))
+      shape.push_back(json_of(dimension));
+    list.push_back(Json::object({{"name", port.name},
+                                 {"type", std::string(name_of(port.type))},
+                                 {"shape", port.shape ? Json::array(shape) : Json()}}));
+  }
+  return Json::array(list);
+}
+
+Json json_of(const ModelSummary& model) {
+  return Json::object({{"name", model.info.name},
+                       {"inputs", json_of(model.info.inputs)},
+                       {"outputs", json_of(model.info.outputs)},
+                       {"source_nodes", model.source_nodes},
+                       {"kernels", model.kernels},
+                       {"weight_bytes", model.weight_bytes},
+                       {"gflop", model.flops ? Json(*model.flops / 1e9) : Json()}});
+}
+
+std::string json_summary(const Options& options, const Compilation& compilation, const Outcome& outcome) {
+  std::vector<Json> models;
+  models.reserve(compilation.models().size());
+  for (const ModelSummary& model : compilation.models()) models.push_back(json_of(model));
+  const bool written = !options.output.empty();
+  std::vector<Json::Member> members{{"models", Json::array(models)},
+                                    {"output", written ? Json(options.output) : Json()},
+                                    {"size_bytes", written ? Json(outcome.size) : Json()},
+                                    {"stages", Json::array(outcome.stages)},
+                                    {"total_ms", outcome.milliseconds}};
+  if (options.emit_ir) members.emplace_back("ir", compilation.ir());
+  return Json::object(members).text() + '\n';
+}
+
+std::string describe(const ModelSummary& model) {
+  std::string text =
+      fmt::format("{}: {} -> {}, {} of weights", bold(printable(model.info.name)), counted(model.source_nodes, "node"),
+                  counted(model.kernels, "kernel"), format_bytes(model.weight_bytes));
+  if (model.flops) {
+    const bool large = *model.flops >= 1e8;
+    text += fmt::format(", {:.2f} {}FLOP a frame", *model.flops / (large ? 1e9 : 1e6), large ? 'G' : 'M');
+  }
+  for (const Port& port : model.info.inputs) {
+    text += fmt::format("\n  input   {}: {}", printable(port.name), describe_type(port));
+  }
+  for (const Port& port : model.info.outputs) {
+    text += fmt::format("\n  output  {}: {}", printable(port.name), describe_type(port));
+  }
+  return text + '\n';
+}
+
+void report(const Options& options, const Compilation& compilation, const Outcome& outcome) {
+  const std::string written = fmt::format("wrote {} ({}) in {:.2f} s", printable(options.output),
+                                          format_bytes(outcome.size), outcome.milliseconds / 1e3);
+  if (options.json) {
+    print(json_summary(options, compilation, outcome));
+  } else if (options.emit_ir) {
+    print(compilation.ir());
+    if (!options.output.empty()) note(written);
+  } else {
+    for (const ModelSummary& model : compilation.models()) print(describe(model));
+    print(written + '\n');
+  }
+}
+
+void run(const Options& options) {
+  if (!options.output.empty()) check_output_file(options.output, options.models);
+  Outcome outcome;
+  const auto on_stage = [&](const Stage& stage) {
+    outcome.stages.push_back(Json::object({{"model", std::string(stage.model)},
+                                           {"name", std::string(stage.name)},
+                                           {"ms", stage.milliseconds},
+                                           {"nodes", stage.nodes}}));
+    if (!options.verbose) return;
+    note(fmt::format("{}: {:<24} {:8.1f} ms {:6} nodes", printable(stage.model), stage.name, stage.milliseconds,
+                     stage.nodes));
+  };
+  const auto start = std::chrono::steady_clock::now();
+  const Compilation compilation = compile(options.models, {.passes = options.passes, .on_stage = on_stage});
+  if (!options.output.empty()) outcome.size = compilation.write(options.output);
+  outcome.milliseconds = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
+  report(options, compilation, outcome);
+}
+
+}  // namespace
+}  // namespace mxflow::tools
+
+int main(int argc, char** argv) {
+  using namespace mxflow::tools;
+  return run_tool("mxcc", [&] {
+    if (const std::optional<Options> options = parse_options(argc, argv)) run(*options);
+  });
+}

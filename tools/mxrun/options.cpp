@@ -1,0 +1,103 @@
+// mxrun's command line.
+#include "tools/mxrun/options.h"
+
+#include <algorithm>
+
+#include "dfp-format/fail.h"
+#include "tools/cli/command_line.h"
+#include "tools/cli/console.h"
+#include "tools/cli/paths.h"
+
+namespace mxflow::tools {
+namespace {
+
+constexpr int64_t kMostThreads = 1024;
+constexpr int64_t kMostFrames = 1'000'000'000'000;
+
+constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
+  mxrun model.dfp --streams 4 --json
+  mxrun model.dfp --input photo.jpg --mean 127 --std 128 --frames 1 --output-dir out
+  mxrun model.dfp --input ids=ids.npy --input mask=mask.npy --expect out
+  mxrun model.dfp --profile --trace trace.json
+
+MXFLOW_ISA=avx512, avx2 or portable caps the instruction set.)";
+
+std::vector<double> channel_values(const std::string& text) {
+  const std::vector<std::string> words = split(text);
+  std::vector<double> values;
+  for (const std::string& word : words) {
+    if (const std::optional<double> value = parse_number(word)) values.push_back(*value);
+  }
+  if (values.empty() || values.size() != words.size()) {
+    throw UsageError(fmt::format("{} is not a number, or numbers with commas between them", quote(text)));
+  }
+  return values;
+}
+
+Fit fit_named(const std::string& name) {
+  if (name == "stretch") return Fit::kStretch;
+  if (name == "letterbox") return Fit::kLetterbox;
+  if (name == "crop") return Fit::kCrop;
+  throw UsageError(fmt::format("{} is not stretch, letterbox or crop", quote(name)));
+}
+
+void declare_running(CommandLine& line, RunOptions& options) {
+  line.text("--model", "K", "Which of the program's models: an index from 0, or a name (default 0)", options.model);
+  line.text("--device", "NAME", "auto (the default), cpu or reference", options.device);
+  line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
+  line.integer("--streams", "S", "Frames in flight; more give throughput (default 1)", options.streams, 1,
+               kMostThreads);
+  line.integer("--frames", "N", "Timed frames (default 100)", options.frames, 1, kMostFrames);
+  line.integer("--warmup", "W", "Untimed frames before them (default 3)", options.warmup, 0, kMostFrames);
+}
+
+void declare_inputs(CommandLine& line, InputOptions& options) {
+  line.option("--input", "NAME=FILE",
+              "A .npy file or a picture; a single input needs no NAME=\nInputs not given get seeded random values",
+              [&](const std::string& value) { options.files.push_back(value); });
+  line.option("--input-shape", "NAME=SHAPE", "Sizes for open dimensions, as 1,3,224,224 or 1x3x224x224",
+              [&](const std::string& value) { options.shapes.push_back(value); });
+  line.option("--mean", "M", "A pixel becomes (pixel - M) / S; one value or one a channel (default 0)",
+              [&](const std::string& value) { options.picture.mean = channel_values(value); });
+  line.option("--std", "S", "One value or one a channel (default 255)", [&](const std::string& value) {
+    const std::vector<double>& values = options.picture.deviation = channel_values(value);
+    if (std::find(values.begin(), values.end(), 0.0) != values.end()) throw UsageError("cannot divide by 0");
+  });
+  line.flag("--bgr", "Order a picture's channels blue, green, red", options.picture.bgr);
+  line.option("--resize", "HOW", "Fit a picture by stretch (the default), letterbox or crop",
+              [&](const std::string& value) { options.picture.fit = fit_named(value); });
+}
+
+void declare_results(CommandLine& line, RunOptions& options) {
+  line.text("--output-dir", "DIR", "Write the last frame's outputs as output_0.npy, ...", options.output_folder);
+  line.text("--expect", "DIR", "Compare the outputs with such a folder, and fail if they differ",
+            options.expect_folder);
+  line.option("--tolerance", "X", "As a share of the largest expected value (default 3e-4; 0 for integers)",
+              [&](const std::string& value) {
+                options.tolerance = parse_number(value);
+                if (options.tolerance.value_or(-1) < 0)
+                  throw UsageError(quote(value) + " is not a number of 0 or more");
+              });
+  line.flag("--profile", "Report the time and GFLOP/s of each layer", options.profile);
+  line.text("--trace", "FILE", "Write a trace of frames and layers, which Perfetto opens", options.trace);
+  line.flag("--json", "Print the result as one JSON object", options.json);
+}
+
+}  // namespace
+
+std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
+  RunOptions options;
+  CommandLine line("mxrun", "Runs a Dataflow Program (DFP) that mxcc compiled, and measures its speed.", kExamples);
+  line.operand("PROGRAM", "The DFP to run", options.program);
+  declare_running(line, options);
+  declare_inputs(line, options.inputs);
+  declare_results(line, options);
+  if (!line.parse(argc, argv)) return std::nullopt;
+  if (options.tolerance && options.expect_folder.empty()) throw UsageError("--tolerance needs --expect");
+  if (same_file(options.output_folder, options.expect_folder)) {
+    throw UsageError("--output-dir would overwrite the files that --expect names");
+  }
+  return options;
+}
+
+}  // namespace mxflow::tools

@@ -1,0 +1,143 @@
+// The result of a run, for people and for scripts.
+#include "tools/mxrun/report.h"
+
+#include "dfp-format/tensor_type.h"
+#include "tools/cli/console.h"
+#include "tools/cli/json.h"
+
+namespace mxflow::tools {
+namespace {
+
+using Cells = std::vector<std::string>;
+using Members = std::vector<Json::Member>;
+
+// Keeps the end, which is what tells an exporter's long names apart.
+std::string shortened(const std::string& name) {
+  constexpr size_t kLongest = 40;
+  if (name.size() <= kLongest) return printable(name);
+  size_t start = name.size() - (kLongest - 3);
+  while (start < name.size() && (name[start] & 0xc0) == 0x80) ++start;
+  return "..." + printable(name.substr(start));
+}
+
+Cells with_figures(Cells cells, const ProfileRow& row) {
+  cells.insert(cells.end(),
+               {fmt::format("{:.3f}", row.milliseconds), fmt::format("{:.1f}%", 100 * row.share),
+                fmt::format("{:.1f}", row.gflops_per_second()), fmt::format("{:.1f}", row.gigabytes_per_second())});
+  return cells;
+}
+
+std::string text_of(const Profile& profile) {
+  std::vector<Cells> layers{{"layer", "operators", "kernel", "output", "ms", "share", "GFLOP/s", "GB/s"}};
+  for (const ProfileRow& row : profile.layers) {
+    const Layer& layer = row.layer;
+    layers.push_back(with_figures(
+        {shortened(layer.name), shortened(layer.operators), layer.kernel, dfp::to_string(layer.output_shape)}, row));
+  }
+  std::vector<Cells> kernels{{"kernel", "layers", "ms", "share", "GFLOP/s", "GB/s"}};
+  for (const ProfileRow& row : profile.kernels) {
+    kernels.push_back(with_figures({row.layer.kernel, std::to_string(row.layers)}, row));
+  }
+  kernels.push_back(with_figures({"total", std::to_string(profile.total.layers)}, profile.total));
+  return format_table(layers, "<<<<>>>>") + '\n' + format_table(kernels, "<>>>>>") + '\n';
+}
+
+std::string text_of(const std::vector<Verdict>& verdicts) {
+  std::vector<Cells> rows{{"expected", "output", "result"}};
+  for (const Verdict& verdict : verdicts) {
+    rows.push_back(
+        {verdict.file, printable(verdict.name),
+         verdict.problem.empty() ? fmt::format("ok, error {:.2e}", *verdict.error) : "FAILED: " + verdict.problem});
+  }
+  return format_table(rows, "<<<") + '\n';
+}
+
+Json with_figures(Members members, const ProfileRow& row) {
+  members.insert(members.end(), {{"ms", row.milliseconds},
+                                 {"share", row.share},
+                                 {"gflop_per_s", row.gflops_per_second()},
+                                 {"gb_per_s", row.gigabytes_per_second()}});
+  return Json::object(members);
+}
+
+Json json_of(const Profile& profile) {
+  std::vector<Json> layers;
+  layers.reserve(profile.layers.size());
+  for (const ProfileRow& row : profile.layers) {
+    const Layer& layer = row.layer;
+    const Json shape = Json::array(std::vector<Json>(layer.output_shape.begin(), layer.output_shape.end()));
+    layers.push_back(with_figures(
+        Members{
+            {"name", layer.name}, {"operators", layer.operators}, {"kernel", layer.kernel}, {"output_shape", shape}},
+        row));
+  }
+  std::vector<Json> kernels;
+  kernels.reserve(profile.kernels.size());
+  for (const ProfileRow& row : profile.kernels) {
+    kernels.push_back(with_figures(Members{{"kernel", row.layer.kernel}, {"layers", row.layers}}, row));
+  }
+  return Json::object({{"layers", Json::array(layers)},
+                       {"kernels", Json::array(kernels)},
+                       {"total", with_figures(Members{{"layers", profile.total.layers}}, profile.total)}});
+}
+
+Json json_of(const std::vector<Verdict>& verdicts) {
+  std::vector<Json> outputs;
+  bool all_passed = true;
+  for (const Verdict& verdict : verdicts) {
+    const bool passed = verdict.problem.empty();
+    all_passed = all_passed && passed;
+    outputs.push_back(Json::object({{"file", verdict.file},
+                                    {"name", verdict.name},
+                                    {"passed", passed},
+                                    {"error", verdict.error ? Json(*verdict.error) : Json()},
+                                    {"problem", passed ? Json() : Json(verdict.problem)}}));
+  }
+  return Json::object({{"passed", all_passed}, {"outputs", Json::array(outputs)}});
+}
+
+}  // namespace
+
+std::string text_of(const Report& report) {
+  const Session& session = report.session;
+  const Measurement& measurement = report.measurement;
+  const LatencySummary& latency = measurement.latency;
+  std::string text;
+  if (report.profile) text += text_of(*report.profile);
+  if (report.verdicts) text += text_of(*report.verdicts);
+  text +=
+      fmt::format("{} on {} ({}), {}, {}\n", bold(printable(session.model().name)), session.device(),
+                  session.device_detail(), counted(session.threads(), "thread"), counted(session.streams(), "stream"));
+  text += fmt::format("  load     {:.1f} ms\n", report.load_ms);
+  if (report.peak_memory_mb) text += fmt::format("  memory   {:.1f} MiB at peak\n", *report.peak_memory_mb);
+  text += fmt::format("  latency  median {:.3f} ms, mean {:.3f}, min {:.3f}, p99 {:.3f}, max {:.3f}\n", latency.median,
+                      latency.mean, latency.min, latency.p99, latency.max);
+  text += fmt::format("  speed    {} ({} in {:.2f} s)\n",
+                      bold(fmt::format("{:.{}f} FPS", measurement.fps(), measurement.fps() < 10 ? 3 : 1)),
+                      counted(measurement.frames, "frame"), measurement.seconds);
+  return text;
+}
+
+std::string json_of(const Report& report) {
+  const Session& session = report.session;
+  const LatencySummary& latency = report.measurement.latency;
+  Members members{{"model", session.model().name},
+                  {"device", session.device()},
+                  {"device_detail", session.device_detail()},
+                  {"frames", report.measurement.frames},
+                  {"threads", session.threads()},
+                  {"streams", session.streams()},
+                  {"fps", report.measurement.fps()},
+                  {"load_ms", report.load_ms},
+                  {"peak_memory_mb", report.peak_memory_mb ? Json(*report.peak_memory_mb) : Json()},
+                  {"latency_ms", Json::object({{"mean", latency.mean},
+                                               {"median", latency.median},
+                                               {"min", latency.min},
+                                               {"max", latency.max},
+                                               {"p99", latency.p99}})}};
+  if (report.profile) members.emplace_back("profile", json_of(*report.profile));
+  if (report.verdicts) members.emplace_back("expect", json_of(*report.verdicts));
+  return Json::object(members).text() + '\n';
+}
+
+}  // namespace mxflow::tools
