@@ -1,0 +1,88 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: the system packages that mxflow needs, and how to install them and build.
+
+# The script's own name stands in front of what it says.
+say() { printf '%s: %s\n' "${0##*/}" "$*" >&2; }
+die() {
+  say "error: $*"
+  exit 1
+}
+usage_error() {
+  say "error: $* (see '${0##*/} --help')"
+  exit 2
+}
+
+root=$(CDPATH='' cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.." && pwd)
+build=$root/build
+
+# Debian's and Ubuntu's names. third_party/README.md says what each is for.
+# shellcheck disable=SC2034 # The scripts that source this file use them.
+{
+  build_packages=(
+    g++ cmake ninja-build pkgconf ccache
+    libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev
+    libprotobuf-dev libonnx-dev llvm-dev
+    libcli11-dev nlohmann-json3-dev libstb-dev
+  )
+  test_packages=(libgtest-dev libbenchmark-dev libonnx-testdata)
+  lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq)
+}
+
+print_version() {
+  sed -n "s/^project(mxflow VERSION \([0-9.]*\).*/mxflow \1/p" "$root/CMakeLists.txt"
+}
+
+# Installs those of the given packages that are missing.
+install_packages() {
+  if ! command -v apt-get >/dev/null || ! command -v dpkg-query >/dev/null; then
+    say "there is no apt here, so these packages, under their Debian names, must be installed already: $*"
+    return
+  fi
+  local package missing=() as_root=()
+  for package in "$@"; do
+    if [[ $(dpkg-query --show --showformat=' ${db:Status-Status} ' "$package" 2>/dev/null) != *" installed "* ]]; then
+      missing+=("$package")
+    fi
+  done
+  if ((${#missing[@]} == 0)); then return; fi
+  say "installing ${missing[*]}"
+  if ((EUID != 0)); then
+    command -v sudo >/dev/null || die "there is no sudo; as root, run: apt-get install ${missing[*]}"
+    as_root=(sudo)
+  fi
+  local apt=("${as_root[@]}" env DEBIAN_FRONTEND=noninteractive apt-get -q -o DPkg::Lock::Timeout=300)
+  # One broken source makes the update fail, though the others may have all that is needed.
+  "${apt[@]}" update >&2 || say "apt-get update failed; trying with the package lists at hand"
+  "${apt[@]}" install --yes --no-install-recommends "${missing[@]}" >&2 || die "cannot install ${missing[*]}"
+}
+
+# How many compilers to run at once: one for each core, but only one for each GiB of memory, within the cgroup's limits.
+job_count() {
+  local jobs bytes=0 key value quota period file
+  # nproc would obey these, which are meant for other programs.
+  jobs=$(env -u OMP_NUM_THREADS -u OMP_THREAD_LIMIT nproc)
+  if [[ -r /sys/fs/cgroup/cpu.max ]] && read -r quota period </sys/fs/cgroup/cpu.max && [[ $quota != max ]]; then
+    if ((quota < jobs * period)); then jobs=$(((quota + period - 1) / period)); fi
+  fi
+  if [[ -r /proc/meminfo ]]; then
+    while read -r key value _; do
+      if [[ $key == MemAvailable: ]]; then bytes=$((value * 1024)); fi
+    done </proc/meminfo
+  fi
+  for file in /sys/fs/cgroup/memory.max /sys/fs/cgroup/memory/memory.limit_in_bytes; do
+    if [[ -r $file ]] && read -r value <"$file" && [[ $value != max ]] && ((value < bytes)); then bytes=$value; fi
+  done
+  if ((bytes > 0 && bytes >> 30 < jobs)); then jobs=$((bytes >> 30)); fi
+  echo $((jobs > 0 ? jobs : 1))
+}
+
+# Configures the build folder, with any further CMake arguments.
+configure() {
+  cmake -S "$root" --preset release --log-level=WARNING "$@" >&2 || die "CMake could not configure the build"
+}
+
+# Builds the given targets.
+build_targets() {
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(job_count)}" --target "$@" >&2 ||
+    die "the build failed"
+}
