@@ -10,10 +10,31 @@ namespace {
 
 constexpr std::array kPasses{
     Pass{"eliminate_dead_code", eliminate_dead_code},
+    Pass{"eliminate_duplicates", eliminate_duplicates},
+    Pass{"fold_batch_norm", fold_batch_norm},
+    Pass{"fold_constants", fold_constants},
+    Pass{"fold_padding", fold_padding},
+    Pass{"fuse_epilogues", fuse_epilogues},
+    Pass{"propagate_layout", propagate_layout},
+    Pass{"simplify", simplify},
 };
 
 constexpr auto kPipeline = std::to_array<std::string_view>({
+    // Dead and repeated nodes would hide the values that have one user.
     "eliminate_dead_code",
+    "fold_constants",
+    "eliminate_duplicates",
+    "simplify",
+    // This brings pads and scales next to their convolutions, and leaves constants to be transposed.
+    "propagate_layout",
+    "fold_constants",
+    "simplify",
+    "fold_padding",
+    "fold_batch_norm",
+    "eliminate_duplicates",
+    "eliminate_dead_code",
+    // Last, since no pattern looks into a group from outside.
+    "fuse_epilogues",
 });
 
 }  // namespace

@@ -24,5 +24,12 @@ std::span<const std::string_view> default_pipeline();
 void run_pass(const Pass& pass, ir::Graph& graph);
 
 void eliminate_dead_code(ir::Graph& graph);
+void eliminate_duplicates(ir::Graph& graph);
+void fold_batch_norm(ir::Graph& graph);
+void fold_constants(ir::Graph& graph);
+void fold_padding(ir::Graph& graph);
+void fuse_epilogues(ir::Graph& graph);
+void propagate_layout(ir::Graph& graph);
+void simplify(ir::Graph& graph);
 
 }  // namespace mxflow::passes

@@ -1,0 +1,154 @@
+// Computes what can be known before the model runs: types, constant subgraphs and shape arithmetic.
+#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/SetVector.h>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/shape_arithmetic.h"
+#include "compiler/passes/views.h"
+#include "dfp-format/ops/resize.h"
+#include "dfp-format/ops/shape.h"
+#include "runtime/devices/reference/reference.h"
+
+namespace mxflow::passes {
+namespace {
+
+// One node's results may be this much larger than its operands.
+constexpr double kMostNodeGrowth = 1 << 20;
+// All constants together may double, and then grow by this much.
+constexpr double kMostModelGrowth = 64 << 20;
+// A larger weight stays in the narrow type that the model's author chose for it.
+constexpr int64_t kMostWidenedElements = 4096;
+// About a second of the reference kernels.
+constexpr double kMostFlops = 1e9;
+
+template <class Range>
+double bytes_of(const Range& values) {
+  double bytes = 0;
+  for (const Value* value : values) bytes += static_cast<double>(value->type().byte_size());
+  return bytes;
+}
+
+bool widens_weight(const Node& node) {
+  if (node.as<dfp::Cast>() == nullptr) return false;
+  const TensorType& from = node.input(0)->type();
+  return from.element_count() > kMostWidenedElements && node.output()->type().byte_size() > from.byte_size();
+}
+
+// A target such as [batch, 1024], of which the graph computes a part, becomes the constant [0, 1024].
+void settle_reshape(Graph& graph, Node& node) {
+  const auto* reshape = node.as<dfp::Reshape>();
+  if (reshape == nullptr || !node.input(1)->fact.elements) return;
+  const Dims from = node.input(0)->type().shape.value_or(Dims());
+  Dims to = *node.input(1)->fact.elements;
+  for (size_t axis = 0; axis < to.size(); ++axis) {
+    if (to[axis] != Dim(0)) continue;
+    if (reshape->allow_zero || axis >= from.size()) return;
+    to[axis] = from[axis];
+  }
+  // Beside a -1 of the model's own, a size of 0 fails already.
+  const std::optional<Ints> target = reshape_target(from, to, llvm::is_contained(to, Dim(-1)) ? to : Dims());
+  if (target) replace(node, Builder(graph, node).reshape(node.input(0), *target));
+}
+
+// Sizes such as [batch, 16, 80, 80] become constant once the axes that keep their open size are left out.
+void settle_resize(Graph& graph, Node& node) {
+  const auto* resize = node.as<dfp::Resize>();
+  if (resize == nullptr || node.input(3) == nullptr || !node.input(3)->fact.elements) return;
+  const TensorType& x = node.input(0)->type();
+  const Dims& all_sizes = *node.input(3)->fact.elements;
+  if (!resize->axes.empty() || resize->aspect_ratio != dfp::AspectRatio::kStretch ||
+      resize->coordinates == dfp::Coordinates::kTfCropAndResize || !x.has_rank() || all_sizes.size() != x.rank()) {
+    return;
+  }
+  dfp::Resize settled = *resize;
+  Ints sizes;
+  for (int64_t axis = 0; axis < x.rank(); ++axis) {
+    if (all_sizes[axis].is_number()) {
+      settled.axes.push_back(axis);
+      sizes.push_back(all_sizes[axis].number());
+    } else if (!same(all_sizes[axis], x.dim(axis))) {
+      return;
+    }
+  }
+  if (sizes.empty()) return;
+  Builder builder(graph, node);
+  replace(node, builder.add(settled, {node.input(0), nullptr, nullptr, builder.ints(sizes)}));
+}
+
+class Folder {
+ public:
+  explicit Folder(Graph& graph) : graph_(graph), room_(bytes_of(graph.constants()) + kMostModelGrowth) {}
+
+  void visit(Node& node) {
+    node.refine_types();
+    if (!node.regions().empty() || fold_values(node) || fold_elements(node)) return;
+    if (node.as<dfp::Reshape>()) {
+      settle_reshape(graph_, node);
+    } else {
+      settle_resize(graph_, node);
+    }
+  }
+
+ private:
+  using Constants = llvm::SmallSetVector<Value*, 4>;
+
+  bool is_affordable(const Node& node, const Constants& operands) const {
+    dfp::Types results;
+    for (const Value* output : node.outputs()) results.push_back(output->type());
+    if (!llvm::all_of(results, [](const TensorType& type) { return type.is_static(); })) return false;
+    const double bytes = bytes_of(node.outputs());
+    const auto facts = node.input_facts();
+    return bytes <= bytes_of(operands) + kMostNodeGrowth && bytes <= room_ && !widens_weight(node) &&
+           node.op().cost({facts}, results).flops <= kMostFlops;
+  }
+
+  bool fold_values(Node& node) {
+    Constants operands;
+    std::vector<dfp::TensorPtr> tensors;
+    for (Value* input : node.inputs()) {
+      if (input != nullptr && input->constant() == nullptr) return false;
+      if (input != nullptr) operands.insert(input);
+      tensors.push_back(input != nullptr ? input->fact.value : nullptr);
+    }
+    if (!is_affordable(node, operands)) return false;
+    try {
+      tensors = runtime::reference::evaluate(node.op(), tensors);
+    } catch (const Error&) {
+      return false;  // It is a fault only if the node runs, and the runtime reports it then.
+    }
+    Values results;
+    for (dfp::TensorPtr& tensor : tensors) results.push_back(graph_.add_constant(std::move(tensor)));
+    replace(node, results);
+    room_ -= bytes_of(results);
+    for (Value* operand : operands) {
+      if (!operand->is_used()) room_ += static_cast<double>(operand->type().byte_size());
+      release_if_unused(operand);
+    }
+    return true;
+  }
+
+  bool fold_elements(Node& node) {
+    std::optional<Dims> elements = known_elements(node);
+    if (!elements) return false;
+    const std::optional<Ints> numbers = dfp::numbers_in(*elements);
+    if (!numbers) {
+      node.output()->fact.elements = std::move(elements);
+      return false;
+    }
+    const TensorType& type = node.output()->type();
+    replace(node, graph_.add_constant(dfp::share(dfp::tensor_from_ints(type.element, type.sizes(), *numbers))));
+    return true;
+  }
+
+  Graph& graph_;
+  double room_;  // The bytes by which the constants may still grow.
+};
+
+}  // namespace
+
+void fold_constants(Graph& graph) {
+  Folder folder(graph);
+  ir::walk(graph.body(), [&](Node& node) { folder.visit(node); });
+}
+
+}  // namespace mxflow::passes

@@ -1,0 +1,210 @@
+// Removes nodes that change nothing, and puts one node in the place of a few that do its work.
+#include <llvm/ADT/STLExtras.h>
+
+#include <cmath>
+#include <numeric>
+
+#include "compiler/passes/passes.h"
+#include "compiler/passes/views.h"
+#include "dfp-format/ops/movement.h"
+#include "dfp-format/ops/pool.h"
+#include "dfp-format/ops/reduction.h"
+#include "dfp-format/ops/resize.h"
+#include "dfp-format/ops/shape.h"
+
+namespace mxflow::passes {
+namespace {
+
+using dfp::BinaryFunction;
+using dfp::UnaryFunction;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+Value* operand_if(bool is_identity, const Node& node) { return is_identity ? node.input(0) : nullptr; }
+
+// Credits `merged` to the node that fed `node`, and then to `node`.
+Value* with_origins(Value* merged, const Node& feeder, const Node& node) {
+  merged->producer()->origins = feeder.origins;
+  merged->producer()->absorb_origins(node);
+  return merged;
+}
+
+bool has_operands_shape(const Node& node) {
+  if (!node.input(0)->type().has_rank()) return false;
+  const Dims shape = labelled(node.input(0)->type());
+  return labelled_result(node, shape) == shape;
+}
+
+Value* identity_cast(Graph& /*graph*/, Node& node) {
+  return operand_if(node.as<dfp::Cast>() && node.as<dfp::Cast>()->to == node.input(0)->type().element, node);
+}
+
+Value* identity_view(Graph& /*graph*/, Node& node) {
+  return operand_if((node.op().signature().is_view || node.as<dfp::Expand>()) && has_operands_shape(node), node);
+}
+
+Value* identity_transpose(Graph& /*graph*/, Node& node) {
+  const auto* transpose = node.as<dfp::Transpose>();
+  if (transpose == nullptr || !node.input(0)->type().has_rank()) return nullptr;
+  return operand_if(llvm::is_sorted(transpose->order(node.input(0)->type().rank())), node);
+}
+
+Value* identity_slice(Graph& /*graph*/, Node& node) {
+  if (node.as<dfp::Slice>() == nullptr) return nullptr;
+  const bool goes_forward = node.input(4) == nullptr || uniform_value(node.input(4)) == 1;
+  return operand_if(goes_forward && has_operands_shape(node), node);
+}
+
+Value* identity_pad(Graph& /*graph*/, Node& node) {
+  return operand_if(node.as<dfp::Pad>() && uniform_value(node.input(1)) == 0, node);
+}
+
+// An equal shape is not enough: a scale of 1.2 keeps a size of 4, and still moves the samples.
+Value* identity_resize(Graph& /*graph*/, Node& node) {
+  const auto* resize = node.as<dfp::Resize>();
+  if (resize == nullptr || resize->coordinates == dfp::Coordinates::kTfCropAndResize ||
+      resize->coordinates == dfp::Coordinates::kTfHalfPixelForNn) {
+    return nullptr;
+  }
+  const Value* scales = node.input(2);
+  if (scales != nullptr && scales->type().shape != Dims{0}) return operand_if(uniform_value(scales) == 1, node);
+  return operand_if(resize->aspect_ratio == dfp::AspectRatio::kStretch && has_operands_shape(node), node);
+}
+
+Value* single_part(Graph& /*graph*/, Node& node) {
+  return operand_if((node.as<dfp::Concat>() && node.input_count() == 1) || node.as<dfp::Split>(), node);
+}
+
+Value* view_of_view(Graph& graph, Node& node) {
+  if (!node.op().signature().is_view) return nullptr;
+  const Node* inner = node.input(0)->producer();
+  if (inner == nullptr || !inner->op().signature().is_view || !inner->input(0)->type().has_rank()) return nullptr;
+  const Dims from = labelled(inner->input(0)->type());
+  const std::optional<Dims> between = labelled_result(*inner, from);
+  const std::optional<Dims> to = between ? labelled_result(node, *between) : std::nullopt;
+  const std::optional<Ints> target = to ? reshape_target(from, *to, nonzero_sizes(node, *to)) : std::nullopt;
+  return target ? with_origins(Builder(graph, node).reshape(inner->input(0), *target), *inner, node) : nullptr;
+}
+
+// A binary node as x and a number that is broadcast to x's shape.
+struct WithNumber {
+  BinaryFunction function;
+  Value* x;
+  double number;
+  bool number_is_second;
+};
+
+std::optional<WithNumber> with_number(const Node& node) {
+  const auto* binary = node.as<dfp::Binary>();
+  if (binary == nullptr) return std::nullopt;
+  for (const size_t side : {1, 0}) {
+    Value* x = node.input(1 - side);
+    const std::optional<double> number = uniform_value(node.input(side));
+    if (number && keeps_shape(x->type(), node.input(side)->type())) return {{binary->function, x, *number, side == 1}};
+  }
+  return std::nullopt;
+}
+
+// x + 0, x - 0, x * 1 and x / 1. The first makes +0 of -0, which counts as rounding.
+Value* neutral_operand(Graph& /*graph*/, Node& node) {
+  const std::optional<WithNumber> match = with_number(node);
+  if (!match) return nullptr;
+  const auto is = [&](BinaryFunction function, double number) {
+    return match->function == function && match->number == number;
+  };
+  const bool on_either_side = is(BinaryFunction::kAdd, 0) || is(BinaryFunction::kMultiply, 1);
+  const bool on_the_right = is(BinaryFunction::kSubtract, 0) || is(BinaryFunction::kDivide, 1);
+  return on_either_side || (on_the_right && match->number_is_second) ? match->x : nullptr;
+}
+
+// A clamp's bounds are float32, which could not hold those of every other type.
+Value* bound_to_clamp(Graph& graph, Node& node) {
+  const std::optional<WithNumber> match = with_number(node);
+  if (!match || match->x->type().element != ElementType::kFloat32 || std::isnan(match->number)) return nullptr;
+  if (match->function != BinaryFunction::kMinimum && match->function != BinaryFunction::kMaximum) return nullptr;
+  dfp::Unary clamp{UnaryFunction::kClamp, -kInfinity, kInfinity};
+  (match->function == BinaryFunction::kMaximum ? clamp.alpha : clamp.beta) = static_cast<float>(match->number);
+  return Builder(graph, node).add(clamp, {match->x});
+}
+
+bool is_function(const dfp::Unary* unary, UnaryFunction function) {
+  return unary != nullptr && unary->function == function;
+}
+
+Value* identity_clamp(Graph& /*graph*/, Node& node) {
+  const auto* clamp = node.as<dfp::Unary>();
+  return operand_if(is_function(clamp, UnaryFunction::kClamp) && clamp->alpha == -kInfinity && clamp->beta == kInfinity,
+                    node);
+}
+
+Value* clamp_of_clamp(Graph& graph, Node& node) {
+  const auto* outer = node.as<dfp::Unary>();
+  if (!is_function(outer, UnaryFunction::kClamp) || node.input(0)->only_user() == nullptr) return nullptr;
+  const auto* inner = made_by<dfp::Unary>(node.input(0));
+  if (!is_function(inner, UnaryFunction::kClamp)) return nullptr;
+  const auto clamp = [](const dfp::Unary& op, float x) { return std::min(std::max(x, op.alpha), op.beta); };
+  const auto both = [&](float x) { return clamp(*outer, clamp(*inner, x)); };
+  const dfp::Unary merged{UnaryFunction::kClamp, both(-kInfinity), both(kInfinity)};
+  const Node& feeder = *node.input(0)->producer();
+  return with_origins(Builder(graph, node).add(merged, {feeder.input(0)}), feeder, node);
+}
+
+Value* silu(Graph& graph, Node& node) {
+  const auto* binary = node.as<dfp::Binary>();
+  if (binary == nullptr || binary->function != BinaryFunction::kMultiply) return nullptr;
+  for (const size_t side : {0, 1}) {
+    const Value* gate = node.input(side);
+    Value* x = node.input(1 - side);
+    if (is_function(made_by<dfp::Unary>(gate), UnaryFunction::kSigmoid) && gate->only_user() != nullptr &&
+        gate->producer()->input(0) == x) {
+      return with_origins(Builder(graph, node).add(dfp::Unary{UnaryFunction::kSilu}, {x}), *gate->producer(), node);
+    }
+  }
+  return nullptr;
+}
+
+Value* whole_average(Graph& graph, Node& node) {
+  const auto* pool = node.as<dfp::Pool>();
+  if (pool == nullptr || pool->function != dfp::PoolFunction::kAverage) return nullptr;
+  Ints axes(pool->kernel.size());
+  std::iota(axes.begin(), axes.end(), 1);
+  Ints sizes{1};
+  for (const int64_t axis : axes) {
+    if (node.input(0)->type().dim(axis) != Dim(pool->kernel[axis - 1])) return nullptr;
+    sizes.push_back(pool->kernel[axis - 1]);
+  }
+  for (const dfp::WindowAxis& axis : pool->window.resolve(sizes, pool->kernel, pool->ceil_mode)) {
+    if (axis.output != 1 || axis.dilation != 1 || axis.pad_begin != 0 || axis.pad_end != 0) return nullptr;
+  }
+  Builder builder(graph, node);
+  return builder.add(dfp::Reduce{.keep_dims = true}, {node.input(0), builder.ints(axes)});
+}
+
+// Each gives a value that equals the node's one result, or null to decline.
+constexpr std::array kPatterns{
+    identity_cast, identity_view, identity_transpose, identity_slice, identity_pad,   identity_resize,
+    single_part,   view_of_view,  neutral_operand,    bound_to_clamp, identity_clamp, clamp_of_clamp,
+    silu,          whole_average,
+};
+
+// Returns the node that took this one's place, which may match another pattern.
+Node* rewrite(Graph& graph, Node& node) {
+  if (node.output_count() != 1 || !node.is_used()) return nullptr;
+  for (const auto pattern : kPatterns) {
+    if (Value* value = pattern(graph, node)) {
+      replace(node, value);
+      return value->producer();
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+void simplify(Graph& graph) {
+  ir::walk(graph.body(), [&](Node& node) {
+    for (Node* current = &node; current != nullptr;) current = rewrite(graph, *current);
+  });
+}
+
+}  // namespace mxflow::passes
