@@ -1,4 +1,5 @@
 // Files, opsets, tensors and the graph's structure, as exporters write them and as they go wrong.
+#include <filesystem>
 #include <random>
 
 #include "compiler/importer/operator_table.h"
@@ -8,6 +9,9 @@ namespace mxflow::test {
 namespace {
 
 using ::testing::AssertionResult;
+
+// The size of the opset import that ends a model's bytes.
+constexpr size_t kOpsetBytes = 4;
 
 OnnxModel relu(int64_t opset = 13) { return OnnxModel(opset).input("x", "[2]").node("y = Relu(x)").output("y"); }
 
@@ -47,7 +51,6 @@ TEST(ImportFile, SaysWhatAWrongFileIs) {
   using namespace std::string_literals;
   const TemporaryFolder folder;
   const std::string whole = relu().bytes();
-  const size_t opset_bytes = 4;  // The model's last field.
   const std::vector<std::pair<std::string, std::string>> cases{
       {"", "not an ONNX model: the file is empty"},
       {"version https://git-lfs.github.com/spec/v1\n", "not an ONNX model: the file is a Git LFS pointer"},
@@ -57,7 +60,7 @@ TEST(ImportFile, SaysWhatAWrongFileIs) {
       {"\xff\x01\x02", "not an ONNX model: the file is of an unknown kind"},
       {whole.substr(0, whole.size() / 2), "the model is cut off or damaged"},
       {whole.substr(0, 2), "there is no graph: the file is cut off"},
-      {whole.substr(0, whole.size() - opset_bytes), "the model imports no opset: the file is cut off"},
+      {whole.substr(0, whole.size() - kOpsetBytes), "the model imports no opset: the file is cut off"},
   };
   for (const auto& [contents, message] : cases) {
     const std::string path = folder.write("bad.onnx", contents);
@@ -66,6 +69,20 @@ TEST(ImportFile, SaysWhatAWrongFileIs) {
   }
   EXPECT_TRUE(fails_with("absent.onnx", [&] { importer::import_file(folder.path("absent.onnx")); }));
   EXPECT_TRUE(fails_with("folder", [&] { importer::import_file(folder.path()); }));
+}
+
+TEST(ImportFile, RefusesMoreThanProtobufHolds) {
+  const TemporaryFolder folder;
+  const std::string path = folder.write("huge.onnx", relu().bytes());
+  std::filesystem::resize_file(path, uint64_t{1} << 31);  // A hole, which takes no disk space.
+  EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "larger than the 2 GiB", [&] { importer::import_file(path); }));
+}
+
+TEST(ImportFile, NoticesACutBetweenOpsets) {
+  const std::string whole = relu().bytes();
+  const std::string other_opset = "\x42\x05\x0a\x01z\x10\x01";  // opset_import { domain: "z" version: 1 }
+  const std::string bytes = whole.substr(0, whole.size() - kOpsetBytes) + other_opset;
+  EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "no opset of the standard", [&] { importer::import_bytes(bytes, "m"); }));
 }
 
 TEST(ImportFile, NoticesACutAnywhere) {
