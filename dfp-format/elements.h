@@ -75,7 +75,7 @@ To convert_element(From value) {
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     if (value >= static_cast<From>(std::numeric_limits<To>::max())) return std::numeric_limits<To>::max();
     if (value <= static_cast<From>(std::numeric_limits<To>::min())) return std::numeric_limits<To>::min();
-    return value == value ? static_cast<To>(value) : To{0};
+    return __builtin_isnan(value) ? To{0} : static_cast<To>(value);
   } else {
     return static_cast<To>(value);
   }
