@@ -1,0 +1,1 @@
+mxflow_test(ir_test .)
