@@ -28,7 +28,18 @@ struct Source {
   invalid("{} is damaged: {}; copy or compile it again", source.name, how);
 }
 
-// The FlatBuffer with its size prefix, in aligned memory, after its checksum and structure are verified.
+// Another version may have another structure, which must not be taken for damage.
+void check_version(const Source& source, std::span<const uint8_t> description) {
+  flatbuffers::Verifier verifier(description.data(), description.size());
+  if (!verifier.VerifySizePrefixedBuffer<fb::Version>(nullptr)) damaged(source, "its description is malformed");
+  const auto& version = *flatbuffers::GetSizePrefixedRoot<fb::Version>(description.data());
+  if (version.major_version() != kMajorVersion || version.minor_version() > kMinorVersion) {
+    unsupported("{} has format version {}.{}, and this mxflow reads {}.{}; update mxflow, or compile the model again",
+                source.name, version.major_version(), version.minor_version(), kMajorVersion, kMinorVersion);
+  }
+}
+
+// The FlatBuffer with its size prefix, in aligned memory, after its checksum, version and structure are verified.
 Tensor read_description(const Source& source) {
   std::string head(std::min<uint64_t>(source.size, kFileHeadSize), '\0');
   source.read(0, std::as_writable_bytes(std::span(head)));
@@ -48,6 +59,7 @@ Tensor read_description(const Source& source) {
   source.read(0, description.bytes());
   source.read(size, std::as_writable_bytes(std::span(&sum, 1)));
   if (checksum(description.bytes()) != sum) damaged(source, "its description does not match its checksum");
+  check_version(source, description.elements<uint8_t>());
   // A table takes 4 bytes at least, so the limit on their number also stops a small file that shares them endlessly.
   flatbuffers::Verifier verifier(description.elements<uint8_t>().data(), size, 2 * kMaxNesting + 8, size / 4);
   if (!fb::VerifySizePrefixedProgramBuffer(verifier)) damaged(source, "its description is malformed");
@@ -175,10 +187,6 @@ std::vector<Model> read(Source opened) {
   const auto source = std::make_shared<const Source>(std::move(opened));
   const Tensor description = read_description(*source);
   const fb::Program& program = *fb::GetSizePrefixedProgram(description.bytes().data());
-  if (program.major_version() != kMajorVersion || program.minor_version() > kMinorVersion) {
-    unsupported("{} has format version {}.{}, and this mxflow reads {}.{}; update mxflow, or compile the model again",
-                source->name, program.major_version(), program.minor_version(), kMajorVersion, kMinorVersion);
-  }
   const Reader reader(source, program, description.bytes().size());
   std::vector<Model> models;
   with_context([&] { return source->name; },
