@@ -9,7 +9,6 @@
 #include <cerrno>
 #include <climits>
 #include <cstdio>
-#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -22,6 +21,23 @@ namespace {
   const bool exhausted = code == ENOSPC || code == EDQUOT || code == EFBIG || code == EMFILE || code == ENOMEM;
   fail(exhausted ? ErrorKind::kResource : ErrorKind::kInvalid, "cannot {} {}: {}", action, quote(path),
        std::generic_category().message(code));
+}
+
+// Up to and with the last slash.
+std::string folder_of(const std::string& path) { return path.substr(0, path.rfind('/') + 1); }
+
+// The file that `path` leads to, which need not exist.
+std::string follow_links(const std::string& path) {
+  constexpr int kMostLinks = 40;
+  std::string target = path;
+  for (int links = 0; links <= kMostLinks; ++links) {
+    std::string next(PATH_MAX, '\0');
+    const ssize_t length = ::readlink(target.c_str(), next.data(), next.size());
+    if (length <= 0) return target;
+    next.resize(length);
+    target = next[0] == '/' ? next : folder_of(target) + next;
+  }
+  system_failure("write", path, ELOOP);
 }
 
 }  // namespace
@@ -57,7 +73,7 @@ std::string InputFile::head(size_t count) const {
   return text;
 }
 
-OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_) {
+OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status{};
   const bool exists = ::stat(path_.c_str(), &status) == 0;
   if (exists && !S_ISREG(status.st_mode)) {
@@ -65,13 +81,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)), target_(path_
     if (descriptor_ < 0) system_failure("write", path_, errno);
     return;
   }
-  if (std::string resolved(PATH_MAX, '\0'); exists && ::realpath(path_.c_str(), resolved.data()) != nullptr) {
-    target_.assign(resolved, 0, resolved.find('\0'));
-  }
+  target_ = follow_links(path_);
   static std::atomic<unsigned> serial{0};
-  const std::string folder = target_.substr(0, target_.rfind('/') + 1);
   do {
-    temporary_ = fmt::format("{}.mxflow-{}-{}.tmp", folder, ::getpid(), serial++);
+    temporary_ = fmt::format("{}.mxflow-{}-{}.tmp", folder_of(target_), ::getpid(), serial++);
     descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
   } while (descriptor_ < 0 && errno == EEXIST);
   if (descriptor_ < 0) system_failure("write", path_, errno);
