@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 namespace mxflow::dfp {
 namespace {
@@ -45,6 +46,13 @@ void check_quantization(const TensorType& type) {
   for (const float scale : quantization.scales) {
     if (!std::isfinite(scale)) invalid("a quantisation scale is {}", scale);
   }
+  visit_type(type.element, [&]<class T>(std::type_identity<T>) {
+    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
+      for (const int64_t point : quantization.zero_points) {
+        if (!std::in_range<T>(point)) invalid("a zero point of {} does not fit {}", point, name_of(type.element));
+      }
+    }
+  });
 }
 
 }  // namespace

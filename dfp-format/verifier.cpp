@@ -13,7 +13,9 @@ class Verifier {
       const Value& value = model.values[id];
       check_type(value.fact.type);
       check_symbols(value.fact.type);
-      if (value.is_constant()) states_[id] = State::kInScope;
+      if (!value.is_constant()) continue;
+      check_constant(value.fact);
+      states_[id] = State::kInScope;
     }
   }
 
@@ -35,6 +37,13 @@ class Verifier {
 
  private:
   enum class State { kUndefined, kInScope, kOutOfScope };
+
+  static void check_constant(const Fact& fact) {
+    if (!fact.type.is_static()) invalid("a constant has the open type {}", to_string(fact.type));
+    if (fact.value && (fact.value->type() != fact.type.element || fact.value->shape() != fact.type.sizes())) {
+      invalid("a constant {} holds {}", to_string(fact.type), to_string(TensorType::of(*fact.value)));
+    }
+  }
 
   void check_symbols(const TensorType& type) const {
     for (const Dim dim : type.shape.value_or(Dims())) {
