@@ -71,6 +71,12 @@ To convert_element(From value) {
   if constexpr (std::is_same_v<To, bool>) {
     return value != 0;
   } else if constexpr (kIsHalf<To>) {
+    if constexpr (std::is_integral_v<From>) {
+      // Beyond 53 bits, the low ones shrink to one that marks them, or the step through double would round as well.
+      constexpr From kLowBits = 0x7ff;
+      const auto rough = static_cast<double>(value);
+      if ((rough > 0x1p53 || rough < -0x1p53) && (value & kLowBits) != 0) value = (value & ~kLowBits) | (kLowBits + 1);
+    }
     return To(static_cast<double>(value));
   } else if constexpr (std::is_integral_v<To> && std::is_floating_point_v<From>) {
     if (value >= static_cast<From>(std::numeric_limits<To>::max())) return std::numeric_limits<To>::max();

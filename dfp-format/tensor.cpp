@@ -43,7 +43,9 @@ void Tensor::resize(ElementType type, std::span<const int64_t> shape) {
   const size_t size = byte_size(type, shape);
   std::unique_ptr<std::byte, Free> larger;
   if (!data_ || size > capacity_) larger.reset(allocate(std::max<size_t>(size, 1)));
-  if (shape.data() == shape_.data()) {
+  if (shape.size() <= shape_.size()) {
+    // Element by element, since `shape` may be a part of `shape_`.
+    for (size_t axis = 0; axis < shape.size(); ++axis) shape_[axis] = shape[axis];
     shape_.resize(shape.size());
   } else {
     shape_.assign(shape.begin(), shape.end());

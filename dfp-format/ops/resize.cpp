@@ -72,7 +72,7 @@ std::vector<Target> from_sizes(const Operands& operands, const Dims& inputs, Asp
       targets[i].scale = static_cast<float>(sizes[i].number()) / static_cast<float>(inputs[i].number());
     }
   }
-  if (aspect_ratio == AspectRatio::kStretch) return targets;
+  if (aspect_ratio == AspectRatio::kStretch || targets.empty()) return targets;
   if (!numbers_in(sizes) || !numbers_in(inputs)) return std::vector<Target>(inputs.size());
   float scale = targets[0].scale;
   for (const Target& target : targets) {
