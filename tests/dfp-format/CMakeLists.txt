@@ -1,0 +1,1 @@
+mxflow_test(dfp_format_test .)
