@@ -1,0 +1,1 @@
+mxflow_test(reference_test .)
