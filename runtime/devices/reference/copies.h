@@ -21,6 +21,11 @@ class StridedCopy {
 
   void operator()(const void* source, void* destination) const;
 
+  // Tensor 0 of the loop is the source. Its offsets count from these first elements.
+  const StridedLoop& loop() const { return loop_; }
+  int64_t source_first() const { return source_first_; }
+  int64_t destination_first() const { return destination_first_; }
+
  private:
   StridedLoop loop_;
   int64_t element_size_;

@@ -7,70 +7,14 @@
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/copies.h"
 #include "runtime/devices/reference/families.h"
+#include "runtime/devices/reference/moves.h"
 
 namespace mxflow::runtime::reference {
 namespace {
 
-// A kernel whose result is the elements of operand 0 that lie at `from`.
-Kernel copy_from(const Call& call, const Placement& from) {
-  const dfp::Ints sizes = call.output().sizes();
-  return {[copy = StridedCopy(call.output().element, sizes, from, {dense_strides(sizes)})](const Buffers& buffers) {
-    copy(buffers.inputs[0], buffers.outputs[0]);
-  }};
-}
-
-Kernel transpose(const Call& call) {
-  const dfp::Ints strides = dense_strides(call.input(0).sizes());
-  Placement from;
-  for (const int64_t axis : call.op->as<dfp::Transpose>()->order(call.input(0).rank())) {
-    from.strides.push_back(strides[axis]);
-  }
-  return copy_from(call, from);
-}
-
-Kernel slice(const Call& call) {
-  const std::vector<dfp::SliceAxis> ranges = dfp::Slice::ranges(call.operands());
-  Placement from{dense_strides(call.input(0).sizes())};
-  for (size_t axis = 0; axis < ranges.size(); ++axis) {
-    from.first += ranges[axis].start * from.strides[axis];
-    from.strides[axis] *= ranges[axis].step;
-  }
-  return copy_from(call, from);
-}
-
-Kernel expand(const Call& call) {
-  return copy_from(call, {broadcast_strides(call.input(0).sizes(), call.output().rank())});
-}
-
-enum class Direction { kIntoWhole, kOutOfWhole };
-
-// One copy for each of `parts`, which lie side by side along an axis of `whole`.
-std::vector<StridedCopy> part_copies(const dfp::TensorType& whole, int64_t axis,
-                                     const std::vector<const dfp::Fact*>& parts, Direction direction) {
-  axis = dfp::normalize_axis(axis, whole.rank());
-  Placement within{dense_strides(whole.sizes())};
-  std::vector<StridedCopy> copies;
-  for (const dfp::Fact* part : parts) {
-    const dfp::Ints sizes = part->type.sizes();
-    const Placement alone{dense_strides(sizes)};
-    const bool into = direction == Direction::kIntoWhole;
-    copies.emplace_back(whole.element, sizes, into ? alone : within, into ? within : alone);
-    within.first += sizes[axis] * within.strides[axis];
-  }
-  return copies;
-}
-
-Kernel concat(const Call& call) {
-  const int64_t axis = call.op->as<dfp::Concat>()->axis;
-  return {[copies = part_copies(call.output(), axis, call.inputs, Direction::kIntoWhole)](const Buffers& buffers) {
-    for (size_t part = 0; part < copies.size(); ++part) copies[part](buffers.inputs[part], buffers.outputs[0]);
-  }};
-}
-
-Kernel split(const Call& call) {
-  const int64_t axis = call.op->as<dfp::Split>()->axis;
-  return {[copies = part_copies(call.input(0), axis, call.outputs, Direction::kOutOfWhole)](const Buffers& buffers) {
-    for (size_t part = 0; part < copies.size(); ++part) copies[part](buffers.inputs[0], buffers.outputs[part]);
+Kernel copy(const Call& call) {
+  return {[moves = moves_of(call)](const Buffers& buffers) {
+    for (const Move& move : moves) move.copy(buffers.inputs[move.input], buffers.outputs[move.output]);
   }};
 }
 
@@ -138,8 +82,8 @@ Kernel pad(const Call& call) {
 }  // namespace
 
 std::vector<KernelEntry> movement_kernels() {
-  return {{"transpose", transpose}, {"concat", concat}, {"split", split},  {"slice", slice},
-          {"gather", gather},       {"pad", pad},       {"expand", expand}};
+  return {{"transpose", copy}, {"concat", copy}, {"split", copy}, {"slice", copy},
+          {"gather", gather},  {"pad", pad},     {"expand", copy}};
 }
 
 }  // namespace mxflow::runtime::reference

@@ -31,6 +31,9 @@ class StridedLoop {
   // The innermost axis.
   const Axis& row() const { return row_; }
 
+  // The others, outermost first.
+  const std::vector<Axis>& outer() const { return outer_; }
+
   // Calls `visit(offsets)` at the start of each row, in row-major order.
   template <class Visit>
   void for_each_row(const Visit& visit) const {

@@ -1,0 +1,120 @@
+// Convolution as a product over lists of input pointers, with no im2col buffer.
+#include "dfp-format/ops/linear.h"
+#include "runtime/devices/cpu/product.h"
+#include "runtime/devices/cpu/volume.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// With so few channels a tap is too short for the kernel's loop, so each row of the window is taken as one run.
+constexpr int64_t kMostChannelsToMerge = 16;
+
+// Points each tap of each output pixel at its input, or at zeros where it falls into the padding.
+class WindowInputs {
+ public:
+  WindowInputs(const Volume& volume, int64_t channels, bool merges_rows)
+      : volume_(volume),
+        channels_(channels),
+        pixels_per_run_(merges_rows ? volume.x.kernel : 1),
+        zeros_(pixels_per_run_ * channels) {}
+
+  int64_t taps() const { return volume_.taps() / pixels_per_run_; }
+  int64_t patch_floats() const { return pixels_per_run_ > 1 ? volume_.taps() * channels_ : 0; }
+
+  void operator()(const Buffers& buffers, Range pixels, const float** pointers, float* patches) const {
+    const int64_t width = volume_.x.output;
+    for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
+      const Volume::Row row = volume_.row(pixel / width);
+      const Range span{pixel % width, std::min(width, pixel % width + pixels.end - pixel)};
+      const float** list = pointers + (pixel - pixels.begin);
+      for (int64_t tap_z = 0; tap_z < volume_.z.kernel; ++tap_z) {
+        for (int64_t tap_y = 0; tap_y < volume_.y.kernel; ++tap_y) {
+          const int64_t start = volume_.input_row(row, tap_z, tap_y);
+          for (int64_t tap_x = 0; tap_x < volume_.x.kernel; tap_x += pixels_per_run_, list += pixels.size()) {
+            if (start < 0) {
+              std::fill_n(list, span.size(), zeros_.data());
+            } else {
+              patches = point_along(buffers.input<float>(0) + start * channels_, span, tap_x, list, patches);
+            }
+          }
+        }
+      }
+      pixel += span.size();
+    }
+  }
+
+ private:
+  // A run that lies partly in the padding is assembled in `patches`. Returns where the next one would go.
+  float* point_along(const float* input, Range span, int64_t tap, const float** list, float* patches) const {
+    const dfp::WindowAxis axis = volume_.x;
+    const int64_t channels = channels_;
+    const int64_t pixels = pixels_per_run_;
+    for (int64_t x = axis.source(span.begin, tap), i = 0; i < span.size(); ++i, x += axis.stride) {
+      if (x >= 0 && x + pixels <= axis.input) {
+        list[i] = input + x * channels;
+        continue;
+      }
+      const Range inside{std::max<int64_t>(x, 0), std::min(x + pixels, axis.input)};
+      if (inside.size() <= 0) {
+        list[i] = zeros_.data();
+        continue;
+      }
+      std::fill_n(patches, pixels * channels, 0.0F);
+      std::copy_n(input + inside.begin * channels, inside.size() * channels, patches + (inside.begin - x) * channels);
+      list[i] = patches;
+      patches += pixels * channels;
+    }
+    return patches;
+  }
+
+  Volume volume_;
+  int64_t channels_;
+  int64_t pixels_per_run_;
+  std::vector<float> zeros_;
+};
+
+// With one channel in and out of each group, the register tile would have a single column.
+bool is_depthwise(const dfp::Conv& conv, const dfp::TensorType& weights) {
+  return conv.groups > 1 && weights.dim(-2) == dfp::Dim(1) && weights.dim(-1) == dfp::Dim(conv.groups);
+}
+
+bool is_supported(const dfp::TensorType& weights) {
+  return weights.element == ElementType::kFloat32 && weights.rank() <= kMostSpatialAxes + 2 &&
+         weights.element_count() > 0;
+}
+
+}  // namespace
+
+std::optional<WeightShape> conv_weight_shape(const dfp::Op& op, const dfp::TensorType& weights) {
+  const dfp::Conv& conv = *op.as<dfp::Conv>();
+  if (!is_supported(weights) || is_depthwise(conv, weights)) return std::nullopt;
+  const int64_t output_channels = weights.dim(-1).number();
+  return WeightShape{weights.element_count() / output_channels, conv.groups, output_channels / conv.groups};
+}
+
+std::optional<Kernel> make_conv(std::span<const Call> calls, const Target& target) {
+  const Call& call = calls[0];
+  const dfp::Conv& conv = *call.op->as<dfp::Conv>();
+  if (!is_supported(call.input(1))) return std::nullopt;
+  if (is_depthwise(conv, call.input(1))) return make_depthwise(calls, target);
+  const int64_t output_channels = call.output().dim(-1).number();
+  std::optional<Epilogue> epilogue = Epilogue::match(
+      calls, {.columns = output_channels, .bias = call.has(2) ? std::optional<size_t>(2) : std::nullopt},
+      target.kernels);
+  if (!epilogue) return std::nullopt;
+
+  const std::vector<dfp::WindowAxis> axes = conv.axes(call.operands());
+  const int64_t channels = call.input(0).dim(-1).number();
+  const bool merges_rows = conv.groups == 1 && axes.back().dilation == 1 && channels <= kMostChannelsToMerge;
+  const WindowInputs inputs(Volume(axes), channels, merges_rows);
+  Kernel kernel = make_product({.weights = *conv_weight_shape(*call.op, call.input(1)),
+                                .rows = call.output().element_count() / output_channels,
+                                .taps = inputs.taps(),
+                                .find_inputs = inputs,
+                                .patch_floats = inputs.patch_floats()},
+                               std::move(*epilogue), target);
+  kernel.name = "conv " + describe_window(axes);
+  return kernel;
+}
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,114 @@
+// Depthwise convolution, a run of neighbouring outputs at a time so that they share their loads.
+#if defined(MXFLOW_KERNELS_DEPTHWISE_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MXFLOW_KERNELS_DEPTHWISE_INL_H
+#undef MXFLOW_KERNELS_DEPTHWISE_INL_H
+#else
+#define MXFLOW_KERNELS_DEPTHWISE_INL_H
+#endif
+
+#include "runtime/devices/cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mxflow::runtime::cpu::HWY_NAMESPACE {
+
+// With five weights, an input and the clamp's bounds, this many sums fit AVX2's 16 registers.
+inline constexpr int kRun = 7;
+
+// What a run must guard against. Each case includes those before it.
+enum class Guard { kNothing, kRowEnds, kLastChannels };
+
+// One vector of channels for the outputs from `first` on. A kKernel of 0 takes the window from `row` instead.
+template <int kKernel, int kStride, Guard kGuard>
+HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t channel) {
+  const int64_t channels = row.channels;
+  const int64_t lanes = kGuard == Guard::kLastChannels ? channels - channel : kLanes;
+  const int64_t left = first * row.stride - row.pad;
+  const auto is_inside = [&](int64_t x) {
+    return kGuard == Guard::kNothing || static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
+  };
+
+  Vector sums[kRun];
+  const Vector bias = row.bias != nullptr ? load(row.bias + channel, lanes) : zero();
+#pragma GCC unroll 8
+  for (Vector& sum : sums) sum = bias;
+
+  for (int64_t index = 0; index < row.source_count; ++index) {
+    const float* input = row.sources[index].input + channel;
+    const float* weights = row.sources[index].weights + channel;
+    if constexpr (kKernel == 0) {
+      for (int64_t tap = 0; tap < row.kernel_width; ++tap) {
+        const Vector weight = load(weights + tap * channels, lanes);
+        int64_t x = left + tap * row.dilation;
+#pragma GCC unroll 8
+        for (Vector& sum : sums) {
+          if (is_inside(x)) sum = hn::MulAdd(load(input + x * channels, lanes), weight, sum);
+          x += row.stride;
+        }
+      }
+    } else {
+      Vector taps[kKernel];
+#pragma GCC unroll 8
+      for (int tap = 0; tap < kKernel; ++tap) taps[tap] = load(weights + tap * channels);
+#pragma GCC unroll 32
+      for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column) {
+        if (!is_inside(left + column)) continue;
+        const Vector value = load(input + (left + column) * channels);
+#pragma GCC unroll 8
+        for (int output = 0; output < kRun; ++output) {
+          const int tap = column - output * kStride;
+          if (tap >= 0 && tap < kKernel) sums[output] = hn::MulAdd(value, taps[tap], sums[output]);
+        }
+      }
+    }
+  }
+
+  const Vector low = splat(row.clamp.low);
+  const Vector high = splat(row.clamp.high);
+  float* target = row.output + first * channels + channel;
+#pragma GCC unroll 8
+  for (int output = 0; output < kRun; ++output) {
+    if (kGuard == Guard::kNothing || first + output < row.output_width) {
+      store(clamp(sums[output], low, high), target + output * channels, lanes);
+    }
+  }
+}
+
+// The arguments come by value: stores cannot change a copy, so it need not be read again after each.
+template <int kKernel, int kStride, Guard kGuard>
+HWY_NOINLINE void depthwise_channels(const DepthwiseRow row,  // NOLINT(performance-unnecessary-value-param)
+                                     int64_t first, int64_t begin, int64_t end) {
+  for (int64_t channel = begin; channel < end; channel += kLanes) {
+    depthwise_run<kKernel, kStride, kGuard>(row, first, channel);
+  }
+}
+
+template <int kKernel, int kStride>
+void depthwise_row(const DepthwiseRow& row) {
+  const int64_t whole = row.channels / kLanes * kLanes;
+  const int64_t reach = (kRun - 1) * row.stride + (row.kernel_width - 1) * row.dilation;
+  for (int64_t first = 0; first < row.output_width; first += kRun) {
+    const int64_t left = first * row.stride - row.pad;
+    if (left >= 0 && left + reach < row.input_width && first + kRun <= row.output_width) {
+      depthwise_channels<kKernel, kStride, Guard::kNothing>(row, first, 0, whole);
+    } else {
+      depthwise_channels<kKernel, kStride, Guard::kRowEnds>(row, first, 0, whole);
+    }
+    if (whole < row.channels) depthwise_channels<0, 0, Guard::kLastChannels>(row, first, whole, row.channels);
+  }
+}
+
+inline void depthwise(const DepthwiseRow& row) {
+  const auto is = [&](int64_t kernel, int64_t stride) {
+    return row.kernel_width == kernel && row.stride == stride && row.dilation == 1;
+  };
+  if (is(3, 1)) return depthwise_row<3, 1>(row);
+  if (is(3, 2)) return depthwise_row<3, 2>(row);
+  if (is(5, 1)) return depthwise_row<5, 1>(row);
+  if (is(5, 2)) return depthwise_row<5, 2>(row);
+  depthwise_row<0, 0>(row);
+}
+
+}  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

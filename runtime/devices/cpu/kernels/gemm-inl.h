@@ -1,0 +1,177 @@
+// The register-tile kernel behind matrix products and convolutions.
+#if defined(MXFLOW_KERNELS_GEMM_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MXFLOW_KERNELS_GEMM_INL_H
+#undef MXFLOW_KERNELS_GEMM_INL_H
+#else
+#define MXFLOW_KERNELS_GEMM_INL_H
+#endif
+
+#include "runtime/devices/cpu/kernels/vector-inl.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mxflow::runtime::cpu::HWY_NAMESPACE {
+
+// The accumulators, one row of weights and one input must fit the register file: 12 + 2 + 1 of AVX2's 16 vectors, and
+// 24 + 4 + 1 of the 32 that AVX-512 and NEON have. More rows would run out of registers for the input pointers.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
+inline constexpr int kUnroll = 4;
+inline constexpr int64_t kLineFloats = 16;
+
+// The weights that follow this block's, to be fetched from memory a little with each step, before they are needed.
+struct Lookahead {
+  uintptr_t address;
+  int64_t step;  // In bytes, for each kUnroll rows of weights.
+};
+
+template <int kRows, int kVectors>
+struct Tile {
+  Vector sums[kRows][kVectors];
+
+  // Calls `visit(sum, row, column, count)`, where the sum covers `count` columns or a whole vector.
+  template <class Visit>
+  HWY_INLINE void for_each(int64_t columns, const Visit& visit) {
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+#pragma GCC unroll 8
+      for (int vector = 0; vector < kVectors; ++vector) {
+        visit(sums[row][vector], row, vector * kLanes, vector + 1 < kVectors ? kLanes : columns - vector * kLanes);
+      }
+    }
+  }
+
+  HWY_INLINE void multiply_add(const float* const (&inputs)[kRows], int64_t k, const float* weights) {
+    Vector row_of_weights[kVectors];
+#pragma GCC unroll 8
+    for (int vector = 0; vector < kVectors; ++vector) row_of_weights[vector] = load(weights + vector * kLanes);
+#pragma GCC unroll 8
+    for (int row = 0; row < kRows; ++row) {
+      const Vector input = splat(inputs[row][k]);
+#pragma GCC unroll 8
+      for (int vector = 0; vector < kVectors; ++vector) {
+        sums[row][vector] = hn::MulAdd(input, row_of_weights[vector], sums[row][vector]);
+      }
+    }
+  }
+};
+
+#undef MXFLOW_INLINE_LAMBDA
+#define MXFLOW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
+template <int kRows, int kVectors>
+HWY_INLINE void start_tile(Tile<kRows, kVectors>& tile, const GemmBlock& block, int64_t first_row, int64_t columns) {
+  if (block.start == nullptr) {
+    tile.for_each(columns, [](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = zero(); });
+    return;
+  }
+  const int64_t stride = block.start_stride;
+  const float* start = block.start + first_row * stride;
+  tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count)
+                             MXFLOW_INLINE_LAMBDA { sum = load(start + row * stride + column, count); });
+}
+
+template <int kRows, int kVectors>
+HWY_INLINE void finish_tile(Tile<kRows, kVectors>& tile, const GemmBlock& block, int64_t first_row, int64_t columns) {
+  const int64_t stride = block.output_stride;
+  if (block.residual != nullptr) {
+    const float* residual = block.residual + first_row * stride;
+    tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count) MXFLOW_INLINE_LAMBDA {
+      sum = hn::Add(sum, load(residual + row * stride + column, count));
+    });
+  }
+  const Vector low = splat(block.clamp.low);
+  const Vector high = splat(block.clamp.high);
+  float* output = block.output + first_row * stride;
+  tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count) MXFLOW_INLINE_LAMBDA {
+    store(clamp(sum, low, high), output + row * stride + column, count);
+  });
+}
+
+// Runs `count` tiles of kRows rows each.
+template <int kRows, int kVectors>
+HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t count, Lookahead& lookahead) {
+  constexpr int64_t kWidth = kVectors * kLanes;
+  constexpr int kPrefetches = (kWidth + 2 * kLineFloats - 1) / (2 * kLineFloats);
+  uintptr_t ahead = lookahead.address;
+  const int64_t step = std::min<int64_t>(lookahead.step, kPrefetches * kLineFloats * sizeof(float));
+  const int64_t depth = block.depth;
+  for (; count > 0; --count, first_row += kRows) {
+    Tile<kRows, kVectors> tile;
+    if (HWY_LIKELY(block.columns == kWidth)) {
+      start_tile(tile, block, first_row, kWidth);
+    } else {
+      start_tile(tile, block, first_row, block.columns);
+    }
+    const float* weights = block.weights;
+    for (int64_t tap = 0; tap < block.taps; ++tap) {
+      const float* inputs[kRows];
+#pragma GCC unroll 8
+      for (int row = 0; row < kRows; ++row) {
+        inputs[row] = block.inputs[tap * block.tap_stride + first_row + row] + block.input_offset;
+      }
+      int64_t k = 0;
+      for (; k + kUnroll <= depth; k += kUnroll, weights += kUnroll * kWidth, ahead += step) {
+#pragma GCC unroll 8
+        for (int line = 0; line < kPrefetches; ++line) {
+          // NOLINTNEXTLINE(performance-no-int-to-ptr): it may lie beyond the weights, where a pointer may not.
+          __builtin_prefetch(reinterpret_cast<const void*>(ahead + line * kLineFloats * sizeof(float)), 0, 2);
+        }
+#pragma GCC unroll 8
+        for (int i = 0; i < kUnroll; ++i) tile.multiply_add(inputs, k + i, weights + i * kWidth);
+      }
+      for (; k < depth; ++k, weights += kWidth) tile.multiply_add(inputs, k, weights);
+    }
+    if (HWY_LIKELY(block.columns == kWidth)) {
+      finish_tile(tile, block, first_row, kWidth);
+    } else {
+      finish_tile(tile, block, first_row, block.columns);
+    }
+  }
+  lookahead.address = ahead;
+}
+
+using GemmTiles = void (*)(const GemmBlock&, int64_t, int64_t, Lookahead&);
+
+template <int kRows = kTileRows, int kVectors = kTileVectors>
+HWY_INLINE GemmTiles find_tiles(int64_t rows, int64_t vectors) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return find_tiles<kRows - 1, kVectors>(rows, vectors);
+  }
+  if constexpr (kVectors > 1) {
+    if (vectors < kVectors) return find_tiles<kRows, kVectors - 1>(rows, vectors);
+  }
+  return gemm_tiles<kRows, kVectors>;
+}
+
+// Spreads the rows evenly over the tiles, since a tile of one or two rows would wait on its own sums.
+inline void gemm(const GemmBlock& block) {
+  const int64_t vectors = (block.columns + kLanes - 1) / kLanes;
+  const int64_t tiles = (block.rows + kTileRows - 1) / kTileRows;
+  const int64_t short_rows = block.rows / tiles;
+  const int64_t tall_tiles = block.rows % tiles;
+  const int64_t row_bytes = vectors * kLanes * int64_t{sizeof(float)};
+  Lookahead lookahead{reinterpret_cast<uintptr_t>(block.weights) + block.taps * block.depth * row_bytes,
+                      (kUnroll * row_bytes + tiles - 1) / tiles};
+  if (tall_tiles > 0) find_tiles(short_rows + 1, vectors)(block, 0, tall_tiles, lookahead);
+  find_tiles(short_rows, vectors)(block, tall_tiles * (short_rows + 1), tiles - tall_tiles, lookahead);
+}
+
+inline double exercise_fma(int64_t rounds) {
+  Tile<kTileRows, 2> tile;
+  volatile float opaque = 0.5F;  // Keeps the compiler from working the sums out, or merging them.
+  tile.for_each(0, [&](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = splat(opaque); });
+  const Vector half = splat(opaque);
+  for (int64_t round = 0; round < rounds; ++round) {
+    tile.for_each(0,
+                  [&](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = hn::MulAdd(sum, half, half); });
+  }
+  tile.for_each(0, [&](Vector& sum, int, int64_t, int64_t)
+                       MXFLOW_INLINE_LAMBDA { opaque = hn::GetLane(hn::SumOfLanes(Tag(), sum)); });
+  return static_cast<double>(rounds) * kTileRows * 2 * kLanes;
+}
+
+}  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,75 @@
+// The vector type, and loads and stores of part of one. Like every -inl.h, it is compiled once for each target.
+#if defined(MXFLOW_KERNELS_VECTOR_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MXFLOW_KERNELS_VECTOR_INL_H
+#undef MXFLOW_KERNELS_VECTOR_INL_H
+#else
+#define MXFLOW_KERNELS_VECTOR_INL_H
+#endif
+
+#include <hwy/highway.h>
+
+#include <algorithm>
+
+#include "runtime/devices/cpu/kernels/kernels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mxflow::runtime::cpu::HWY_NAMESPACE {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+using Tag = hn::ScalableTag<float>;
+using Vector = hn::Vec<Tag>;
+inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
+
+#undef MXFLOW_X86_VECTORS
+#define MXFLOW_X86_VECTORS (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+
+HWY_INLINE Vector zero() { return hn::Zero(Tag()); }
+HWY_INLINE Vector splat(float value) { return hn::Set(Tag(), value); }
+HWY_INLINE Vector load(const float* source) { return hn::LoadU(Tag(), source); }
+HWY_INLINE void store(Vector value, float* target) { hn::StoreU(value, Tag(), target); }
+
+// The first `count` lanes, or all if there are fewer lanes than that. The others are zero.
+HWY_INLINE Vector load(const float* source, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) return load(source);
+#if MXFLOW_X86_VECTORS && !HWY_IS_ASAN
+  return hn::MaskedLoad(hn::FirstN(Tag(), count), Tag(), source);
+#else
+  float lanes[kLanes] = {};
+  for (int64_t lane = 0; lane < count; ++lane) lanes[lane] = source[lane];
+  return load(lanes);
+#endif
+}
+
+HWY_INLINE void store(Vector value, float* target, int64_t count) {
+  if (HWY_LIKELY(count >= kLanes)) {
+    store(value, target);
+    return;
+  }
+#if MXFLOW_X86_VECTORS && !HWY_IS_ASAN
+  hn::BlendedStore(value, hn::FirstN(Tag(), count), Tag(), target);
+#else
+  float lanes[kLanes];
+  store(value, lanes);
+  for (int64_t lane = 0; lane < count; ++lane) target[lane] = lanes[lane];
+#endif
+}
+
+// Keeps a NaN in `x`. x86's minimum and maximum do that by giving their second operand.
+HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
+#if MXFLOW_X86_VECTORS
+  return hn::Min(high, hn::Max(low, x));
+#else
+  const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
+  return hn::IfThenElse(hn::Gt(raised, high), high, raised);
+#endif
+}
+
+// A NaN in either operand wins.
+HWY_INLINE Vector greater_of(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Gt(a, b), hn::IsNaN(a)), a, b); }
+HWY_INLINE Vector lesser_of(Vector a, Vector b) { return hn::IfThenElse(hn::Or(hn::Lt(a, b), hn::IsNaN(a)), a, b); }
+
+}  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

@@ -1,0 +1,159 @@
+// Blocking and threading around the register-tile kernel.
+#include "runtime/devices/cpu/product.h"
+#include <cstdlib>
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+int64_t knob(const char* n, int64_t d) {
+  const char* v = std::getenv(n);
+  return v ? std::atoi(v) : d;
+}
+
+// A task is a block of rows times a run of panels. For each panel it goes through the weights' depth in chunks, and
+// runs all of its rows over one chunk before the next.
+struct Blocking {
+  int64_t tiles;       // In each batch.
+  int64_t row_blocks;  // In each batch.
+  int64_t most_rows;   // In a block.
+  int64_t column_blocks;
+  int64_t chunk_taps;   // A chunk is several whole taps...
+  int64_t chunk_depth;  // ...or part of one.
+};
+
+Blocking choose_blocking(const Product& product, const PanelLayout& layout, const Target& target) {
+  const Kernels& kernels = target.kernels;
+  const int64_t depth = product.weights.depth;
+  const int64_t run = depth / product.taps;
+  Blocking blocking{.tiles = divide_up(product.rows, kernels.tile_rows)};
+
+  const int64_t block_tiles = knob("MC", 8);
+  blocking.row_blocks = std::max<int64_t>(1, (blocking.tiles + block_tiles / 2) / block_tiles);
+  blocking.most_rows = divide_up(blocking.tiles, blocking.row_blocks) * kernels.tile_rows;
+
+  const double cycles = static_cast<double>(product.batches * product.rows) * static_cast<double>(layout.floats()) /
+                        static_cast<double>(2 * kernels.lanes);
+  const int64_t tasks = task_count(cycles, target.threads);
+  blocking.column_blocks = std::min(layout.panels(), divide_up(tasks, product.batches * blocking.row_blocks));
+
+  const int64_t chunk =
+      std::max<int64_t>(16, target.caches.level1 * knob("KC", 4) / 8 / (kernels.panel_width * sizeof(float)));
+  blocking.chunk_taps = divide_up(product.taps, divide_up(product.taps, std::max<int64_t>(1, chunk / run)));
+  blocking.chunk_depth = std::min(run, round_up(divide_up(run, divide_up(run, chunk)), 4));
+  return blocking;
+}
+
+class ProductKernel {
+ public:
+  ProductKernel(Product product, Epilogue epilogue, const Target& target, Kernel& kernel)
+      : product_(std::move(product)),
+        epilogue_(std::move(epilogue)),
+        kernels_(target.kernels),
+        layout_(product_.weights, kernels_),
+        blocking_(choose_blocking(product_, layout_, target)),
+        weights_(target.weights),
+        matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
+        packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
+        packed_(kernel, weights_ != nullptr ? 0 : matrices_ * layout_.floats(), 1),
+        pointers_(kernel, blocking_.most_rows * product_.taps, target.threads),
+        patches_(kernel, blocking_.most_rows * product_.patch_floats, target.threads),
+        units_(product_.batches * blocking_.row_blocks * blocking_.column_blocks,
+               static_cast<double>(product_.batches * product_.rows) * static_cast<double>(layout_.floats()) /
+                   static_cast<double>(2 * kernels_.lanes),
+               target.threads) {}
+
+  void operator()(const Buffers& buffers) const {
+    if (weights_ == nullptr) packing_.run(buffers, [&](Range panels, int) { pack(buffers, panels); });
+    units_.run(buffers, [&](Range units, int thread) {
+      for (int64_t unit = units.begin; unit < units.end; ++unit) run_unit(buffers, unit, thread);
+    });
+  }
+
+ private:
+  void pack(const Buffers& buffers, Range panels) const {
+    const WeightShape& shape = product_.weights;
+    for (int64_t index = panels.begin; index < panels.end; ++index) {
+      const int64_t matrix = index / layout_.panels();
+      const int64_t panel = index % layout_.panels();
+      layout_.pack(buffers.input<float>(1) + matrix * shape.depth * shape.groups * shape.columns, {panel, panel + 1},
+                   packed_.in(buffers, 0) + matrix * layout_.floats());
+    }
+  }
+
+  void run_unit(const Buffers& buffers, int64_t unit, int thread) const {
+    const int64_t row_block = unit / blocking_.column_blocks;
+    const int64_t batch = row_block / blocking_.row_blocks;
+    const Range tiles = part_of(blocking_.tiles, blocking_.row_blocks, row_block % blocking_.row_blocks);
+    const Range rows{batch * product_.rows + product_.rows * tiles.begin / blocking_.tiles,
+                     batch * product_.rows + product_.rows * tiles.end / blocking_.tiles};
+    const Range panels = part_of(layout_.panels(), blocking_.column_blocks, unit % blocking_.column_blocks);
+
+    const float** pointers = pointers_.in(buffers, thread);
+    product_.find_inputs(buffers, rows, pointers, patches_.in(buffers, thread));
+    const float* weights = weights_ != nullptr ? weights_ : packed_.in(buffers, 0);
+    if (!product_.matrix_of_batch.empty()) weights += product_.matrix_of_batch[batch] * layout_.floats();
+
+    Range columns{layout_.panel(panels.begin).column};
+    for (int64_t index = panels.begin; index < panels.end; ++index) {
+      const PanelLayout::Panel panel = layout_.panel(index);
+      run_panel(buffers, rows, pointers, panel, weights + panel.offset);
+      columns.end = panel.column + panel.columns;
+    }
+    epilogue_.finish(buffers, rows, columns);
+  }
+
+  void run_panel(const Buffers& buffers, Range rows, const float* const* pointers, const PanelLayout::Panel& panel,
+                 const float* weights) const {
+    const int64_t stride = product_.weights.groups * product_.weights.columns;
+    const int64_t run = product_.weights.depth / product_.taps;
+    const int64_t corner = rows.begin * stride + panel.column;
+    const float* bias = epilogue_.bias(buffers);
+    GemmBlock block{.rows = rows.size(),
+                    .columns = panel.columns,
+                    .tap_stride = rows.size(),
+                    .weights = weights,
+                    .output = buffers.output<float>() + corner,
+                    .output_stride = stride,
+                    .start = bias != nullptr ? bias + panel.column : nullptr};
+    for (int64_t tap = 0; tap < product_.taps; tap += blocking_.chunk_taps) {
+      for (int64_t k = 0; k < run; k += blocking_.chunk_depth) {
+        block.taps = std::min(blocking_.chunk_taps, product_.taps - tap);
+        block.depth = std::min(blocking_.chunk_depth, run - k);
+        block.inputs = pointers + tap * rows.size();
+        block.input_offset = panel.group * run + k;
+        if (tap + block.taps == product_.taps && k + block.depth == run) {
+          const float* residual = epilogue_.residual(buffers);
+          block.residual = residual != nullptr ? residual + corner : nullptr;
+          block.clamp = epilogue_.clamp();
+        }
+        kernels_.gemm(block);
+        block.weights += block.taps * block.depth * panel.width;
+        block.start = block.output;
+        block.start_stride = stride;
+      }
+    }
+  }
+
+  Product product_;
+  Epilogue epilogue_;
+  const Kernels& kernels_;
+  PanelLayout layout_;
+  Blocking blocking_;
+  const float* weights_;
+  int64_t matrices_;
+  Tasks packing_;
+  ThreadScratch<float> packed_;
+  ThreadScratch<const float*> pointers_;
+  ThreadScratch<float> patches_;
+  Tasks units_;
+};
+
+}  // namespace
+
+Kernel make_product(Product product, Epilogue epilogue, const Target& target) {
+  Kernel kernel;
+  kernel.run = ProductKernel(std::move(product), std::move(epilogue), target, kernel);
+  return kernel;
+}
+
+}  // namespace mxflow::runtime::cpu

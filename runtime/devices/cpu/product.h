@@ -1,0 +1,30 @@
+// Blocking and threading around the register-tile kernel, for convolutions and matrix products alike.
+#pragma once
+
+#include <functional>
+
+#include "runtime/devices/cpu/epilogue.h"
+#include "runtime/devices/cpu/operators.h"
+
+namespace mxflow::runtime::cpu {
+
+// The output is `batches` matrices of `rows` rows each. Each of its rows is made from `taps` runs of the input, which
+// together are as long as the weights are deep. Group g reads each run g times its length further on.
+struct Product {
+  WeightShape weights;
+  int64_t rows = 0;
+  int64_t taps = 1;
+  int64_t batches = 1;
+  // Unpacked weights may hold several matrices. This has the one that each batch uses, or is empty if there is one.
+  dfp::Ints matrix_of_batch;
+
+  // Writes pointers[tap * rows.size() + i] for each tap of each row rows.begin + i, where rows count through all
+  // batches. It may assemble runs in `patches`, which has room for `patch_floats` for each row.
+  std::function<void(const Buffers&, Range rows, const float** pointers, float* patches)> find_inputs;
+  int64_t patch_floats = 0;
+};
+
+// The weights are `target.weights`, or else input 1, packed anew in each frame.
+Kernel make_product(Product product, Epilogue epilogue, const Target& target);
+
+}  // namespace mxflow::runtime::cpu

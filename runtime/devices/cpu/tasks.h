@@ -1,0 +1,72 @@
+// Dividing a kernel's work into tasks for the thread pool.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "runtime/engine/kernel.h"
+#include "runtime/engine/thread_pool.h"
+
+namespace mxflow::runtime::cpu {
+
+constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
+constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
+
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  int64_t size() const { return end - begin; }
+};
+
+// Part `index` of [0, total), cut into `parts` of nearly one size.
+inline Range part_of(int64_t total, int64_t parts, int64_t index) {
+  const auto edge = [&](int64_t part) { return static_cast<int64_t>(static_cast<__int128>(total) * part / parts); };
+  return {edge(index), edge(index + 1)};
+}
+
+// How many tasks to make of work that takes about `cycles`. Several for each thread even out their speeds, but none
+// should be much shorter than handing it to another core takes.
+inline int64_t task_count(double cycles, int threads) {
+  constexpr double kLeastCycles = 4000;
+  constexpr int64_t kTasksPerThread = 16;
+  if (threads == 1) return 1;
+  return static_cast<int64_t>(std::clamp(cycles / kLeastCycles, 1.0, static_cast<double>(kTasksPerThread * threads)));
+}
+
+// `items` of equal cost, shared out in runs.
+class Tasks {
+ public:
+  Tasks(int64_t items, double cycles, int threads)
+      : items_(items), count_(std::min(items, task_count(cycles, threads))) {}
+
+  // Calls `body(range, thread)` for each run.
+  template <class Body>
+  void run(const Buffers& buffers, const Body& body) const {
+    buffers.pool->for_each(count_, [&](int64_t task, int thread) { body(part_of(items_, count_, task), thread); });
+  }
+
+ private:
+  int64_t items_;
+  int64_t count_;
+};
+
+// An array in a kernel's scratch memory, of which each thread has its own copy.
+template <class T>
+class ThreadScratch {
+ public:
+  ThreadScratch(Kernel& kernel, int64_t count, int threads)
+      : offset_(kernel.scratch_bytes), stride_(round_up(count * static_cast<int64_t>(sizeof(T)), 64)) {
+    kernel.scratch_bytes += stride_ * threads;
+  }
+
+  T* in(const Buffers& buffers, int thread) const {
+    return reinterpret_cast<T*>(buffers.scratch + offset_ + stride_ * thread);
+  }
+
+ private:
+  size_t offset_;
+  size_t stride_;
+};
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,17 @@
+// A sliding window of up to three spatial axes.
+#include "runtime/devices/cpu/volume.h"
+
+namespace mxflow::runtime::cpu {
+
+Volume::Volume(const std::vector<dfp::WindowAxis>& axes) : x(axes.back()) {
+  if (axes.size() >= 2) y = axes[axes.size() - 2];
+  if (axes.size() >= 3) z = axes[axes.size() - 3];
+}
+
+std::string describe_window(const std::vector<dfp::WindowAxis>& axes) {
+  std::string text;
+  for (const dfp::WindowAxis& axis : axes) text += (text.empty() ? "" : "x") + std::to_string(axis.kernel);
+  return axes.back().stride > 1 ? text + "/" + std::to_string(axes.back().stride) : text;
+}
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,17 @@
+// Transpose, slice, expand, concat and split as lists of strided copies. Every device copies from these lists.
+#pragma once
+
+#include "runtime/devices/reference/copies.h"
+#include "runtime/engine/kernel.h"
+
+namespace mxflow::runtime::reference {
+
+struct Move {
+  size_t input;
+  size_t output;
+  StridedCopy copy;
+};
+
+std::vector<Move> moves_of(const Call& call);
+
+}  // namespace mxflow::runtime::reference
