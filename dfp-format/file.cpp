@@ -35,7 +35,7 @@ std::string follow_links(const std::string& path) {
     const ssize_t length = ::readlink(target.c_str(), next.data(), next.size());
     if (length <= 0) return target;
     next.resize(length);
-    target = next[0] == '/' ? next : folder_of(target) + next;
+    target = next[0] == '/' ? next : folder_of(target).append(next);
   }
   system_failure("write", path, ELOOP);
 }

@@ -4,6 +4,7 @@
 // over twice a float's digits, so a sum, product, quotient or square root that is stored back is correctly rounded.
 #pragma once
 
+#include <cmath>
 #include <cstdint>
 #include <type_traits>
 
@@ -56,7 +57,7 @@ using Wrapping = std::conditional_t<std::is_integral_v<Value>, uint64_t, Value>;
 // Whether `value` takes the place of `best` in the search for a maximum. The first NaN wins.
 template <class Value>
 bool exceeds(Value value, Value best) {
-  return value > best || (value != value && best == best);
+  return value > best || (std::isnan(value) && !std::isnan(best));
 }
 
 }  // namespace mxflow::runtime::reference

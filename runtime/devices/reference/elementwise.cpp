@@ -77,7 +77,7 @@ void combine(dfp::BinaryFunction function, Value* a, const Value* b, int64_t cou
     case dfp::BinaryFunction::kSubtract: return each([](Wide x, Wide y) { return x - y; });
     case dfp::BinaryFunction::kMultiply: return each([](Wide x, Wide y) { return x * y; });
     case dfp::BinaryFunction::kDivide: return each(divide<Value>);
-    case dfp::BinaryFunction::kMinimum: return each([](Value x, Value y) { return y < x || y != y ? y : x; });
+    case dfp::BinaryFunction::kMinimum: return each([](Value x, Value y) { return y < x || std::isnan(y) ? y : x; });
     case dfp::BinaryFunction::kMaximum: return each([](Value x, Value y) { return exceeds(y, x) ? y : x; });
   }
   // clang-format on

@@ -89,6 +89,7 @@ std::vector<Pass> plan_passes(const Call& call, const dfp::Resize& op, const std
   return passes;
 }
 
+// Integers round to the nearest, ties to even, and saturate.
 Kernel resize_by_filtering(const Call& call, const dfp::Resize& op, const std::vector<dfp::ResizeAxis>& axes) {
   const Access<double> access(call.output().element);
   const bool rounds = dfp::is_integer(call.output().element);
