@@ -63,7 +63,7 @@ tidy_key() {
   text=$(
     cat "$work/version" &&
       clang-tidy-19 --dump-config "$1" -- | grep -v '^User:' &&
-      jq -r '.[].command' "$database" &&
+      jq -r '.[].command' "$database" | tr -d '"' && # CMake quotes a path only if it has spaces.
       xargs -d '\n' sha256sum <<<"$inputs" | LC_ALL=C sort
   ) || return
   sha256sum <<<"${text//"$checkout"/}" | cut -d ' ' -f 1
