@@ -14,11 +14,12 @@ using dfp::Rounding;
 // How far rounding errors may carry a float from the number that it stands for.
 constexpr float kSlack = 1e-6F;
 
-// ONNX aligns the corners of the output as the scale gives it, before its size is rounded to a whole number.
+// ONNX's text aligns the corners of the output as it is, and so do PyTorch and ONNX Runtime. ONNX's conformance tests
+// for a shrinking axis instead take the length that the scale gives, before it is rounded to a whole number.
 float aligned_length(const dfp::ResizeAxis& axis) {
   const float length = axis.scale * static_cast<float>(axis.input);
   const auto whole = static_cast<float>(axis.output);
-  return std::abs(length - whole) <= kSlack * whole ? whole : length;
+  return axis.scale >= 1 || std::abs(length - whole) <= kSlack * whole ? whole : length;
 }
 
 // Where an output lies in the input. The types and the order of operations are ONNX Runtime's, since the last bit can

@@ -299,6 +299,7 @@ TEST(Reference, ResizeLinear) {
       {"resize mode=linear coordinates=align_corners", "[2,2] - - {3,3}", "[3,3]{1,1.5,2,2,2.5,3,3,3.5,4}"},
       // The corners are those of a length of 2.4, so the second output lies at 3 / 1.4.
       {"resize mode=linear coordinates=align_corners", "[4] - [1]{0.6}", "[2]{1,3.142857}", 1e-6},
+      {"resize mode=linear coordinates=align_corners", "[3] - [1]{1.9}", "[5]{1,1.5,2,2.5,3}"},
       {"resize mode=linear coordinates=align_corners", "[4] - - {1}", "[1]{1}"},
       {"resize mode=linear", "[4] - - {1}", "[1]{2.5}"},
       {"resize mode=linear coordinates=pytorch_half_pixel", "[4] - - {1}", "[1]{1}"},
