@@ -1,0 +1,2 @@
+add_executable(mxflow_kernel_benchmark kernels.cpp)
+target_link_libraries(mxflow_kernel_benchmark PRIVATE mxflow_compiler llvm_support benchmark::benchmark)

@@ -1,0 +1,129 @@
+// Each tuned kernel on one thread and on every instruction set of this CPU, as a share of the measured FMA peak.
+#include <benchmark/benchmark.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "compiler/emitter/emitter.h"
+#include "compiler/ir/text.h"
+#include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/devices/cpu/kernels/kernels.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+using fmt::format;
+
+struct Case {
+  std::string name;
+  std::string graph;
+};
+
+Case one_node(std::string name, const std::string& inputs, const std::string& node, const std::string& constants = "") {
+  return {std::move(name), format("graph ({}) {{ {} %y = {} yield %y }}", inputs, constants, node)};
+}
+
+Case conv(int size, int inputs, int outputs, int kernel, int stride, int groups = 1) {
+  return one_node(
+      format("{}_{}x{}s{}/{}x{}x{}to{}", groups > 1 ? "depthwise" : "conv", kernel, kernel, stride, size, size, inputs,
+             outputs),
+      format("%x: float32[1,{0},{0},{1}]", size, inputs),
+      format("conv(%x, %w, %b) {{strides = [{0},{0}], padding = same_lower, groups = {1}}}", stride, groups),
+      format("%w = constant float32[{0},{0},{1},{2}] random 1 %b = constant float32[{2}] random 2", kernel,
+             inputs / groups, outputs));
+}
+
+Case matmul(int m, int k, int n) {
+  return one_node(format("matmul/{}x{}x{}", m, k, n), format("%x: float32[{},{}]", m, k), "matmul(%x, %w)",
+                  format("%w = constant float32[{},{}] random 1", k, n));
+}
+
+std::vector<Case> cases() {
+  const std::string image = "%x: float32[1,56,56,64]";
+  return {
+      matmul(96, 128, 64),
+      matmul(128, 384, 1536),
+      matmul(1, 2048, 1000),
+      conv(224, 3, 32, 3, 2),
+      conv(224, 3, 64, 7, 2),
+      conv(112, 16, 96, 1, 1),
+      conv(56, 144, 24, 1, 1),
+      conv(56, 64, 256, 1, 1),
+      conv(14, 512, 512, 1, 1),
+      conv(7, 1024, 1024, 1, 1),
+      conv(56, 64, 64, 3, 1),
+      conv(14, 256, 256, 3, 1),
+      conv(7, 512, 512, 3, 1),
+      conv(112, 32, 32, 3, 1, 32),
+      conv(112, 96, 96, 3, 2, 96),
+      conv(56, 144, 144, 3, 1, 144),
+      conv(14, 512, 512, 3, 1, 512),
+      conv(14, 672, 672, 5, 1, 672),
+      one_node("max_pool", image, "pool(%x) {kernel = [3,3], strides = [2,2]}"),
+      one_node("average_pool", image, "pool(%x) {function = average, kernel = [3,3], strides = [2,2]}"),
+      one_node("mean", image, "reduce(%x, %axes)", "%axes = constant int64[2] [1, 2]"),
+      one_node("softmax", image, "softmax(%x)"),
+      one_node("silu", image, "unary(%x) {function = silu}"),
+      one_node("multiply", image + ", %scale: float32[64]", "binary(%x, %scale) {function = multiply}"),
+      one_node("resize_linear", image, "resize(%x, _, %scales) {mode = linear}",
+               "%scales = constant float32[4] [1.0, 2.0, 2.0, 1.0]"),
+      one_node("transpose", "%x: float32[3,224,224]", "transpose(%x) {permutation = [1,2,0]}"),
+      one_node("concat", image, "concat(%x, %x) {axis = 3}"),
+  };
+}
+
+// In FLOP/s: the best of several short runs.
+double measure_peak(Isa isa) {
+  double best = 0;
+  for (int attempt = 0; attempt < 20; ++attempt) {
+    const auto start = std::chrono::steady_clock::now();
+    const double flops = 2 * kernels_for(isa).exercise_fma(500'000);
+    best = std::max(best, flops / std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count());
+  }
+  return best;
+}
+
+// The peak is measured anew beside each case, since clock speeds drift.
+void run_case(benchmark::State& state, const Case& subject, Isa isa) {
+  const auto graph = std::move(ir::parse(subject.graph)[0]);
+  const auto stream = std::move(make_device(isa)->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
+  std::vector<Tensor> inputs;
+  std::vector<TensorView> views;
+  for (const ir::Value* argument : graph->body().arguments()) {
+    Tensor& input = inputs.emplace_back(ElementType::kFloat32, argument->type().sizes());
+    std::fill_n(input.elements<float>().begin(), input.element_count(), 0.5F);
+    views.push_back(input.view());
+  }
+  std::vector<Tensor> outputs;
+  Layer layer;
+  stream->observe([&](const LayerRun& run) { layer = run.layer; });
+  stream->run(views, outputs);
+  stream->observe({});
+
+  const double peak = measure_peak(isa);
+  const auto start = std::chrono::steady_clock::now();
+  for ([[maybe_unused]] const auto iteration : state) stream->run(views, outputs);
+  const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+  const double rate = static_cast<double>(state.iterations()) / elapsed.count();
+  state.counters["GB/s"] = layer.bytes * rate / 1e9;
+  state.counters["GFLOP/s"] = layer.flops * rate / 1e9;
+  state.counters["peak"] = peak / 1e9;
+  state.counters["%peak"] = 100 * layer.flops * rate / peak;
+}
+
+}  // namespace
+}  // namespace mxflow::runtime::cpu
+
+int main(int count, char** arguments) {
+  namespace cpu = mxflow::runtime::cpu;
+  benchmark::Initialize(&count, arguments);
+  if (benchmark::ReportUnrecognizedArguments(count, arguments)) return 2;
+  for (const cpu::Isa isa : cpu::supported_isas()) {
+    for (const cpu::Case& subject : cpu::cases()) {
+      const std::string name = fmt::format("{}/{}", name_of(isa), subject.name);
+      benchmark::RegisterBenchmark(name.c_str(), cpu::run_case, subject, isa)->Unit(benchmark::kMicrosecond);
+    }
+  }
+  benchmark::RunSpecifiedBenchmarks();
+  benchmark::Shutdown();
+}
