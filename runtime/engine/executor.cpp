@@ -29,7 +29,8 @@ Executor::Executor(std::shared_ptr<const Schedule> schedule, int threads)
       ports_(describe_ports(schedule_->model())),
       pool_(threads),
       table_(schedule_->model().values.size()),
-      addresses_(table_.size()) {
+      addresses_(table_.size()),
+      set_aside_(ports_.outputs.size()) {
   for (const Slot& constant : schedule_->constants()) {
     table_[constant.id] = &constant;
     addresses_[constant.id] = constant.place.address;

@@ -88,7 +88,7 @@ struct Kernels {
 
   // result[c] = the greatest sources[i][c], or NaN if one is. `count` is at least 1.
   void (*maximum)(const float* const* sources, int64_t count, int64_t channels, float* result);
-  // result[c] = the sum of weights[i] * sources[i][c].
+  // result[c] = the sum of weights[i] * sources[i][c]. A source of weight 0 is left out, even if it is infinite.
   void (*blend)(const float* const* sources, const float* weights, int64_t count, int64_t channels, float* result);
 
   // These work along `length` elements that lie `stride` apart, on `columns` neighbouring such lines at once.

@@ -37,7 +37,9 @@ inline void blend(const float* const* sources, const float* weights, int64_t cou
     if (channels >= kLanes) channel = std::min(channel, channels - kLanes);
     const int64_t lanes = channels - channel;
     Vector sum = zero();
-    for (int64_t i = 0; i < count; ++i) sum = hn::MulAdd(load(sources[i] + channel, lanes), splat(weights[i]), sum);
+    for (int64_t i = 0; i < count; ++i) {
+      if (weights[i] != 0) sum = hn::MulAdd(load(sources[i] + channel, lanes), splat(weights[i]), sum);
+    }
     store(sum, result + channel, lanes);
   }
 }

@@ -1,0 +1,76 @@
+// The thread pool, and the count of processors that sizes it.
+#include <filesystem>
+
+#include "runtime/engine/processors.h"
+#include "runtime/engine/thread_pool.h"
+#include "tests/support/harness.h"
+
+namespace mxflow::runtime {
+namespace {
+
+TEST(ThreadPool, RunsEveryTaskOnce) {
+  for (const int threads : {1, 2, 5}) {
+    ThreadPool pool(threads);
+    for (int job = 0; job < 2000; ++job) {
+      std::vector<int> runs(job % 37);
+      std::vector<int> by_thread(threads);
+      pool.for_each(std::ssize(runs), [&](int64_t index, int thread) {
+        ++runs[index];
+        ++by_thread.at(thread);
+      });
+      ASSERT_EQ(runs, std::vector<int>(runs.size(), 1));
+    }
+  }
+}
+
+// Each task waits for the other to start, so the job ends only if a second thread joins it.
+TEST(ThreadPool, WakesSleepingWorkers) {
+  ThreadPool pool(2);
+  for (int job = 0; job < 3; ++job) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+    std::atomic<int> started = 0;
+    std::atomic<int> threads_seen = 0;
+    pool.for_each(2, [&](int64_t, int thread) {
+      threads_seen |= 1 << thread;
+      ++started;
+      while (started < 2) std::this_thread::yield();
+    });
+    EXPECT_EQ(threads_seen, 0b11);
+  }
+}
+
+std::optional<int> quota_with(const std::vector<std::pair<std::string, std::string>>& files) {
+  const test::TemporaryFolder root;
+  for (const auto& [name, contents] : files) {
+    std::filesystem::create_directories(std::filesystem::path(root.path(name)).parent_path());
+    root.write(name, contents);
+  }
+  return cgroup_processors(root.path());
+}
+
+TEST(Processors, TakesTheTightestQuotaOfCgroupV2) {
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/a/b\n"},
+                        {"sys/fs/cgroup/a/b/cpu.max", "max 100000\n"},
+                        {"sys/fs/cgroup/a/cpu.max", "250000 100000\n"},
+                        {"sys/fs/cgroup/cpu.max", "800000 100000\n"}}),
+            3);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "0::/\n"}, {"sys/fs/cgroup/cpu.max", "50000 100000\n"}}), 1);
+}
+
+TEST(Processors, ReadsCgroupV1InsideAContainer) {
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "5:cpuset:/x\n4:cpu,cpuacct:/docker/123\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "200000\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            2);
+}
+
+TEST(Processors, HasNoQuotaWithoutALimit) {
+  EXPECT_EQ(quota_with({}), std::nullopt);
+  EXPECT_EQ(quota_with({{"proc/self/cgroup", "4:cpu:/\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_quota_us", "-1\n"},
+                        {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
+            std::nullopt);
+}
+
+}  // namespace
+}  // namespace mxflow::runtime
