@@ -23,8 +23,9 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
   const int64_t channels = row.channels;
   const int64_t lanes = kGuard == Guard::kLastChannels ? channels - channel : kLanes;
   const int64_t left = first * row.stride - row.pad;
-  const auto is_inside = [&](int64_t x) {
-    return kGuard == Guard::kNothing || static_cast<uint64_t>(x) < static_cast<uint64_t>(row.input_width);
+  const int64_t step = row.stride * channels;
+  const auto is_inside = [row_floats = static_cast<uint64_t>(row.input_width * channels)](int64_t offset) {
+    return kGuard == Guard::kNothing || static_cast<uint64_t>(offset) < row_floats;
   };
 
   Vector sums[kRun];
@@ -38,25 +39,32 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
     if constexpr (kKernel == 0) {
       for (int64_t tap = 0; tap < row.kernel_width; ++tap) {
         const Vector weight = load(weights + tap * channels, lanes);
-        int64_t x = left + tap * row.dilation;
+        int64_t offset = (left + tap * row.dilation) * channels;
 #pragma GCC unroll 8
         for (Vector& sum : sums) {
-          if (is_inside(x)) sum = hn::MulAdd(load(input + x * channels, lanes), weight, sum);
-          x += row.stride;
+          conceal(offset);
+          if (is_inside(offset)) accumulate(sum, load(input + offset, lanes), weight);
+          offset += step;
         }
       }
     } else {
       Vector taps[kKernel];
 #pragma GCC unroll 8
-      for (int tap = 0; tap < kKernel; ++tap) taps[tap] = load(weights + tap * channels);
+      for (Vector& tap : taps) {
+        conceal(weights);
+        tap = load(weights);
+        if (&tap != &taps[kKernel - 1]) weights += channels;
+      }
+      int64_t offset = left * channels;
 #pragma GCC unroll 32
-      for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column) {
-        if (!is_inside(left + column)) continue;
-        const Vector value = load(input + (left + column) * channels);
+      for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column, offset += channels) {
+        conceal(offset);
+        if (!is_inside(offset)) continue;
+        const Vector value = load(input + offset);
 #pragma GCC unroll 8
         for (int output = 0; output < kRun; ++output) {
           const int tap = column - output * kStride;
-          if (tap >= 0 && tap < kKernel) sums[output] = hn::MulAdd(value, taps[tap], sums[output]);
+          if (tap >= 0 && tap < kKernel) accumulate(sums[output], value, taps[tap]);
         }
       }
     }
@@ -64,21 +72,20 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
 
   const Vector low = splat(row.clamp.low);
   const Vector high = splat(row.clamp.high);
-  float* target = row.output + first * channels + channel;
+  int64_t place = first * channels + channel;
 #pragma GCC unroll 8
-  for (int output = 0; output < kRun; ++output) {
-    if (kGuard == Guard::kNothing || first + output < row.output_width) {
-      store(clamp(sums[output], low, high), target + output * channels, lanes);
-    }
+  for (int output = 0; output < kRun; ++output, place += channels) {
+    if (kGuard != Guard::kNothing && output >= row.output_width - first) break;
+    conceal(place);
+    store(clamp(sums[output], low, high), row.output + place, lanes);
   }
 }
 
-// The arguments come by value: stores cannot change a copy, so it need not be read again after each.
 template <int kKernel, int kStride, Guard kGuard>
-HWY_NOINLINE void depthwise_channels(const DepthwiseRow row,  // NOLINT(performance-unnecessary-value-param)
-                                     int64_t first, int64_t begin, int64_t end) {
+HWY_NOINLINE void depthwise_channels(const DepthwiseRow& row, int64_t first, int64_t begin, int64_t end) {
+  const DepthwiseRow copy = row;  // Stores cannot change a copy, so it need not be read again after each.
   for (int64_t channel = begin; channel < end; channel += kLanes) {
-    depthwise_run<kKernel, kStride, kGuard>(row, first, channel);
+    depthwise_run<kKernel, kStride, kGuard>(copy, first, channel);
   }
 }
 

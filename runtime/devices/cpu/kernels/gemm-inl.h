@@ -25,20 +25,40 @@ struct Lookahead {
   int64_t step;  // In bytes, for each kUnroll rows of weights.
 };
 
+#undef MXFLOW_INLINE_LAMBDA
+#define MXFLOW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
 template <int kRows, int kVectors>
 struct Tile {
   Vector sums[kRows][kVectors];
 
-  // Calls `visit(sum, row, column, count)`, where the sum covers `count` columns or a whole vector.
   template <class Visit>
-  HWY_INLINE void for_each(int64_t columns, const Visit& visit) {
+  HWY_INLINE void for_each(const Visit& visit) {
+#pragma GCC unroll 32
+    for (int index = 0; index < kRows * kVectors; ++index) visit(sums[index / kVectors][index % kVectors]);
+  }
+
+  // Calls `visit(sum, address, count)` with each sum's place in a matrix, where it covers `count` columns or a vector.
+  template <class Float, class Visit>
+  HWY_INLINE void for_each_in(Float* matrix, int64_t stride, int64_t columns, const Visit& visit) {
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
+      conceal(matrix);
 #pragma GCC unroll 8
       for (int vector = 0; vector < kVectors; ++vector) {
-        visit(sums[row][vector], row, vector * kLanes, vector + 1 < kVectors ? kLanes : columns - vector * kLanes);
+        visit(sums[row][vector], matrix + vector * kLanes, vector + 1 < kVectors ? kLanes : columns - vector * kLanes);
       }
+      if (row + 1 < kRows) matrix += stride;
     }
+  }
+
+  HWY_INLINE void start(const GemmBlock& block, int64_t first_row, int64_t columns) {
+    if (block.start == nullptr) {
+      for_each([](Vector& sum) MXFLOW_INLINE_LAMBDA { sum = zero(); });
+      return;
+    }
+    for_each_in(block.start + first_row * block.start_stride, block.start_stride, columns,
+                [](Vector& sum, const float* value, int64_t count) MXFLOW_INLINE_LAMBDA { sum = load(value, count); });
   }
 
   HWY_INLINE void multiply_add(const float* const (&inputs)[kRows], int64_t k, const float* weights) {
@@ -49,44 +69,26 @@ struct Tile {
     for (int row = 0; row < kRows; ++row) {
       const Vector input = splat(inputs[row][k]);
 #pragma GCC unroll 8
-      for (int vector = 0; vector < kVectors; ++vector) {
-        sums[row][vector] = hn::MulAdd(input, row_of_weights[vector], sums[row][vector]);
-      }
+      for (int vector = 0; vector < kVectors; ++vector) accumulate(sums[row][vector], input, row_of_weights[vector]);
     }
   }
+
+  HWY_INLINE void finish(const GemmBlock& block, int64_t first_row, int64_t columns) {
+    const int64_t stride = block.output_stride;
+    if (block.residual != nullptr) {
+      for_each_in(block.residual + first_row * stride, stride, columns,
+                  [](Vector& sum, const float* value, int64_t count)
+                      MXFLOW_INLINE_LAMBDA { sum = hn::Add(sum, load(value, count)); });
+    }
+    if (block.clamp.low != Clamp().low || block.clamp.high != Clamp().high) {
+      const Vector low = splat(block.clamp.low);
+      const Vector high = splat(block.clamp.high);
+      for_each([&](Vector& sum) MXFLOW_INLINE_LAMBDA { sum = clamp(sum, low, high); });
+    }
+    for_each_in(block.output + first_row * stride, stride, columns,
+                [](Vector& sum, float* target, int64_t count) MXFLOW_INLINE_LAMBDA { store(sum, target, count); });
+  }
 };
-
-#undef MXFLOW_INLINE_LAMBDA
-#define MXFLOW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
-
-template <int kRows, int kVectors>
-HWY_INLINE void start_tile(Tile<kRows, kVectors>& tile, const GemmBlock& block, int64_t first_row, int64_t columns) {
-  if (block.start == nullptr) {
-    tile.for_each(columns, [](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = zero(); });
-    return;
-  }
-  const int64_t stride = block.start_stride;
-  const float* start = block.start + first_row * stride;
-  tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count)
-                             MXFLOW_INLINE_LAMBDA { sum = load(start + row * stride + column, count); });
-}
-
-template <int kRows, int kVectors>
-HWY_INLINE void finish_tile(Tile<kRows, kVectors>& tile, const GemmBlock& block, int64_t first_row, int64_t columns) {
-  const int64_t stride = block.output_stride;
-  if (block.residual != nullptr) {
-    const float* residual = block.residual + first_row * stride;
-    tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count) MXFLOW_INLINE_LAMBDA {
-      sum = hn::Add(sum, load(residual + row * stride + column, count));
-    });
-  }
-  const Vector low = splat(block.clamp.low);
-  const Vector high = splat(block.clamp.high);
-  float* output = block.output + first_row * stride;
-  tile.for_each(columns, [&](Vector& sum, int row, int64_t column, int64_t count) MXFLOW_INLINE_LAMBDA {
-    store(clamp(sum, low, high), output + row * stride + column, count);
-  });
-}
 
 // Runs `count` tiles of kRows rows each.
 template <int kRows, int kVectors>
@@ -99,9 +101,9 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
   for (; count > 0; --count, first_row += kRows) {
     Tile<kRows, kVectors> tile;
     if (HWY_LIKELY(block.columns == kWidth)) {
-      start_tile(tile, block, first_row, kWidth);
+      tile.start(block, first_row, kWidth);
     } else {
-      start_tile(tile, block, first_row, block.columns);
+      tile.start(block, first_row, block.columns);
     }
     const float* weights = block.weights;
     for (int64_t tap = 0; tap < block.taps; ++tap) {
@@ -123,9 +125,9 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
       for (; k < depth; ++k, weights += kWidth) tile.multiply_add(inputs, k, weights);
     }
     if (HWY_LIKELY(block.columns == kWidth)) {
-      finish_tile(tile, block, first_row, kWidth);
+      tile.finish(block, first_row, kWidth);
     } else {
-      finish_tile(tile, block, first_row, block.columns);
+      tile.finish(block, first_row, block.columns);
     }
   }
   lookahead.address = ahead;
@@ -160,14 +162,12 @@ inline void gemm(const GemmBlock& block) {
 inline double exercise_fma(int64_t rounds) {
   Tile<kTileRows, 2> tile;
   volatile float opaque = 0.5F;  // Keeps the compiler from working the sums out, or merging them.
-  tile.for_each(0, [&](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = splat(opaque); });
+  tile.for_each([&](Vector& sum) MXFLOW_INLINE_LAMBDA { sum = splat(opaque); });
   const Vector half = splat(opaque);
   for (int64_t round = 0; round < rounds; ++round) {
-    tile.for_each(0,
-                  [&](Vector& sum, int, int64_t, int64_t) MXFLOW_INLINE_LAMBDA { sum = hn::MulAdd(sum, half, half); });
+    tile.for_each([&](Vector& sum) MXFLOW_INLINE_LAMBDA { accumulate(sum, half, half); });
   }
-  tile.for_each(0, [&](Vector& sum, int, int64_t, int64_t)
-                       MXFLOW_INLINE_LAMBDA { opaque = hn::GetLane(hn::SumOfLanes(Tag(), sum)); });
+  tile.for_each([&](Vector& sum) MXFLOW_INLINE_LAMBDA { opaque = hn::GetLane(hn::SumOfLanes(Tag(), sum)); });
   return static_cast<double>(rounds) * kTileRows * 2 * kLanes;
 }
 

@@ -55,6 +55,23 @@ HWY_INLINE void store(Vector value, float* target, int64_t count) {
 #endif
 }
 
+// sum += a * b, in the register that holds the sum. Given the intrinsic, GCC shuffles an unrolled loop's sums among
+// the registers until some spill.
+HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
+#if MXFLOW_X86_VECTORS
+  asm volatile("vfmadd231ps %2, %1, %0" : "+v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+#else
+  sum = hn::MulAdd(a, b, sum);
+#endif
+}
+
+// Hides where an address or offset came from. Otherwise the compiler works out all of an unrolled loop's addresses
+// ahead and keeps them on the stack, when one addition each would do.
+template <class T>
+HWY_INLINE void conceal(T& value) {
+  asm volatile("" : "+r"(value));
+}
+
 // Keeps a NaN in `x`. x86's minimum and maximum do that by giving their second operand.
 HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
 #if MXFLOW_X86_VECTORS
