@@ -1,17 +1,15 @@
-// The sizes of one core's data caches.
+// The size of the cache by which work is blocked.
 #include "runtime/devices/cpu/caches.h"
 
 #include <unistd.h>
 
 namespace mxflow::runtime::cpu {
 
-Caches read_caches() {
-  Caches caches;
-#ifdef _SC_LEVEL1_DCACHE_SIZE
-  if (const int64_t size = sysconf(_SC_LEVEL1_DCACHE_SIZE); size > 0) caches.level1 = size;
-  if (const int64_t size = sysconf(_SC_LEVEL2_CACHE_SIZE); size > 0) caches.level2 = size;
+int64_t level2_cache_bytes() {
+#ifdef _SC_LEVEL2_CACHE_SIZE
+  if (const int64_t size = sysconf(_SC_LEVEL2_CACHE_SIZE); size > 0) return size;
 #endif
-  return caches;
+  return int64_t{512} << 10;
 }
 
 }  // namespace mxflow::runtime::cpu

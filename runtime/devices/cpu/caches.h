@@ -1,16 +1,11 @@
-// The sizes of one core's data caches, which decide how work is blocked.
+// The size of the cache by which work is blocked.
 #pragma once
 
 #include <cstdint>
 
 namespace mxflow::runtime::cpu {
 
-// In bytes. The defaults are for a system that does not tell.
-struct Caches {
-  int64_t level1 = int64_t{32} << 10;
-  int64_t level2 = int64_t{512} << 10;
-};
-
-Caches read_caches();
+// Of one core. It is 512 KiB where the system does not tell.
+int64_t level2_cache_bytes();
 
 }  // namespace mxflow::runtime::cpu

@@ -30,12 +30,10 @@ void copy_block(const float* source, float* target, BlockLoop::Axis rows, BlockL
   }
 }
 
-}  // namespace
-
-std::optional<Kernel> make_copy(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32) return std::nullopt;
+std::optional<Kernel> make_moves(std::vector<reference::Move> copies, const Call& call, const Target& target) {
+  if (call.output().element != ElementType::kFloat32 || copies.empty()) return std::nullopt;
   std::vector<BlockedMove> moves;
-  for (reference::Move& move : reference::moves_of(call)) {
+  for (reference::Move& move : copies) {
     BlockLoop loop(move.copy.loop());
     moves.push_back({std::move(move), std::move(loop)});
   }
@@ -58,6 +56,16 @@ std::optional<Kernel> make_copy(const Call& call, const Target& target) {
     });
   };
   return Kernel{.run = std::move(run), .name = std::string(call.op->name())};
+}
+
+}  // namespace
+
+std::optional<Kernel> make_copy(const Call& call, const Target& target) {
+  return make_moves(reference::moves_of(call), call, target);
+}
+
+std::optional<Kernel> make_gather(const Call& call, const Target& target) {
+  return make_moves(reference::gather_moves(call), call, target);
 }
 
 }  // namespace mxflow::runtime::cpu

@@ -4,6 +4,7 @@
 #include <array>
 #include <map>
 
+#include "runtime/devices/cpu/caches.h"
 #include "runtime/devices/cpu/operators.h"
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/reference/reference.h"
@@ -33,6 +34,7 @@ constexpr std::array kEntries{
     Entry{"split", make_copy},
     Entry{"concat", make_copy},
     Entry{"expand", make_copy},
+    Entry{"gather", make_gather},
 };
 
 Entry entry_for(const dfp::Op& op) {
@@ -44,7 +46,7 @@ Entry entry_for(const dfp::Op& op) {
 
 class CpuKernels final : public KernelLibrary {
  public:
-  explicit CpuKernels(Isa isa) : kernels_(kernels_for(isa)), caches_(read_caches()) {}
+  explicit CpuKernels(Isa isa) : kernels_(kernels_for(isa)) {}
 
   std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
     constexpr size_t kWeights = 1;
@@ -72,7 +74,7 @@ class CpuKernels final : public KernelLibrary {
   std::optional<Kernel> make_group(std::span<const Call> calls, int threads) const override {
     const Entry entry = entry_for(*calls[0].op);
     const auto weights = weights_of_.find(calls[0].op);
-    const Target target{kernels_, caches_, threads, weights != weights_of_.end() ? weights->second : nullptr};
+    const Target target{kernels_, level2_bytes_, threads, weights != weights_of_.end() ? weights->second : nullptr};
     if (entry.make_with_epilogue != nullptr) return entry.make_with_epilogue(calls, target);
     if (entry.make != nullptr && calls.size() == 1) return entry.make(calls[0], target);
     return std::nullopt;
@@ -80,7 +82,7 @@ class CpuKernels final : public KernelLibrary {
 
  private:
   const Kernels& kernels_;
-  Caches caches_;
+  int64_t level2_bytes_ = level2_cache_bytes();
   WeightMemory memory_;
   std::map<std::pair<dfp::ValueId, WeightShape>, const float*> packed_;  // Nodes that share weights share these.
   std::map<const dfp::Op*, const float*> weights_of_;

@@ -4,7 +4,6 @@
 #include <optional>
 #include <span>
 
-#include "runtime/devices/cpu/caches.h"
 #include "runtime/devices/cpu/kernels/kernels.h"
 #include "runtime/devices/cpu/packed_weights.h"
 #include "runtime/engine/kernel.h"
@@ -14,7 +13,7 @@ namespace mxflow::runtime::cpu {
 // What a kernel is made for.
 struct Target {
   const Kernels& kernels;
-  const Caches& caches;
+  int64_t level2_bytes;  // Of one core's second-level cache.
   int threads;
   const float* weights;  // Operand 1, if it was packed at load.
 };
@@ -34,6 +33,7 @@ std::optional<Kernel> make_pool(const Call& call, const Target& target);
 std::optional<Kernel> make_reduce(const Call& call, const Target& target);
 std::optional<Kernel> make_softmax(const Call& call, const Target& target);
 std::optional<Kernel> make_resize(const Call& call, const Target& target);
+std::optional<Kernel> make_gather(const Call& call, const Target& target);
 // Transpose, slice, split, concat and expand.
 std::optional<Kernel> make_copy(const Call& call, const Target& target);
 

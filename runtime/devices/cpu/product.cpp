@@ -1,17 +1,11 @@
 // Blocking and threading around the register-tile kernel.
 #include "runtime/devices/cpu/product.h"
-#include <cstdlib>
 
 namespace mxflow::runtime::cpu {
 namespace {
 
-int64_t knob(const char* n, int64_t d) {
-  const char* v = std::getenv(n);
-  return v ? std::atoi(v) : d;
-}
-
-// A task is a block of rows times a run of panels. For each panel it goes through the weights' depth in chunks, and
-// runs all of its rows over one chunk before the next.
+// A unit of work is a block of rows times a run of panels. For each panel it goes through the weights' depth in chunks,
+// and runs all of its rows over one chunk before the next.
 struct Blocking {
   int64_t tiles;       // In each batch.
   int64_t row_blocks;  // In each batch.
@@ -21,23 +15,29 @@ struct Blocking {
   int64_t chunk_depth;  // ...or part of one.
 };
 
+// At two multiply-adds of a vector in each cycle.
+double cycles_of(const Product& product, const PanelLayout& layout, const Kernels& kernels) {
+  return static_cast<double>(product.batches * product.rows) * static_cast<double>(layout.floats()) /
+         static_cast<double>(2 * kernels.lanes);
+}
+
 Blocking choose_blocking(const Product& product, const PanelLayout& layout, const Target& target) {
+  constexpr int64_t kFloatBytes = sizeof(float);
   const Kernels& kernels = target.kernels;
-  const int64_t depth = product.weights.depth;
-  const int64_t run = depth / product.taps;
+  const int64_t run = product.weights.depth / product.taps;
   Blocking blocking{.tiles = divide_up(product.rows, kernels.tile_rows)};
 
-  const int64_t block_tiles = knob("MC", 8);
-  blocking.row_blocks = std::max<int64_t>(1, (blocking.tiles + block_tiles / 2) / block_tiles);
+  // A block reads its input again for each panel, so that should fit half of the second-level cache. With fewer than
+  // 8 tiles the weights could not be fetched from memory in time, and more than 16 gain nothing.
+  const int64_t tiles = std::clamp<int64_t>(target.level2_bytes / 2 / (kernels.tile_rows * run * kFloatBytes), 8, 16);
+  blocking.row_blocks = std::max<int64_t>(1, (blocking.tiles + tiles / 2) / tiles);
   blocking.most_rows = divide_up(blocking.tiles, blocking.row_blocks) * kernels.tile_rows;
-
-  const double cycles = static_cast<double>(product.batches * product.rows) * static_cast<double>(layout.floats()) /
-                        static_cast<double>(2 * kernels.lanes);
-  const int64_t tasks = task_count(cycles, target.threads);
+  const int64_t tasks = task_count(cycles_of(product, layout, kernels), target.threads);
   blocking.column_blocks = std::min(layout.panels(), divide_up(tasks, product.batches * blocking.row_blocks));
 
-  const int64_t chunk =
-      std::max<int64_t>(16, target.caches.level1 * knob("KC", 4) / 8 / (kernels.panel_width * sizeof(float)));
+  // The chunk in use and the one being fetched take a quarter of that cache. The tile reads weights slowly enough
+  // that fitting them into the first level does not pay for the extra passes over the output.
+  const int64_t chunk = std::max<int64_t>(64, target.level2_bytes / 8 / (kernels.panel_width * kFloatBytes));
   blocking.chunk_taps = divide_up(product.taps, divide_up(product.taps, std::max<int64_t>(1, chunk / run)));
   blocking.chunk_depth = std::min(run, round_up(divide_up(run, divide_up(run, chunk)), 4));
   return blocking;
@@ -58,9 +58,7 @@ class ProductKernel {
         pointers_(kernel, blocking_.most_rows * product_.taps, target.threads),
         patches_(kernel, blocking_.most_rows * product_.patch_floats, target.threads),
         units_(product_.batches * blocking_.row_blocks * blocking_.column_blocks,
-               static_cast<double>(product_.batches * product_.rows) * static_cast<double>(layout_.floats()) /
-                   static_cast<double>(2 * kernels_.lanes),
-               target.threads) {}
+               cycles_of(product_, layout_, kernels_), target.threads) {}
 
   void operator()(const Buffers& buffers) const {
     if (weights_ == nullptr) packing_.run(buffers, [&](Range panels, int) { pack(buffers, panels); });

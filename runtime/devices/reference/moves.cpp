@@ -1,6 +1,8 @@
 // Transpose, slice, expand, concat and split as lists of strided copies.
 #include "runtime/devices/reference/moves.h"
 
+#include <algorithm>
+
 #include "dfp-format/ops/movement.h"
 
 namespace mxflow::runtime::reference {
@@ -64,6 +66,28 @@ std::vector<Move> moves_of(const Call& call) {
     return move_parts(call.input(0), split->axis, call.outputs, Direction::kOutOfWhole);
   }
   fail(ErrorKind::kInternal, "{} is no strided copy", op.name());
+}
+
+std::vector<Move> gather_moves(const Call& call) {
+  if (!call.inputs[1]->value) return {};
+  const dfp::Ints sizes = call.input(0).sizes();
+  const int64_t axis = dfp::normalize_axis(call.op->as<dfp::Gather>()->axis, std::ssize(sizes));
+  const int64_t size = sizes[axis];
+  dfp::Ints indices = dfp::to_ints(call.inputs[1]->value->view());
+  for (int64_t& index : indices) {
+    if (index < -size || index >= size) return {};
+    if (index < 0) index += size;
+  }
+  const int64_t step = indices.size() > 1 ? indices[1] - indices[0] : 1;
+  if (std::adjacent_find(indices.begin(), indices.end(), [&](int64_t a, int64_t b) { return b - a != step; }) !=
+      indices.end()) {
+    return {};
+  }
+  const int64_t inner = dfp::element_count(std::span(sizes).subspan(axis + 1));
+  const dfp::Ints result{dfp::element_count(std::span(sizes).first(axis)), std::ssize(indices), inner};
+  return {{0, 0,
+           StridedCopy(call.output().element, result, {{size * inner, step * inner, 1}, indices[0] * inner},
+                       {dense_strides(result)})}};
 }
 
 }  // namespace mxflow::runtime::reference

@@ -14,4 +14,7 @@ struct Move {
 
 std::vector<Move> moves_of(const Call& call);
 
+// A gather is a strided copy too, if its indices are known, in range and evenly spaced. Otherwise this is empty.
+std::vector<Move> gather_moves(const Call& call);
+
 }  // namespace mxflow::runtime::reference

@@ -372,6 +372,21 @@ TEST_P(CpuKernels, Copies) {
   }
 }
 
+TEST_P(CpuKernels, Gather) {
+  for (const int axis : {0, 1, -1}) {
+    const auto gather = [&](const char* indices) {
+      return single({5, 6, 9}, format("gather(%x, %i) {{axis = {}}}", axis), format("%i = constant int64{}", indices));
+    };
+    for (const char* evenly : {"[] [1]", "[1] [-1]", "[3] [4, 2, 0]", "[2,2] [1, 2, 3, 4]", "[3] [2, 2, 2]"}) {
+      check(gather(evenly), "gather");
+    }
+    check(gather("[3] [0, 1, 3]"), "reference gather");
+    const auto outside = std::move(ir::parse(gather("[2] [0, 9]"))[0]);
+    std::vector<std::string> kernels;
+    EXPECT_TRUE(test::fails_with("index 9", [&] { run(*outside, test::random_inputs(*outside), kernels); }));
+  }
+}
+
 TEST(Isa, TheEnvironmentCapsTheChoice) {
   const char* before = std::getenv("MXFLOW_ISA");
   const std::string saved = before != nullptr ? before : "";
