@@ -16,6 +16,9 @@ inline constexpr uint16_t kMinorVersion = 1;
 // Constants up to this size lie inside the description, where the verifier's shape rules can read them.
 inline constexpr size_t kLargestInlineConstant = 512;
 
+// Longer strings are stored once for each use, which bounds how far a reader must let a description unfold.
+inline constexpr size_t kLongestSharedString = 32;
+
 // In a stored shape. Symbol i is kFirstSymbol - i.
 inline constexpr int64_t kUnknownSize = -1;
 inline constexpr int64_t kFirstSymbol = -2;

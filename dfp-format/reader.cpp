@@ -66,18 +66,12 @@ Tensor read_description(const Source& source) {
   return description;
 }
 
-template <class T>
-std::vector<T> copy_list(const flatbuffers::Vector<T>* stored) {
-  // The verifier aligns a vector for its length only, so wider elements may be misaligned.
-  std::vector<T> items(stored != nullptr ? stored->size() : 0);
-  if (!items.empty()) std::memcpy(items.data(), stored->Data(), items.size() * sizeof(T));
-  return items;
-}
-
 class Reader {
  public:
   Reader(std::shared_ptr<const Source> source, const fb::Program& program, uint64_t description_size)
-      : source_(std::move(source)), start_(segments_start(description_size)) {
+      : source_(std::move(source)),
+        start_(segments_start(description_size)),
+        allowance_(kLongestSharedString * description_size) {
     if (program.segments() != nullptr && program.segments()->size() > 0) {
       segments_.resize(program.segments()->size());
       std::memcpy(static_cast<void*>(segments_.data()), program.segments()->Data(),
@@ -95,16 +89,36 @@ class Reader {
     if (source_->size > end) damaged(*source_, fmt::format("{} stray bytes follow its end", source_->size - end));
   }
 
-  Model load(const fb::Model& model) const {
-    return {model.name()->str(), list(model.symbols()),     list(model.values()),
+  Model load(const fb::Model& model) {
+    return {load(*model.name()), list(model.symbols()),     list(model.values()),
             load(*model.body()), list(model.input_names()), list(model.output_names())};
   }
 
  private:
-  static std::string load(const flatbuffers::String& text) { return text.str(); }
-  static Origin load(const fb::Origin& origin) { return {origin.op_type()->str(), origin.name()->str()}; }
+  // A FlatBuffer may point at one list from many places, so a small file could otherwise unfold to any size.
+  void spend(uint64_t bytes) {
+    if (bytes > allowance_) invalid("its description repeats its own parts too often");
+    allowance_ -= bytes;
+  }
 
-  static TensorType load(const fb::TensorType& stored) {
+  template <class T>
+  std::vector<T> copy_list(const flatbuffers::Vector<T>* stored) {
+    if (stored == nullptr || stored->size() == 0) return {};
+    spend(stored->size() * sizeof(T));
+    // The verifier aligns a vector for its length only, so wider elements may be misaligned.
+    std::vector<T> items(stored->size());
+    std::memcpy(items.data(), stored->Data(), items.size() * sizeof(T));
+    return items;
+  }
+
+  std::string load(const flatbuffers::String& text) {
+    spend(text.size());
+    return text.str();
+  }
+
+  Origin load(const fb::Origin& origin) { return {load(*origin.op_type()), load(*origin.name())}; }
+
+  TensorType load(const fb::TensorType& stored) {
     const std::optional<ElementType> element = element_type_numbered(stored.element());
     if (!element) unsupported("unknown element type {}", stored.element());
     TensorType type{*element};
@@ -123,7 +137,7 @@ class Reader {
     return type;
   }
 
-  Value load(const fb::Value& stored) const {
+  Value load(const fb::Value& stored) {
     Value value{.fact = {load(*stored.type())}};
     const TensorType& type = value.fact.type;
     const auto require_size = [&](uint64_t size) {
@@ -131,6 +145,7 @@ class Reader {
     };
     if (stored.data() != nullptr) {
       require_size(stored.data()->size());
+      spend(stored.data()->size());
       Tensor tensor(TensorView{type.element, type.sizes(), stored.data()->data()});
       normalize_bools(tensor);
       value.fact.value = share(std::move(tensor));
@@ -150,29 +165,30 @@ class Reader {
     return value;
   }
 
-  static Attribute load(const fb::Attribute& stored) {
-    std::string name = stored.name()->str();
+  Attribute load(const fb::Attribute& stored) {
+    std::string name = load(*stored.name());
     if (const auto* number = stored.value_as_IntValue()) return {std::move(name), number->value()};
     if (const auto* number = stored.value_as_FloatValue()) return {std::move(name), number->value()};
     if (const auto* ints = stored.value_as_IntsValue()) return {std::move(name), copy_list(ints->values())};
-    if (const auto* text = stored.value_as_NameValue()) return {std::move(name), text->value()->str()};
+    if (const auto* text = stored.value_as_NameValue()) return {std::move(name), load(*text->value())};
     unsupported("attribute {} has an unknown kind of value", quote(name));
   }
 
-  Node load(const fb::Node& node) const {
-    return {Op(node.op()->str(), list(node.attributes())), copy_list(node.inputs()), copy_list(node.outputs()),
+  Node load(const fb::Node& node) {
+    return {Op(load(*node.op()), list(node.attributes())), copy_list(node.inputs()), copy_list(node.outputs()),
             list(node.regions()), list(node.origins())};
   }
 
-  Region load(const fb::Region& region) const {
+  Region load(const fb::Region& region) {
     return {copy_list(region.arguments()), list(region.nodes()), copy_list(region.results())};
   }
 
   template <class T>
-  auto list(const flatbuffers::Vector<flatbuffers::Offset<T>>* stored) const
+  auto list(const flatbuffers::Vector<flatbuffers::Offset<T>>* stored)
       -> std::vector<decltype(load(std::declval<const T&>()))> {
     std::vector<decltype(load(std::declval<const T&>()))> items;
     if (stored == nullptr) return items;
+    spend(stored->size() * sizeof(flatbuffers::uoffset_t));
     items.reserve(stored->size());
     for (const T* item : *stored) items.push_back(load(*item));
     return items;
@@ -180,6 +196,7 @@ class Reader {
 
   std::shared_ptr<const Source> source_;
   uint64_t start_;
+  uint64_t allowance_;  // The bytes that may still be copied out of the description.
   std::vector<fb::Segment> segments_;
 };
 
@@ -187,7 +204,7 @@ std::vector<Model> read(Source opened) {
   const auto source = std::make_shared<const Source>(std::move(opened));
   const Tensor description = read_description(*source);
   const fb::Program& program = *fb::GetSizePrefixedProgram(description.bytes().data());
-  const Reader reader(source, program, description.bytes().size());
+  Reader reader(source, program, description.bytes().size());
   std::vector<Model> models;
   with_context([&] { return source->name; },
                [&] {

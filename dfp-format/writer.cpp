@@ -45,7 +45,9 @@ class Writer {
   }
 
  private:
-  Offset<flatbuffers::String> store(const std::string& text) { return builder_.CreateSharedString(text); }
+  Offset<flatbuffers::String> store(const std::string& text) {
+    return text.size() <= kLongestSharedString ? builder_.CreateSharedString(text) : builder_.CreateString(text);
+  }
 
   Offset<fb::TensorType> store(const TensorType& type) {
     Offset<flatbuffers::Vector<int64_t>> shape;

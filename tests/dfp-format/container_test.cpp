@@ -252,6 +252,22 @@ TEST(Container, RefusesValuesThatCannotBe) {
   EXPECT_TRUE(refused(with_value(2, {1}, {}, -2), "segment -2 does not exist"));
 }
 
+TEST(Container, BoundsHowFarADescriptionUnfolds) {
+  const std::string name(5000, 'n');
+  EXPECT_TRUE(refused(built([&](flatbuffers::FlatBufferBuilder& builder) {
+                        const std::vector symbols(1000, builder.CreateString(name));
+                        const auto body = fb::CreateRegion(builder);
+                        const std::vector models{fb::CreateModelDirect(builder, "", &symbols, nullptr, body)};
+                        return fb::CreateProgramDirect(builder, dfp::kMajorVersion, dfp::kMinorVersion, "", &models);
+                      }),
+                      "repeats its own parts"));
+  for (const size_t length : {dfp::kLongestSharedString, name.size()}) {
+    Model model = sample();
+    model.symbols.assign(1000, name.substr(0, length));
+    EXPECT_EQ(dfp::read_bytes(bytes_of(model))[0].symbols, model.symbols);
+  }
+}
+
 TEST(Verifier, NamesEachFault) {
   const struct {
     const char* message;
