@@ -115,7 +115,10 @@ void Executor::set_aside_overlapping(std::span<const TensorView> inputs, std::ve
   };
   if (set_aside_.size() < outputs.size()) set_aside_.resize(outputs.size());
   for (size_t port = 0; port < outputs.size(); ++port) {
-    if (is_read(outputs[port])) std::swap(outputs[port], set_aside_[port]);
+    if (!is_read(outputs[port])) continue;
+    if (is_read(set_aside_[port]))
+      invalid("an input lies in output {} of a frame before the last; copy it first", port);
+    std::swap(outputs[port], set_aside_[port]);
   }
 }
 

@@ -25,12 +25,35 @@ std::vector<const dfp::Fact*> facts_of(std::span<const dfp::ValueId> ids, const 
 
 bool is_empty(const dfp::TensorType& type) { return type.element_count() == 0; }
 
+// Passes take the sizes of one symbol to be equal.
+void check_symbols(const dfp::Model& model, std::span<const TensorView> inputs) {
+  std::vector<std::optional<int64_t>> sizes(model.symbols.size());
+  for (size_t port = 0; port < inputs.size(); ++port) {
+    for (int64_t axis = 0; axis < std::ssize(inputs[port].shape); ++axis) {
+      const dfp::Dim dim = model.values[model.body.arguments[port]].fact.type.dim(axis);
+      if (!dim.is_symbol()) continue;
+      const int64_t size = inputs[port].shape[axis];
+      std::optional<int64_t>& known = sizes[dim.symbol_id()];
+      if (known && *known != size) {
+        invalid("input {}: axis {} has size {}, but must equal an earlier one of size {}",
+                quote(model.input_names[port]), axis, size, *known);
+      }
+      known = size;
+    }
+  }
+}
+
 class Planner {
  public:
   Planner(const Schedule& schedule, int threads, SlotTable& table, Segment& segment)
       : schedule_(schedule), threads_(threads), table_(table), segment_(segment) {}
 
   void define(dfp::ValueId id, dfp::Fact fact, Place place) {
+    // Ports and passes rely on the stored types, which may say more than the verifier could confirm.
+    const dfp::TensorType& stored = schedule_.model().values[id].fact.type;
+    if (!stored.quantization && !compatible(stored, fact.type)) {
+      invalid("its result is {}, where the program states {}", to_string(fact.type), to_string(stored));
+    }
     table_[id] = &segment_.slots.emplace_back(Slot{id, std::move(fact), place});
   }
 
@@ -150,7 +173,10 @@ class Planner {
       const dfp::Node& node = *instruction.node;
       dfp::Types types = in_context(instruction, [&] { return infer(node); });
       if (std::all_of(types.begin(), types.end(), is_empty)) return std::nullopt;
-      for (size_t index = 0; index < types.size(); ++index) define(node.outputs[index], {std::move(types[index])}, {});
+      in_context(instruction, [&] {
+        for (size_t index = 0; index < types.size(); ++index)
+          define(node.outputs[index], {std::move(types[index])}, {});
+      });
       calls.push_back(call_of(node, table_));
     }
     return calls;
@@ -196,6 +222,7 @@ class Planner {
 
 std::shared_ptr<Segment> plan_first_segment(const Schedule& schedule, int threads, SlotTable& table,
                                             std::span<const TensorView> inputs) {
+  check_symbols(schedule.model(), inputs);
   auto segment = std::make_shared<Segment>();
   Planner planner(schedule, threads, table, *segment);
   for (size_t port = 0; port < inputs.size(); ++port) {

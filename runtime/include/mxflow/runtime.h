@@ -80,6 +80,7 @@ struct LayerRun {
 // Runs one frame at a time. Streams run side by side, but only one thread may use a stream at any moment.
 //
 // Inputs come in the order of ModelInfo::inputs. They are read in place, so they must not change during the frame.
+// An input may be a view of one of `outputs`, from the frame before; the view is no longer valid after this frame.
 // Each output's memory is reused when it is large enough. After an error the outputs are unspecified, and the stream
 // still works.
 class MXFLOW_API Stream {

@@ -92,6 +92,23 @@ TEST_P(Device, NamesTheNodeThatTheShapesDoNotFit) {
   EXPECT_TRUE(near(run(list(floats({2}, {1, 2}), floats({1}, {5})))[0], floats({2}, {6, 7})));
 }
 
+TEST_P(Device, HoldsSizesToWhatTheProgramStates) {
+  open("graph (%a: float32[?0], %b: float32[?0]) { %y = binary(%a, %b) yield %y }");
+  EXPECT_TRUE(fails_with("input 'b': axis 0 has size 1", [&] { run(list(floats({2}, {1, 2}), floats({1}, {5}))); }));
+  open("graph (%x: float32[2], %shape: int64[2]) { %y = reshape(%x, %shape) : float32[1,2] yield %y }");
+  EXPECT_TRUE(fails_with("its result is float32[2,1], where the program states float32[1,2]",
+                         [&] { run(list(floats({2}, {1, 2}), test::ints({2}, {2, 1}))); }));
+}
+
+TEST_P(Device, NeverOverwritesAnInputThatWasAnOutput) {
+  open("graph (%a: float32[1], %b: float32[1]) { %y = binary(%a, %b) yield %y }");
+  const TensorView older = run(list(floats({1}, {1}), floats({1}, {2})))[0].view();
+  session->stream(0).run(std::array{older, older}, outputs);
+  EXPECT_TRUE(near(outputs[0], floats({1}, {6})));
+  EXPECT_TRUE(
+      fails_with("copy it first", [&] { session->stream(0).run(std::array{older, outputs[0].view()}, outputs); }));
+}
+
 TEST_P(Device, WorksAgainAfterAFaultInTheData) {
   open(kLookup);
   EXPECT_TRUE(fails_with("Gather node 'lookup': index 3", [&] { run(list(test::ints({1}, {3}))); }));
