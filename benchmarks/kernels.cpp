@@ -63,6 +63,7 @@ std::vector<Case> cases() {
       one_node("average_pool", image, "pool(%x) {function = average, kernel = [3,3], strides = [2,2]}"),
       one_node("mean", image, "reduce(%x, %axes)", "%axes = constant int64[2] [1, 2]"),
       one_node("softmax", image, "softmax(%x)"),
+      one_node("cast", "%x: uint8[1,224,224,3]", "cast(%x)"),
       one_node("silu", image, "unary(%x) {function = silu}"),
       one_node("multiply", image + ", %scale: float32[64]", "binary(%x, %scale) {function = multiply}"),
       one_node("resize_linear", image, "resize(%x, _, %scales) {mode = linear}",

@@ -24,45 +24,49 @@ class WindowInputs {
   void operator()(const Buffers& buffers, Range pixels, const float** pointers, float* patches) const {
     const int64_t width = volume_.x.output;
     for (int64_t pixel = pixels.begin; pixel < pixels.end;) {
-      const Volume::Row row = volume_.row(pixel / width);
       const Range span{pixel % width, std::min(width, pixel % width + pixels.end - pixel)};
-      const float** list = pointers + (pixel - pixels.begin);
-      for (int64_t tap_z = 0; tap_z < volume_.z.kernel; ++tap_z) {
-        for (int64_t tap_y = 0; tap_y < volume_.y.kernel; ++tap_y) {
-          const int64_t start = volume_.input_row(row, tap_z, tap_y);
-          for (int64_t tap_x = 0; tap_x < volume_.x.kernel; tap_x += pixels_per_run_, list += pixels.size()) {
-            if (start < 0) {
-              std::fill_n(list, span.size(), zeros_.data());
-            } else {
-              patches = point_along(buffers.input<float>(0) + start * channels_, span, tap_x, list, patches);
-            }
-          }
-        }
-      }
+      patches = point_row(buffers.input<float>(0), volume_.row(pixel / width), span, pointers + (pixel - pixels.begin),
+                          pixels.size(), patches);
       pixel += span.size();
     }
   }
 
  private:
-  // A run that lies partly in the padding is assembled in `patches`. Returns where the next one would go.
+  // Fills every tap's list for a span of one output row. Returns where the next patch would go.
+  float* point_row(const float* input, const Volume::Row& row, Range span, const float** list, int64_t tap_stride,
+                   float* patches) const {
+    for (int64_t tap = 0; tap < volume_.z.kernel * volume_.y.kernel; ++tap) {
+      const int64_t start = volume_.input_row(row, tap / volume_.y.kernel, tap % volume_.y.kernel);
+      for (int64_t tap_x = 0; tap_x < volume_.x.kernel; tap_x += pixels_per_run_, list += tap_stride) {
+        if (start < 0) {
+          std::fill_n(list, span.size(), zeros_.data());
+        } else {
+          patches = point_along(input + start * channels_, span, tap_x, list, patches);
+        }
+      }
+    }
+    return patches;
+  }
+
+  // The same for one tap. A run that lies partly in the padding is assembled in `patches`.
   float* point_along(const float* input, Range span, int64_t tap, const float** list, float* patches) const {
     const dfp::WindowAxis axis = volume_.x;
     const int64_t channels = channels_;
-    const int64_t pixels = pixels_per_run_;
+    const int64_t length = pixels_per_run_;
     for (int64_t x = axis.source(span.begin, tap), i = 0; i < span.size(); ++i, x += axis.stride) {
-      if (x >= 0 && x + pixels <= axis.input) {
+      if (x >= 0 && x + length <= axis.input) {
         list[i] = input + x * channels;
         continue;
       }
-      const Range inside{std::max<int64_t>(x, 0), std::min(x + pixels, axis.input)};
+      const Range inside{std::max<int64_t>(x, 0), std::min(x + length, axis.input)};
       if (inside.size() <= 0) {
         list[i] = zeros_.data();
         continue;
       }
-      std::fill_n(patches, pixels * channels, 0.0F);
+      std::fill_n(patches, length * channels, 0.0F);
       std::copy_n(input + inside.begin * channels, inside.size() * channels, patches + (inside.begin - x) * channels);
       list[i] = patches;
-      patches += pixels * channels;
+      patches += length * channels;
     }
     return patches;
   }

@@ -24,6 +24,7 @@ constexpr std::array kEntries{
     Entry{.op = "conv", .make_with_epilogue = make_conv, .weight_shape = conv_weight_shape},
     Entry{.op = "matmul", .make_with_epilogue = make_matmul, .weight_shape = matmul_weight_shape},
     Entry{"unary", make_unary},
+    Entry{"cast", make_cast},
     Entry{"binary", make_binary},
     Entry{"pool", make_pool},
     Entry{"reduce", make_reduce},

@@ -3,21 +3,41 @@
 #include "runtime/devices/cpu/operators.h"
 
 namespace mxflow::runtime::cpu {
+namespace {
+
+// Calls `map(buffers, first, count)` for runs of whole cache lines of the result.
+template <class Map>
+Kernel map_runs(const Call& call, const Target& target, std::string name, Map map) {
+  const int64_t count = call.output().element_count();
+  const Tasks lines(divide_up(count, kLineFloats), static_cast<double>(count), target.threads);
+  const auto run = [=](const Buffers& buffers) {
+    lines.run(buffers, [&](Range range, int) {
+      const int64_t first = range.begin * kLineFloats;
+      map(buffers, first, std::min(range.end * kLineFloats, count) - first);
+    });
+  };
+  return {.run = run, .name = std::move(name)};
+}
+
+}  // namespace
 
 std::optional<Kernel> make_unary(const Call& call, const Target& target) {
   if (call.output().element != ElementType::kFloat32) return std::nullopt;
   const dfp::Unary op = *call.op->as<dfp::Unary>();
-  constexpr int64_t kLineFloats = 16;
-  const int64_t count = call.output().element_count();
-  const Tasks lines(divide_up(count, kLineFloats), static_cast<double>(count), target.threads);
-  const auto run = [=, unary = target.kernels.unary](const Buffers& buffers) {
-    lines.run(buffers, [&](Range range, int) {
-      const int64_t first = range.begin * kLineFloats;
-      unary(op, {buffers.input<float>(0) + first},
-            {buffers.output<float>() + first, 0, 1, std::min(range.end * kLineFloats, count) - first});
-    });
-  };
-  return Kernel{.run = run, .name = names_of(op.function)[static_cast<size_t>(op.function)]};
+  return map_runs(call, target, names_of(op.function)[static_cast<size_t>(op.function)],
+                  [op, unary = target.kernels.unary](const Buffers& buffers, int64_t first, int64_t count) {
+                    unary(op, {buffers.input<float>(0) + first}, {buffers.output<float>() + first, 0, 1, count});
+                  });
+}
+
+// The cast of a model that takes pixels as bytes.
+std::optional<Kernel> make_cast(const Call& call, const Target& target) {
+  if (call.input(0).element != ElementType::kUint8 || call.output().element != ElementType::kFloat32)
+    return std::nullopt;
+  return map_runs(call, target, "cast",
+                  [widen = target.kernels.widen](const Buffers& buffers, int64_t first, int64_t count) {
+                    widen(buffers.input<uint8_t>(0) + first, count, buffers.output<float>() + first);
+                  });
 }
 
 std::optional<Kernel> make_binary(const Call& call, const Target& target) {

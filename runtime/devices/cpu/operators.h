@@ -28,6 +28,7 @@ std::optional<Kernel> make_depthwise(std::span<const Call> calls, const Target& 
 std::optional<Kernel> make_matmul(std::span<const Call> calls, const Target& target);
 
 std::optional<Kernel> make_unary(const Call& call, const Target& target);
+std::optional<Kernel> make_cast(const Call& call, const Target& target);
 std::optional<Kernel> make_binary(const Call& call, const Target& target);
 std::optional<Kernel> make_pool(const Call& call, const Target& target);
 std::optional<Kernel> make_reduce(const Call& call, const Target& target);

@@ -37,7 +37,6 @@ void PanelLayout::pack(const float* source, Range panels, float* packed) const {
 }
 
 float* WeightMemory::allocate(int64_t floats) {
-  constexpr int64_t kLineFloats = 16;
   constexpr int64_t kLargestSpare = int64_t{8} << 20;
   floats = round_up(floats, kLineFloats);
   if (blocks_.empty() || used_ + floats > blocks_.back().element_count()) {

@@ -62,6 +62,10 @@ class ResizeKernel {
       row = blended_.in(buffers, thread);
     }
     float* output = buffers.output<float>() + index * plane_.x.output * channels;
+    if (channels == 1) {
+      sample_floats(row, output);
+      return;
+    }
     for (int64_t x = 0; x < plane_.x.output; ++x, output += channels) {
       if (x_.count == 1) {
         std::copy_n(row + x_.indices[x] * channels, channels, output);
@@ -69,6 +73,23 @@ class ResizeKernel {
       }
       for (int64_t tap = 0; tap < x_.count; ++tap) sources[tap] = row + x_.indices[x * x_.count + tap] * channels;
       kernels_.blend(sources, &x_.weights[x * x_.count], x_.count, channels, output);
+    }
+  }
+
+  // For a channels-first tensor, whose pixels are too small to be worth a call each.
+  void sample_floats(const float* row, float* output) const {
+    const int64_t* index = x_.indices.data();
+    if (x_.count == 1) {
+      for (int64_t x = 0; x < plane_.x.output; ++x) output[x] = row[index[x]];
+      return;
+    }
+    const float* weight = x_.weights.data();
+    for (int64_t x = 0; x < plane_.x.output; ++x) {
+      float sum = 0;
+      for (int64_t tap = 0; tap < x_.count; ++tap, ++index, ++weight) {
+        if (*weight != 0) sum += *weight * row[*index];
+      }
+      output[x] = sum;
     }
   }
 

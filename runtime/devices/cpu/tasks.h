@@ -51,7 +51,8 @@ class Tasks {
   int64_t count_;
 };
 
-// An array in a kernel's scratch memory, of which each thread has its own copy.
+// An array in a kernel's scratch memory, of which each thread has its own copy. Making one reserves its room,
+// by adding to `kernel.scratch_bytes`.
 template <class T>
 class ThreadScratch {
  public:

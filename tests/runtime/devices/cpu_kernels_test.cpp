@@ -290,6 +290,20 @@ TEST_P(CpuKernels, ExponentialsKeepTheirStatedError) {
   }
 }
 
+TEST_P(CpuKernels, CastOfBytes) {
+  for (const int64_t size : {1, 7, 16, 33, 20001}) {
+    Ints bytes(size);
+    for (int64_t& byte : bytes) byte = between(0, 255);
+    Tensors inputs;
+    inputs.push_back(dfp::tensor_from_ints(ElementType::kUint8, {size}, bytes));
+    std::vector<std::string> kernels;
+    const Tensors outputs =
+        run(*ir::parse(format("graph (%x: uint8[{}]) {{ %y = cast(%x) yield %y }}", size))[0], inputs, kernels);
+    EXPECT_EQ(kernels, std::vector<std::string>{"cast"});
+    EXPECT_TRUE(test::near(outputs[0], dfp::tensor_from_ints(ElementType::kFloat32, {size}, bytes), 0));
+  }
+}
+
 TEST_P(CpuKernels, Binary) {
   for (int trial = 0; trial < 100 && !HasFailure(); ++trial) {
     const Ints shape = join(several(between(0, 3), 1, 9), {trial % 20 == 0 ? 2500 : channels()});

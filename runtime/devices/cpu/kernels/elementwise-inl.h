@@ -71,6 +71,15 @@ void binary_block(const Matrix& a, const Matrix& b, const Block& result) {
   }
 }
 
+inline void widen(const uint8_t* bytes, int64_t count, float* result) {
+  int64_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) {
+    const auto narrow = hn::LoadU(hn::Rebind<uint8_t, Tag>(), bytes + i);
+    store(hn::ConvertTo(Tag(), hn::PromoteTo(hn::RebindToSigned<Tag>(), narrow)), result + i);
+  }
+  for (; i < count; ++i) result[i] = bytes[i];
+}
+
 inline void unary(const dfp::Unary& op, const Matrix& x, const Block& result) {
   using enum dfp::UnaryFunction;
   // clang-format off

@@ -17,7 +17,6 @@ inline constexpr int kTileRows = 6;
 inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
 
 inline constexpr int kUnroll = 4;
-inline constexpr int64_t kLineFloats = 16;
 
 // The weights that follow this block's, to be fetched from memory a little with each step, before they are needed.
 struct Lookahead {

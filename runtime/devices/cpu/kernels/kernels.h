@@ -10,6 +10,9 @@
 
 namespace mxflow::runtime::cpu {
 
+// Floats in a cache line.
+inline constexpr int64_t kLineFloats = 16;
+
 // Bounds applied to a result while it is in registers. A NaN stays NaN.
 struct Clamp {
   float low = -std::numeric_limits<float>::infinity();
@@ -85,6 +88,7 @@ struct Kernels {
   // `x.column_stride` must be 1. Exp, sigmoid and SiLU are within a relative 1e-6, down to results of 1e-35.
   void (*unary)(const dfp::Unary&, const Matrix& x, const Block& result);
   void (*binary)(dfp::BinaryFunction, const Matrix& a, const Matrix& b, const Block& result);
+  void (*widen)(const uint8_t* bytes, int64_t count, float* result);
 
   // result[c] = the greatest sources[i][c], or NaN if one is. `count` is at least 1.
   void (*maximum)(const float* const* sources, int64_t count, int64_t channels, float* result);
