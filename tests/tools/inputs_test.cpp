@@ -298,6 +298,19 @@ TEST_F(MakeInputs, ConvertsOnlyWhatIsSafe) {
   EXPECT_TRUE(fails_with("takes bool", [&] { convert(test::ints({1}, {1}), kBool); }));
 }
 
+TEST_F(MakeInputs, NotesAMeanThatWasMeantForUnitPixels) {
+  // A BMP of one pixel.
+  const std::string picture = folder_.write(
+      "a.bmp", std::string("BM\x1e\0\0\0\0\0\0\0\x1a\0\0\0\x0c\0\0\0\x01\0\x01\0\x01\0\x18\0\x10\x20\x30\0", 30));
+  const auto notes = [&](double mean, double deviation) {
+    return make_inputs({port_of({1, 3, 2, 2})},
+                       {.files = {picture}, .picture = {.mean = {mean}, .deviation = {deviation}}})
+        .notes.size();
+  };
+  EXPECT_EQ(notes(0.485, 0.229), 1);
+  EXPECT_EQ(notes(127, 128), 0);
+}
+
 TEST_F(MakeInputs, RandomValuesAreSeededAndInRange) {
   for (const ElementType type : {kFloat32, kFloat16, kBfloat16, kInt64, kBool}) {
     const std::vector<Port> ports{port_of({4096}, type, "a"), port_of({4096}, type, "b")};
@@ -333,6 +346,8 @@ TEST_F(MakeInputs, OpenDimensionsNeedASize) {
   EXPECT_EQ(make_inputs(ports, {.files = {ids}}).tensors[0].shape(), (Ints{2, 7}));
   EXPECT_EQ(make_inputs(ports, {.shapes = {"ids=3,4"}}).tensors[0].shape(), (Ints{3, 4}));
   EXPECT_TRUE(fails_with("has shape [2,7]", [&] { make_inputs(ports, {.files = {ids}, .shapes = {"ids=2,8"}}); }));
+  for (Port& port : ports) port.shape = {{.name = "?"}, {.name = "?"}};
+  EXPECT_TRUE(fails_with("--input-shape", [&] { make_inputs(ports, {.files = {ids}}); }));
 }
 
 }  // namespace

@@ -122,9 +122,9 @@ TEST_F(Programs, HelpVersionAndUsage) {
     refuse(tool + " a --nonsense", "--nonsense", 2);
     refuse(tool + " --version >/dev/full", "cannot write to standard output");
   }
-  for (const std::string flags :
-       {"--frames 0", "--frames 1.5", "--frames", "--warmup -1", "--streams 0", "--threads 99999", "--resize squash",
-        "--std 0", "--mean 1,,2", "--mean nan", "--tolerance -1 --expect e", "--tolerance 1", "--trace ''"}) {
+  for (const std::string flags : {"--frames 0", "--frames 1.5", "--frames", "--warmup -1", "--streams 0",
+                                  "--threads 99999", "--resize squash", "--std 0", "--mean 1,,2", "--mean nan",
+                                  "--tolerance -1 --expect e", "--tolerance 1", "--trace ''", "--trace --profile"}) {
     refuse("mxrun a.dfp " + flags, flags.substr(0, flags.find(' ')), 2);
   }
 }
@@ -198,6 +198,47 @@ TEST_F(Mxcc, RefusesABadDestination) {
   refuse("ln -s net.onnx net.dfp && mxcc net.onnx", "would overwrite the input");
   EXPECT_EQ(read("net.onnx"), onnx_file());
   refuse("mxcc net.onnx -o nowhere/net.dfp", "cannot write 'nowhere/net.dfp'");
+  refuse("cp net.onnx a.onnx && mxcc -o *.onnx", "would overwrite an ONNX model");
+  EXPECT_EQ(read("a.onnx"), onnx_file());
+  refuse("mxcc net.onnx -o --json", "a value is missing before '--json'", 2);
+  refuse("mxcc net.onnx out.dfp", "put -o before 'out.dfp'", 2);
+}
+
+TEST_F(Mxcc, WritesNothingButTheProgramIntoAPipe) {
+  succeed("mxcc net.onnx && mxcc net.onnx -o /dev/stdout | cat >piped.dfp");
+  EXPECT_EQ(read("piped.dfp"), read("net.dfp"));
+}
+
+TEST_F(Mxcc, ReadsTheIrAsEditorsSaveIt) {
+  const std::string plain = "// A comment\ngraph (%x: float32[2]) {\n%y = unary(%x) {beta = 6.0}\nyield %y\n}\n";
+  folder_.write("plain.mxir", plain);
+  const std::string expected = succeed("mxcc plain.mxir --emit-ir").out;
+  std::string returns = plain;
+  std::replace(returns.begin(), returns.end(), '\n', '\r');
+  for (const std::string& text : {"\xef\xbb\xbf" + plain, returns}) {
+    folder_.write("SAVED.MXIR", text);
+    EXPECT_EQ(succeed("mxcc SAVED.MXIR --emit-ir").out, expected);
+  }
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"\xff\xfeg\0r\0"s, "UTF-16"}, {"", "empty"}, {kLfsPointer, "Git LFS"}, {"graph\xc2\xa0(", "not ASCII"}};
+  for (const auto& [text, cause] : cases) {
+    folder_.write("bad.mxir", text);
+    refuse("mxcc bad.mxir", cause);
+  }
+}
+
+TEST_F(Mxrun, LosesNoFileThatItWasGiven) {
+  succeed("mkdir out && cp x.npy out/output_1.npy && cp net.dfp other.dfp");
+  refuse("mxrun net.dfp --input out/output_1.npy --output-dir out", "would overwrite the input");
+  refuse("mxrun net.dfp --trace net.onnx", "would overwrite an ONNX model");
+  refuse("mxrun net.dfp --trace other.dfp", "would overwrite a DFP");
+  EXPECT_EQ(read("out/output_1.npy"), read("x.npy"));
+}
+
+TEST_F(Mxrun, SaysWhenResultsComeFromDoubtfulInputs) {
+  EXPECT_PRED2(has, succeed("mxrun net.dfp --output-dir out").err, "random values for 'x'");
+  EXPECT_FALSE(has(succeed("mxrun net.dfp --input x.npy --output-dir out").err, "random"));
+  refuse("mxrun net.dfp --frame 10", "unexpected '--frame 10'", 2);
 }
 
 TEST_F(Mxrun, SaysWhatRunsAndHowFast) {

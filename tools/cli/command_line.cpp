@@ -84,6 +84,7 @@ void CommandLine::text(const std::string& names, const std::string& value_name, 
                        std::string& value) {
   option(names, value_name, help, [&value](const std::string& word) {
     if (word.empty()) throw UsageError("the value is empty");
+    if (word[0] == '-') throw UsageError(fmt::format("a value is missing before {}", quote(word)));
     value = word;
   });
 }
@@ -107,6 +108,8 @@ bool CommandLine::parse(int argc, const char* const* argv) {
     print(state_->app.help());
   } catch (const CLI::CallForVersion& request) {
     print(fmt::format("{}\n", request.what()));
+  } catch (const CLI::ExtrasError&) {
+    throw UsageError("unexpected " + quote(join(state_->app.remaining(), " ")));
   } catch (const CLI::ParseError& error) {
     throw UsageError(error.what());
   }

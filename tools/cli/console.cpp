@@ -60,6 +60,7 @@ int run_tool(const char* name, const std::function<void()>& body) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
+    if (errno == EPIPE) return;  // The reader, such as head, has all that it wants.
     fail(ErrorKind::kResource, "cannot write to standard output: {}", std::generic_category().message(errno));
   }
 }

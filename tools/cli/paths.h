@@ -9,7 +9,10 @@ namespace mxflow::tools {
 // Whether both paths exist and lead to one file or folder.
 bool same_file(const std::string& a, const std::string& b);
 
-// Throws if `path` is one of `inputs` or cannot be written. It changes nothing.
+// Throws if `path` is one of `inputs`, holds an ONNX model, or cannot be written. It changes nothing.
 void check_output_file(const std::string& path, const std::vector<std::string>& inputs = {});
+
+// The first bytes of a regular file, or none if there is no such file to read.
+std::string head_of(const std::string& path);
 
 }  // namespace mxflow::tools

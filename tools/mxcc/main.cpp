@@ -50,6 +50,9 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   line.flag("-v,--verbose", "Report each stage and its time", options.verbose);
   line.flag("--json", "Print the summary as one JSON object", options.json);
   if (!line.parse(argc, argv)) return std::nullopt;
+  if (options.output.empty() && options.models.size() > 1 && options.models.back().ends_with(".dfp")) {
+    throw UsageError(fmt::format("put -o before {} to write it", quote(options.models.back())));
+  }
   if (options.output.empty() && !options.emit_ir) options.output = default_output(options.models.front());
   return options;
 }
@@ -63,8 +66,9 @@ Json json_of(const std::vector<Port>& ports) {
   std::vector<Json> list;
   for (const Port& port : ports) {
     std::vector<Json> shape;
-    for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>()))
+    for (const Dimension& dimension : port.shape.value_or(std::vector<Dimension>())) {
       shape.push_back(json_of(dimension));
+    }
     list.push_back(Json::object({{"name", port.name},
                                  {"type", std::string(name_of(port.type))},
                                  {"shape", port.shape ? Json::array(shape) : Json()}}));
@@ -129,6 +133,10 @@ void report(const Options& options, const Compilation& compilation, const Outcom
 
 void run(const Options& options) {
   if (!options.output.empty()) check_output_file(options.output, options.models);
+  const bool takes_stdout = same_file(options.output, "/dev/stdout") && !same_file(options.output, "/dev/null");
+  if (takes_stdout && (options.json || options.emit_ir)) {
+    throw UsageError("the DFP and the text cannot share standard output");
+  }
   Outcome outcome;
   const auto on_stage = [&](const Stage& stage) {
     outcome.stages.push_back(Json::object({{"model", std::string(stage.model)},
@@ -143,7 +151,7 @@ void run(const Options& options) {
   const Compilation compilation = compile(options.models, {.passes = options.passes, .on_stage = on_stage});
   if (!options.output.empty()) outcome.size = compilation.write(options.output);
   outcome.milliseconds = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
-  report(options, compilation, outcome);
+  if (!takes_stdout) report(options, compilation, outcome);
 }
 
 }  // namespace

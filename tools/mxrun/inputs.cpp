@@ -17,8 +17,8 @@
 namespace mxflow::tools {
 namespace {
 
-using Values = std::vector<std::optional<std::string>>;  // Of one flag, for each port.
-using NamedSizes = std::map<std::string, int64_t>;       // Of open dimensions.
+using Values = std::vector<std::optional<std::string>>;            // Of one flag, for each port.
+using NamedSizes = std::map<std::string, std::optional<int64_t>>;  // Of open dimensions.
 
 bool exists(const std::string& path) {
   struct stat status{};
@@ -85,8 +85,9 @@ Port pin(Port port, const std::string& text) {
     fits = fits && shape[axis].size.value_or(*size) == *size;
     if (fits) shape[axis].size = size;
   }
-  if (!fits)
+  if (!fits) {
     invalid("--input-shape {} does not fit input {}, which is {}", text, quote(port.name), describe_type(port));
+  }
   port.shape = std::move(shape);
   return port;
 }
@@ -210,6 +211,14 @@ class InputMaker {
     if (port.type == ElementType::kUint8 && is_scaled()) {
       inputs_.notes.push_back(fmt::format("input {} is uint8, so --mean and --std do not apply", quote(port.name)));
     }
+    const auto are_fractions = [](const std::vector<double>& values) {
+      return !values.empty() &&
+             std::all_of(values.begin(), values.end(), [](double value) { return value > 0 && value < 1; });
+    };
+    if (are_fractions(picture_.mean) && (picture_.deviation.empty() || are_fractions(picture_.deviation))) {
+      inputs_.notes.emplace_back(
+          "--mean and --std apply to pixels of 0 to 255; multiply values meant for 0 to 1 by 255");
+    }
     return preprocess(read_picture(path), port, picture_);
   }
 
@@ -221,7 +230,10 @@ class InputMaker {
     const bool from_file = files_[index] && actual.size() == shape.size();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
       const std::optional<int64_t> size = from_file ? actual[axis] : shape[axis].size;
-      if (size && !shape[axis].name.empty()) named_sizes_.emplace(shape[axis].name, *size);
+      if (!size || shape[axis].name.empty()) continue;
+      // A name that has had two sizes, as "?" may, stands for neither.
+      std::optional<int64_t>& known = named_sizes_.try_emplace(shape[axis].name, size).first->second;
+      if (known != size) known.reset();
     }
   }
 
@@ -235,8 +247,10 @@ class InputMaker {
     dfp::Ints shape;
     for (const Dimension& dimension : *port.shape) {
       const auto named = named_sizes_.find(dimension.name);
-      if (!dimension.size && named == named_sizes_.end() && !shape.empty()) open("dimensions");
-      shape.push_back(dimension.size.value_or(named == named_sizes_.end() ? 1 : named->second));
+      const std::optional<int64_t> size =
+          dimension.size || named == named_sizes_.end() ? dimension.size : named->second;
+      if (!size && !shape.empty()) open("dimensions");
+      shape.push_back(size.value_or(1));
     }
     return shape;
   }

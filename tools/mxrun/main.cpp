@@ -1,5 +1,6 @@
 // mxrun: runs a Dataflow Program and measures its speed.
 #include "dfp-format/elements.h"
+#include "dfp-format/file_kind.h"
 #include "mxflow/runtime.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -25,6 +26,17 @@ size_t choose_model(const std::vector<ModelInfo>& models, const std::string& cho
   invalid("the program has no model {}; it holds {}", quote(choice), join(entries));
 }
 
+// Random inputs go without saying only where nothing but the speed is asked for.
+void note_random_inputs(const RunOptions& options, const std::vector<Port>& ports,
+                        const std::vector<std::string>& paths) {
+  if (options.inputs.files.empty() && options.output_folder.empty() && options.expect_folder.empty()) return;
+  std::vector<std::string> names;
+  for (size_t index = 0; index < ports.size(); ++index) {
+    if (paths[index].empty()) names.push_back(quote(ports[index].name));
+  }
+  if (!names.empty()) note(fmt::format("using seeded random values for {}, as no --input names a file", join(names)));
+}
+
 // A session that is ready to run its inputs.
 struct Loaded {
   Inputs inputs;
@@ -41,6 +53,7 @@ Loaded load(const RunOptions& options) {
   const size_t model = choose_model(program.models(), options.model);
   Inputs inputs = make_inputs(program.models()[model].inputs, options.inputs);
   for (const std::string& message : inputs.notes) note(message);
+  note_random_inputs(options, program.models()[model].inputs, inputs.paths);
   std::vector<TensorView> views;
   views.reserve(inputs.tensors.size());
   for (const Tensor& tensor : inputs.tensors) views.push_back(tensor.view());
@@ -57,8 +70,10 @@ Loaded load(const RunOptions& options) {
 
 void check_destinations(const RunOptions& options, std::vector<std::string> sources) {
   sources.push_back(options.program);
-  if (!options.output_folder.empty()) prepare_output_folder(options.output_folder);
-  if (!options.trace.empty()) check_output_file(options.trace, sources);
+  if (!options.output_folder.empty()) prepare_output_folder(options.output_folder, sources);
+  if (options.trace.empty()) return;
+  check_output_file(options.trace, sources);
+  if (dfp::is_dfp(head_of(options.trace))) invalid("writing {} would overwrite a DFP", quote(options.trace));
 }
 
 // Times the frames, and tells the profiler and the trace, where present, about them.

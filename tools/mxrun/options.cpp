@@ -17,6 +17,7 @@ constexpr int64_t kMostFrames = 1'000'000'000'000;
 constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun model.dfp --streams 4 --json
   mxrun model.dfp --input photo.jpg --mean 127 --std 128 --frames 1 --output-dir out
+  mxrun imagenet.dfp --input photo.jpg --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375
   mxrun model.dfp --input ids=ids.npy --input mask=mask.npy --expect out
   mxrun model.dfp --profile --trace trace.json
 
@@ -75,8 +76,9 @@ void declare_results(CommandLine& line, RunOptions& options) {
   line.option("--tolerance", "X", "As a share of the largest expected value (default 3e-4; 0 for integers)",
               [&](const std::string& value) {
                 options.tolerance = parse_number(value);
-                if (options.tolerance.value_or(-1) < 0)
+                if (options.tolerance.value_or(-1) < 0) {
                   throw UsageError(quote(value) + " is not a number of 0 or more");
+                }
               });
   line.flag("--profile", "Report the time and GFLOP/s of each layer", options.profile);
   line.text("--trace", "FILE", "Write a trace of frames and layers, which Perfetto opens", options.trace);

@@ -32,11 +32,12 @@ std::vector<size_t> indices_in(const std::string& folder) {
 
 std::string output_file_name(size_t index) { return fmt::format("output_{}.npy", index); }
 
-void prepare_output_folder(const std::string& folder) {
+void prepare_output_folder(const std::string& folder, const std::vector<std::string>& inputs) {
   std::error_code error;
   fs::create_directories(folder, error);
   if (error) invalid("cannot create the folder {}: {}", quote(folder), error.message());
   check_output_file(path_of(folder, 0));
+  for (const size_t index : indices_in(folder)) check_output_file(path_of(folder, index), inputs);
 }
 
 void write_output_folder(const std::string& folder, const std::vector<Tensor>& outputs) {
