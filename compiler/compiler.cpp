@@ -1,6 +1,8 @@
 // The compiler from end to end: import, passes, emission.
 #include "mxflow/compiler.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <chrono>
 
 #include "compiler/emitter/emitter.h"
@@ -10,6 +12,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/summary.h"
 #include "dfp-format/file.h"
+#include "dfp-format/file_kind.h"
 #include "dfp-format/verifier.h"
 #include "dfp-format/writer.h"
 
@@ -23,11 +26,15 @@ constexpr int64_t kMostPrintedElements = 32;
 
 std::vector<importer::Imported> read_models(const std::string& path) {
   std::vector<importer::Imported> models;
-  if (!path.ends_with(".mxir")) {
+  if (!llvm::StringRef(path).take_back(5).equals_insensitive(".mxir")) {
     models.push_back(importer::import_file(path));
     return models;
   }
   const std::string text = dfp::InputFile(path).read_all();
+  if (const std::string kind = dfp::identify_file(std::string_view(text).substr(0, dfp::kFileHeadSize));
+      !kind.empty() && kind != dfp::kTextFile) {
+    invalid("{}: not the IR's text: the file is {}", quote(path), kind);
+  }
   for (auto& graph : with_context([&] { return quote(path); }, [&] { return ir::parse(text); })) {
     const size_t nodes = graph->node_count();
     models.push_back({std::move(graph), nodes});

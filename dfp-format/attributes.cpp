@@ -13,10 +13,13 @@ bool identical(const AttributeValue& a, const AttributeValue& b) {
 
 template <class T>
 void Fields::visit(std::string_view name, T& field) {
+  static constexpr std::array kKinds{"an integer", "a float, such as 1.0", "a list of integers", "a name"};
   for (const Attribute& attribute : given_) {
     if (attribute.name != name) continue;
     const T* value = std::get_if<T>(&attribute.value);
-    if (value == nullptr) invalid("attribute {} has the wrong kind of value", quote(name));
+    if (value == nullptr)
+      invalid("attribute {} has the wrong kind of value: it takes {}", quote(name),
+              kKinds[AttributeValue(field).index()]);
     field = *value;
   }
   visited_.push_back({std::string(name), field});

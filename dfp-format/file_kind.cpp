@@ -19,6 +19,12 @@ constexpr std::array kMarks{
     Mark{0, "version https://git-lfs", "a Git LFS pointer in place of the real file; fetch that with 'git lfs pull'"},
     Mark{0, "\x89PNG", "a PNG picture"},
     Mark{0, "\xff\xd8\xff", "a JPEG picture"},
+    Mark{0, "GIF8", "a GIF picture"},
+    Mark{8, "WEBP", "a WebP picture"},
+    Mark{0, "II*\0"sv, "a TIFF picture"},
+    Mark{0, "MM\0*"sv, "a TIFF picture"},
+    Mark{0, "\xff\xfe", "text in UTF-16; save it as UTF-8"},
+    Mark{0, "\xfe\xff", "text in UTF-16; save it as UTF-8"},
     Mark{0, "\x93NUMPY", "a NumPy array"},
     Mark{0, "PK\x03\x04", "a ZIP archive, as PyTorch checkpoints, .keras and .npz files are"},
     Mark{0, "\x1f\x8b", "a gzip archive; unpack it first"},
@@ -41,13 +47,18 @@ bool is_text(std::string_view head) {
                      [](unsigned char code) { return code >= 0x20 || code == '\n' || code == '\r' || code == '\t'; });
 }
 
+// An ONNX tensor opens with field 1 too, and goes on with numbers in fields 1 and 2, where a model has none.
+bool looks_like_tensor(std::string_view head) {
+  return head.size() >= 3 && head[0] == 0x08 && (head[2] == 0x08 || head[2] == 0x10);
+}
+
 }  // namespace
 
 bool is_dfp(std::string_view head) { return has_mark(head, 8, "MXDF"); }
 
 // An ONNX model opens with field 1, its IR version, which is a small number.
 bool looks_like_onnx(std::string_view head) {
-  return head.size() >= 2 && head[0] == 0x08 && head[1] > 0 && head[1] < 0x20;
+  return head.size() >= 2 && head[0] == 0x08 && head[1] > 0 && head[1] < 0x20 && !looks_like_tensor(head);
 }
 
 std::string identify_file(std::string_view head) {
@@ -57,10 +68,11 @@ std::string identify_file(std::string_view head) {
     if (has_mark(head, mark.offset, mark.bytes)) return std::string(mark.kind);
   }
   if (looks_like_onnx(head)) return "an ONNX model, which mxcc compiles";
+  if (looks_like_tensor(head)) return "an ONNX tensor; onnx.numpy_helper.to_array turns it into a NumPy array";
   if (!is_text(head)) return "";
   const size_t first = head.find_first_not_of(" \t\r\n\xef\xbb\xbf");
   if (first != std::string_view::npos && head[first] == '<') return "a web page, which suggests a failed download";
-  return "a text file";
+  return std::string(kTextFile);
 }
 
 }  // namespace mxflow::dfp

@@ -13,6 +13,9 @@ bool is_dfp(std::string_view head);
 // Only a hint, since ONNX has no mark of its own.
 bool looks_like_onnx(std::string_view head);
 
+// What `identify_file` calls text of no kind that it knows.
+inline constexpr std::string_view kTextFile = "a text file";
+
 // Completes "the file is ...", with advice where there is some: "empty", "a PNG picture", "a Git LFS pointer ...".
 // Empty if the kind is not recognised.
 std::string identify_file(std::string_view head);

@@ -150,8 +150,9 @@ class Reader {
       normalize_bools(tensor);
       value.fact.value = share(std::move(tensor));
     } else if (stored.segment() != -1) {
-      if (static_cast<size_t>(stored.segment()) >= segments_.size())
+      if (static_cast<size_t>(stored.segment()) >= segments_.size()) {
         invalid("segment {} does not exist", stored.segment());
+      }
       const fb::Segment segment = segments_[stored.segment()];
       require_size(segment.size());
       value.read = [source = source_, type, segment, start = start_] {

@@ -78,7 +78,7 @@ Ints sparse_positions(const Tensor& indices, int64_t count, const Ints& shape) {
 
 Tensor read_tensor(const onnx::TensorProto& proto) {
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    unsupported("external data is not supported; save the model with its weights inside the file");
+    unsupported("external data is not supported; put the weights inside the file, with onnx.save(onnx.load(OLD), NEW)");
   }
   if (proto.has_segment()) unsupported("a tensor stored in segments is not supported");
   const TensorType type = checked_type(element_type(proto.data_type()), proto.dims());

@@ -57,8 +57,9 @@ Tensor random_tensor(const TensorType& type, uint32_t seed) {
   std::mt19937 random(seed);
   const bool floating = dfp::is_float(type.element);
   std::vector<double> values(type.element_count());
-  for (double& value : values)
+  for (double& value : values) {
     value = floating ? std::ldexp(random() >> 8, -23) - 1 : static_cast<double>(random() % 4);
+  }
   return dfp::tensor_from_doubles(type.element, type.sizes(), values);
 }
 

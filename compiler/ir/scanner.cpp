@@ -12,7 +12,7 @@ char Scanner::peek() {
     if (llvm::isSpace(text_[position_])) {
       ++position_;
     } else if (text_.substr(position_).starts_with("//")) {
-      position_ = std::min(text_.find('\n', position_), text_.size());
+      position_ = std::min(text_.find_first_of("\r\n", position_), text_.size());
     } else {
       break;
     }
@@ -38,6 +38,7 @@ void Scanner::expect(std::string_view token) {
 
 void Scanner::expected(std::string_view what) {
   if (at_end()) invalid("expected {}, found the end of the text", what);
+  if (!llvm::isASCII(text_[position_])) invalid("expected {}, found a character that is not ASCII", what);
   invalid("expected {}, found {}", what, quote(text_.substr(position_, std::clamp<size_t>(peek_word().size(), 1, 40))));
 }
 

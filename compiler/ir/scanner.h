@@ -13,7 +13,7 @@ namespace mxflow::ir {
 // ahead without moving the original.
 class Scanner {
  public:
-  explicit Scanner(std::string_view text) : text_(text) {}
+  explicit Scanner(std::string_view text) : text_(text.starts_with("\xef\xbb\xbf") ? text.substr(3) : text) {}
 
   // The next token's first character, or 0 at the end.
   char peek();

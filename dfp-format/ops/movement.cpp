@@ -114,7 +114,8 @@ Types Concat::infer(const Operands& operands) const {
     Dim size;
     if (part.has_rank()) std::swap(size, (*part.shape)[normalize_axis(axis, part.rank())]);
     if (!compatible(result, part)) {
-      invalid("cannot join {} to {} along axis {}", to_string(operands.type(index)), to_string(result), axis);
+      invalid("cannot join {} to {} along axis {}", to_string(operands.type(index)),
+              to_string(operands.type(index - 1)), axis);
     }
     result = merge(result, part);
     if (total.is_number() && size.is_number()) {
@@ -138,8 +139,9 @@ Types Split::infer(const Operands& operands) const {
     if (const std::optional<Ints> numbers = numbers_in(sizes)) {
       int64_t total = 0;
       for (const int64_t size : *numbers) {
-        if (size < 0 || __builtin_add_overflow(total, size, &total))
+        if (size < 0 || __builtin_add_overflow(total, size, &total)) {
           invalid("sizes {} are out of range", to_string(sizes));
+        }
       }
       if (conflict(total, whole)) invalid("sizes {} do not add up to {}", to_string(sizes), whole.number());
     }

@@ -41,7 +41,10 @@ WindowAxis fit(WindowAxis axis, int64_t input, Padding padding, bool ceil_mode) 
   }
   const int64_t padded = input + axis.pad_begin + axis.pad_end;
   const int64_t room = padded - extent(axis) + (ceil_mode ? axis.stride - 1 : 0);
-  if (room < 0) invalid("a window of {} does not fit a size of {}, padding included", extent(axis), padded);
+  // ONNX divides toward zero, which gives one overhanging window where less than a stride is missing.
+  if (room <= -axis.stride || padded == 0) {
+    invalid("a window of {} does not fit a size of {}, padding included", extent(axis), padded);
+  }
   axis.output = room / axis.stride + 1;
   if (ceil_mode && (axis.output - 1) * axis.stride >= input + axis.pad_begin) --axis.output;
   return axis;

@@ -69,8 +69,9 @@ void Executor::begin_frame(std::span<const TensorView> inputs) {
     append(key_, input.shape.data(), input.shape.size_bytes());
   }
   const PlanCache::Entry* entry = plans_.find(key_);
-  if (entry == nullptr)
+  if (entry == nullptr) {
     entry = &plans_.insert(key_, plan_first_segment(*schedule_, pool_.threads(), table_, inputs), 1);
+  }
   chain_.push_back(*entry);
 }
 
@@ -116,8 +117,9 @@ void Executor::set_aside_overlapping(std::span<const TensorView> inputs, std::ve
   if (set_aside_.size() < outputs.size()) set_aside_.resize(outputs.size());
   for (size_t port = 0; port < outputs.size(); ++port) {
     if (!is_read(outputs[port])) continue;
-    if (is_read(set_aside_[port]))
+    if (is_read(set_aside_[port])) {
       invalid("an input lies in output {} of a frame before the last; copy it first", port);
+    }
     std::swap(outputs[port], set_aside_[port]);
   }
 }

@@ -18,8 +18,9 @@ Layer describe_layer(const Step& step, const SlotTable& table) {
     layer.flops += cost.flops;
     layer.bytes += cost.bytes;
     for (const dfp::Fact* input : call.inputs) {
-      if (std::count(inner.begin(), inner.end(), input) > 0)
+      if (std::count(inner.begin(), inner.end(), input) > 0) {
         layer.bytes -= static_cast<double>(input->type.byte_size());
+      }
     }
     if (&instruction != &step.instructions.back()) {
       for (const dfp::TensorType& result : results) layer.bytes -= static_cast<double>(result.byte_size());

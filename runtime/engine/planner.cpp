@@ -174,8 +174,9 @@ class Planner {
       dfp::Types types = in_context(instruction, [&] { return infer(node); });
       if (std::all_of(types.begin(), types.end(), is_empty)) return std::nullopt;
       in_context(instruction, [&] {
-        for (size_t index = 0; index < types.size(); ++index)
+        for (size_t index = 0; index < types.size(); ++index) {
           define(node.outputs[index], {std::move(types[index])}, {});
+        }
       });
       calls.push_back(call_of(node, table_));
     }

@@ -171,8 +171,9 @@ TEST(Container, RefusesEveryOtherLength) {
   for (size_t size = 12; size < bytes.size(); ++size) {
     ASSERT_TRUE(refused({bytes.begin(), bytes.begin() + size}, "is cut off")) << size;
   }
-  for (size_t size = 0; size < 12; ++size)
+  for (size_t size = 0; size < 12; ++size) {
     EXPECT_TRUE(refused({bytes.begin(), bytes.begin() + size}, "is not a")) << size;
+  }
   bytes.resize(bytes.size() + 3);
   EXPECT_TRUE(refused(bytes, "3 stray bytes follow its end"));
 }

@@ -10,8 +10,9 @@ void import_constant(NodeContext& node) {
   ir::Values given;
   if (const auto tensor = node.find<dfp::TensorPtr>("value")) given.push_back(node.graph().add_constant(*tensor));
   if (node.opset() >= 11) {
-    if (const auto dense = node.find<dfp::TensorPtr>("sparse_value"))
+    if (const auto dense = node.find<dfp::TensorPtr>("sparse_value")) {
       given.push_back(node.graph().add_constant(*dense));
+    }
   }
   if (node.opset() >= 12) {
     if (const auto real = node.find<float>("value_float")) given.push_back(node.scalar(ElementType::kFloat32, *real));

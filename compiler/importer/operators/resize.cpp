@@ -10,7 +10,9 @@ namespace {
 void import_upsample(NodeContext& node) {
   Value* x = node.input(0);
   Value* scales = node.opset() >= 9 ? node.input(1) : node.floats(node.require<Floats>("scales"));
-  const dfp::Resize resize{.mode = node.choice<dfp::ResizeMode>("mode", static_cast<size_t>(dfp::ResizeMode::kCubic)),
+  // Early exporters wrote "bilinear".
+  const bool is_nearest = node.choice("mode", std::array{"nearest", "linear", "bilinear"}) == 0;
+  const dfp::Resize resize{.mode = is_nearest ? dfp::ResizeMode::kNearest : dfp::ResizeMode::kLinear,
                            .coordinates = dfp::Coordinates::kAsymmetric,
                            .rounding = dfp::Rounding::kLegacy};
   node.set_output(node.add(resize, {x, nullptr, scales}));

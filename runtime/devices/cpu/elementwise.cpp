@@ -32,8 +32,9 @@ std::optional<Kernel> make_unary(const Call& call, const Target& target) {
 
 // The cast of a model that takes pixels as bytes.
 std::optional<Kernel> make_cast(const Call& call, const Target& target) {
-  if (call.input(0).element != ElementType::kUint8 || call.output().element != ElementType::kFloat32)
+  if (call.input(0).element != ElementType::kUint8 || call.output().element != ElementType::kFloat32) {
     return std::nullopt;
+  }
   return map_runs(call, target, "cast",
                   [widen = target.kernels.widen](const Buffers& buffers, int64_t first, int64_t count) {
                     widen(buffers.input<uint8_t>(0) + first, count, buffers.output<float>() + first);

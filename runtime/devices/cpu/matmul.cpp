@@ -21,8 +21,9 @@ dfp::Ints batch_sizes(const dfp::TensorType& type) {
 }  // namespace
 
 std::optional<WeightShape> matmul_weight_shape(const dfp::Op& /*op*/, const dfp::TensorType& weights) {
-  if (!is_supported(weights) || weights.rank() == 0 || dfp::element_count(batch_sizes(weights)) > 1)
+  if (!is_supported(weights) || weights.rank() == 0 || dfp::element_count(batch_sizes(weights)) > 1) {
     return std::nullopt;
+  }
   return matrix_shape(weights);
 }
 

@@ -96,8 +96,9 @@ OnnxModel& OnnxModel::node(const std::string& call, const std::string& fields) {
   std::string text = fmt::format("domain: '{}' op_type: '{}' {}", domain.str(), type.str(), fields);
   for (const std::string& name : split(inputs, ',')) text += " input: '" + name + "'";
   for (const std::string& name : split(outputs, ',')) text += " output: '" + name + "'";
-  for (const std::string& attribute : split(attributes, ' '))
+  for (const std::string& attribute : split(attributes, ' ')) {
     text += " attribute {" + attribute_fields(attribute) + "}";
+  }
   return graph("node {" + text + "}");
 }
 

@@ -255,6 +255,7 @@ TEST(ImportOperators, Resize) {
   const std::string by = "mode=linear coordinate_transformation_mode=";
   check({
       {8, "Upsample", "scales=[1.5]", {x}, {"[3] 0 0 4"}},
+      {8, "Upsample", "mode=bilinear scales=[2.0]", {x}, {"[4] 0 2 4 4"}},
       {9, "Upsample", "mode=linear", {x, "[1] 2"}, {"[4] 0 2 4 4"}},
       {10, "Resize", "", {four, "[1] 0.75"}, {"[3] 1 3 4"}},
       {10, "Resize", "mode=linear", {x, "[1] 2"}, {"[4] 0 2 4 4"}},

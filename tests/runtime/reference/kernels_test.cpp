@@ -135,6 +135,8 @@ TEST(Reference, MaxPool) {
                                         {"pool_indices kernel=[2,2]", "T[1,3,3,1]", "int64[1,2,2,1]{4,5,7,8}"},
                                     });
   expect_results({
+      {"pool kernel=[2] strides=[2]", "[1,1,1]{-3}", "[1,1,1]{-3}"},
+      {"pool function=average kernel=[7] strides=[7]", "[1,3,1]", "[1,1,1]{2}"},
       {"pool kernel=[2] pads=[1,1]", "[1,2,2]{-1,-4,-3,-2}", "[1,3,2]{-1,-4,-1,-2,-3,-2}"},
       {"pool kernel=[2] strides=[2] ceil_mode=1", "[1,5,1]", "[1,3,1]{2,4,5}"},
       {"pool kernel=[2] dilations=[2]", "[1,4,1]{1,9,2,3}", "[1,2,1]{2,9}"},
