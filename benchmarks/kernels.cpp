@@ -91,8 +91,9 @@ void run_case(benchmark::State& state, const Case& subject, Isa isa) {
   std::vector<Tensor> inputs;
   std::vector<TensorView> views;
   for (const ir::Value* argument : graph->body().arguments()) {
-    Tensor& input = inputs.emplace_back(ElementType::kFloat32, argument->type().sizes());
-    std::fill_n(input.elements<float>().begin(), input.element_count(), 0.5F);
+    const dfp::TensorType& type = argument->type();
+    const std::vector<double> ones(type.element_count(), 1);
+    const Tensor& input = inputs.emplace_back(dfp::tensor_from_doubles(type.element, type.sizes(), ones));
     views.push_back(input.view());
   }
   std::vector<Tensor> outputs;
