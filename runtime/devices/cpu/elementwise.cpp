@@ -7,7 +7,7 @@ namespace {
 
 // Calls `map(buffers, first, count)` for runs of whole cache lines of the result.
 template <class Map>
-Kernel map_runs(const Call& call, const Target& target, std::string name, Map map) {
+Kernel map_runs(const Call& call, const Target& target, const char* name, Map map) {
   const int64_t count = call.output().element_count();
   const Tasks lines(divide_up(count, kLineFloats), static_cast<double>(count), target.threads);
   const auto run = [=](const Buffers& buffers) {
@@ -16,7 +16,7 @@ Kernel map_runs(const Call& call, const Target& target, std::string name, Map ma
       map(buffers, first, std::min(range.end * kLineFloats, count) - first);
     });
   };
-  return {.run = run, .name = std::move(name)};
+  return {.run = run, .name = name};
 }
 
 }  // namespace
