@@ -11,4 +11,7 @@ add_library(mxflow_runtime SHARED)
 add_library(mxflow::runtime ALIAS mxflow_runtime)
 target_include_directories(mxflow_runtime PUBLIC include ${PROJECT_SOURCE_DIR}/dfp-format/include)
 target_link_libraries(mxflow_runtime PRIVATE mxflow_runtime_objects mxflow_dfp)
-target_link_options(mxflow_runtime PRIVATE $<$<NOT:$<BOOL:${MXFLOW_SANITIZE}>>:LINKER:--no-undefined>)
+# Clang leaves a sanitizer's symbols for the program to supply.
+if(NOT MXFLOW_SANITIZE)
+  target_link_options(mxflow_runtime PRIVATE LINKER:--no-undefined)
+endif()
