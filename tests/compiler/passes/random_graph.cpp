@@ -263,7 +263,8 @@ class Generator {
     const Ints axes = some_axes(x);
     const int64_t step = one_of({1, 1, 2, -1});
     const Ints starts = step > 0 ? numbers(axes.size(), 0, 1) : numbers(axes.size(), -2, -1);
-    const Ints ends(axes.size(), step * one_of({int64_t{3}, int64_t{4}, std::numeric_limits<int64_t>::max()}));
+    const Ints ends(axes.size(),
+                    (step > 0 ? 1 : -1) * one_of({int64_t{3}, int64_t{4}, std::numeric_limits<int64_t>::max()}));
     return add(dfp::Slice{}, {x, list(starts), list(ends), chance(80) ? list(axes) : nullptr,
                               step != 1 ? list(Ints(axes.size(), step)) : nullptr});
   }
