@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <chrono>
+#include <filesystem>
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/importer/importer.h"
@@ -74,6 +75,7 @@ struct Compilation::State {
   std::vector<std::unique_ptr<ir::Graph>> graphs;
   std::vector<dfp::Model> models;
   std::vector<ModelSummary> summaries;
+  std::vector<std::string> sources;  // Every file that was read.
 };
 
 Compilation::Compilation(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -89,7 +91,14 @@ std::string Compilation::ir() const {
   return text;
 }
 
-uint64_t Compilation::write(const std::string& path) const { return dfp::write_file(state_->models, path); }
+uint64_t Compilation::write(const std::string& path) const {
+  for (const std::string& source : state_->sources) {
+    if (std::error_code absent; std::filesystem::equivalent(path, source, absent)) {
+      invalid("writing {} would overwrite the input {}", quote(path), quote(source));
+    }
+  }
+  return dfp::write_file(state_->models, path);
+}
 
 std::vector<std::byte> Compilation::bytes() const { return dfp::write_bytes(state_->models); }
 
@@ -98,7 +107,9 @@ Compilation compile(const std::vector<std::string>& paths, const CompileOptions&
   auto state = std::make_unique<Compilation::State>();
   StageTimer timer(options);
   for (const std::string& path : paths) {
+    state->sources.push_back(path);
     for (importer::Imported& imported : read_models(path)) {
+      state->sources.insert(state->sources.end(), imported.data_files.begin(), imported.data_files.end());
       ir::Graph& graph = *state->graphs.emplace_back(std::move(imported.graph));
       with_context([&] { return quote(path); },
                    [&] {

@@ -15,8 +15,10 @@ struct Mark {
   std::string_view kind;
 };
 
+constexpr std::string_view kLfsMark = "version https://git-lfs";
+
 constexpr std::array kMarks{
-    Mark{0, "version https://git-lfs", "a Git LFS pointer in place of the real file; fetch that with 'git lfs pull'"},
+    Mark{0, kLfsMark, "a Git LFS pointer in place of the real file; fetch that with 'git lfs pull'"},
     Mark{0, "\x89PNG", "a PNG picture"},
     Mark{0, "\xff\xd8\xff", "a JPEG picture"},
     Mark{0, "GIF8", "a GIF picture"},
@@ -55,6 +57,8 @@ bool looks_like_tensor(std::string_view head) {
 }  // namespace
 
 bool is_dfp(std::string_view head) { return has_mark(head, 8, "MXDF"); }
+
+bool is_lfs_pointer(std::string_view head) { return head.starts_with(kLfsMark); }
 
 // An ONNX model opens with field 1, its IR version, which is a small number.
 bool looks_like_onnx(std::string_view head) {

@@ -19,13 +19,13 @@ std::string describe(const onnx::NodeProto& node) {
 
 // Converts a tensor message and frees it, which `Clear` would not do.
 template <class Message>
-dfp::TensorPtr take_tensor(Message& message) {
+dfp::TensorPtr take_tensor(Message& message, ExternalData& external) {
   Message taken;
   taken.Swap(&message);
-  return dfp::share(read_tensor(taken));
+  return dfp::share(read_tensor(taken, external));
 }
 
-Attribute::Contents take_contents(onnx::AttributeProto& proto) {
+Attribute::Contents take_contents(onnx::AttributeProto& proto, ExternalData& external) {
   if (!proto.ref_attr_name().empty()) invalid("refers to an attribute of a function, but is in none");
   switch (proto.type()) {
     case onnx::AttributeProto::INT:
@@ -41,19 +41,19 @@ Attribute::Contents take_contents(onnx::AttributeProto& proto) {
     case onnx::AttributeProto::STRINGS:
       return Strings(proto.strings().begin(), proto.strings().end());
     case onnx::AttributeProto::TENSOR:
-      return take_tensor(*proto.mutable_t());
+      return take_tensor(*proto.mutable_t(), external);
     case onnx::AttributeProto::SPARSE_TENSOR:
-      return take_tensor(*proto.mutable_sparse_tensor());
+      return take_tensor(*proto.mutable_sparse_tensor(), external);
     default:
       return Attribute::Other{onnx::AttributeProto::AttributeType_Name(proto.type())};
   }
 }
 
-std::vector<Attribute> take_attributes(onnx::NodeProto& node) {
+std::vector<Attribute> take_attributes(onnx::NodeProto& node, ExternalData& external) {
   std::vector<Attribute> attributes;
   for (onnx::AttributeProto& proto : *node.mutable_attribute()) {
     with_context([&] { return "attribute " + quote(proto.name()); },
-                 [&] { attributes.push_back({proto.name(), take_contents(proto)}); });
+                 [&] { attributes.push_back({proto.name(), take_contents(proto, external)}); });
   }
   return attributes;
 }
@@ -127,7 +127,8 @@ std::vector<int> running_order(const onnx::GraphProto& graph) {
 // Builds one region, and knows its tensors by name.
 class RegionReader {
  public:
-  RegionReader(ir::Graph& graph, ir::Region& region, int64_t opset) : graph_(&graph), region_(&region), opset_(opset) {}
+  RegionReader(ir::Graph& graph, ir::Region& region, int64_t opset, ExternalData& external)
+      : graph_(&graph), region_(&region), opset_(opset), external_(&external) {}
 
   bool defines(const std::string& name) const { return values_.count(name) != 0; }
 
@@ -145,7 +146,7 @@ class RegionReader {
   void read_initializers(onnx::GraphProto& proto) {
     const auto read = [&](const std::string& name, auto& message) {
       with_context([&] { return "initializer " + quote(name); },
-                   [&] { define(name, graph_->add_constant(take_tensor(message))); });
+                   [&] { define(name, graph_->add_constant(take_tensor(message, *external_))); });
     };
     // The names are copied, because they go with their messages.
     for (auto& dense : *proto.mutable_initializer()) read(std::string(dense.name()), dense);
@@ -171,7 +172,7 @@ class RegionReader {
     for (const std::string& name : node.output()) named_outputs.push_back(!name.empty());
 
     NodeContext context(ir::Builder(*graph_, *region_, {origin_of(node)}), opset_, std::move(inputs),
-                        take_attributes(node), std::move(named_outputs));
+                        take_attributes(node, *external_), std::move(named_outputs));
     entry.import(context);
     const ir::Values& outputs = context.finish();
     for (int index = 0; index < node.output_size(); ++index) {
@@ -182,6 +183,7 @@ class RegionReader {
   ir::Graph* graph_;
   ir::Region* region_;
   int64_t opset_;
+  ExternalData* external_;
   llvm::StringMap<Value*> values_;
 };
 
@@ -193,8 +195,8 @@ dfp::Origin origin_of(const onnx::NodeProto& node) {
   return origin;
 }
 
-void read_graph(onnx::GraphProto& proto, int64_t opset, ir::Graph& graph) {
-  RegionReader reader(graph, graph.body(), opset);
+void read_graph(onnx::GraphProto& proto, int64_t opset, ExternalData& external, ir::Graph& graph) {
+  RegionReader reader(graph, graph.body(), opset, external);
   reader.read_initializers(proto);
   for (const onnx::ValueInfoProto& input : proto.input()) {
     // Older exporters list every initializer among the inputs.

@@ -108,7 +108,7 @@ class Census {
   std::map<std::string, Missing> missing_;
 };
 
-Imported import_model(onnx::ModelProto model, std::string name) {
+Imported import_model(onnx::ModelProto model, std::string name, ExternalData external = {}) {
   const Census census(model.graph());
   census.require_supported();
   const std::optional<int64_t> opset = standard_opset(model);
@@ -119,8 +119,8 @@ Imported import_model(onnx::ModelProto model, std::string name) {
   }
   auto graph = std::make_unique<ir::Graph>();
   graph->name = std::move(name);
-  read_graph(*model.mutable_graph(), *opset, *graph);
-  return {std::move(graph), census.nodes()};
+  read_graph(*model.mutable_graph(), *opset, external, *graph);
+  return {std::move(graph), census.nodes(), external.files()};
 }
 
 }  // namespace
@@ -130,9 +130,11 @@ Imported import_file(const std::string& path) {
   const std::string head = file.head(dfp::kFileHeadSize);
   FileBlocks blocks(file);
   io::CopyingInputStreamAdaptor stream(&blocks, kReadBlock);
-  return with_context(
-      [&] { return printable(path); },
-      [&] { return import_model(parse_model(stream, head, file.size()), std::filesystem::path(path).stem()); });
+  return with_context([&] { return printable(path); },
+                      [&] {
+                        return import_model(parse_model(stream, head, file.size()), std::filesystem::path(path).stem(),
+                                            ExternalData(path));
+                      });
 }
 
 Imported import_bytes(std::string_view bytes, std::string name) {

@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compiler/ir/graph.h"
 
@@ -12,12 +13,13 @@ namespace mxflow::importer {
 struct Imported {
   std::unique_ptr<ir::Graph> graph;
   size_t source_nodes = 0;
+  std::vector<std::string> data_files;  // Those that held external data.
 };
 
 // The graph is named after the file, and errors name the file.
 Imported import_file(const std::string& path);
 
-// The same from a serialised ModelProto.
+// The same from a serialised ModelProto, which cannot have external data.
 Imported import_bytes(std::string_view bytes, std::string name);
 
 }  // namespace mxflow::importer

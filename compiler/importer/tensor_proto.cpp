@@ -76,12 +76,14 @@ Ints sparse_positions(const Tensor& indices, int64_t count, const Ints& shape) {
 
 }  // namespace
 
-Tensor read_tensor(const onnx::TensorProto& proto) {
-  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
-    unsupported("external data is not supported; put the weights inside the file, with onnx.save(onnx.load(OLD), NEW)");
-  }
+Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
   if (proto.has_segment()) unsupported("a tensor stored in segments is not supported");
   const TensorType type = checked_type(element_type(proto.data_type()), proto.dims());
+  if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
+    std::map<std::string, std::string> entries;
+    for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
+    return external.read(type, entries);
+  }
   if (!proto.raw_data().empty()) return from_raw_data(type, proto.raw_data());
   switch (type.element) {
     case ElementType::kFloat32:
@@ -98,14 +100,15 @@ Tensor read_tensor(const onnx::TensorProto& proto) {
   }
 }
 
-Tensor read_tensor(const onnx::SparseTensorProto& proto) {
-  const Tensor values = read_tensor(proto.values());
+Tensor read_tensor(const onnx::SparseTensorProto& proto, ExternalData& external) {
+  const Tensor values = read_tensor(proto.values(), external);
   const TensorType type = checked_type(values.type(), proto.dims());
   if (type.byte_size() > kLargestSparseBytes) {
     unsupported("sparse tensors are made dense, and {} would take over 2 GiB", to_string(type));
   }
   const int64_t count = values.element_count();
-  const Ints positions = count > 0 ? sparse_positions(read_tensor(proto.indices()), count, type.sizes()) : Ints();
+  const Ints positions =
+      count > 0 ? sparse_positions(read_tensor(proto.indices(), external), count, type.sizes()) : Ints();
 
   Tensor dense(type.element, type.sizes());
   std::fill(dense.bytes().begin(), dense.bytes().end(), std::byte{0});

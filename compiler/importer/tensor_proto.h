@@ -1,7 +1,7 @@
 // Converting ONNX's tensor messages.
 #pragma once
 
-#include "mxflow/tensor.h"
+#include "compiler/importer/external_data.h"
 
 namespace onnx {
 class SparseTensorProto;
@@ -11,9 +11,9 @@ class TensorProto;
 namespace mxflow::importer {
 
 // Checks the shape against the data before it allocates.
-Tensor read_tensor(const onnx::TensorProto& proto);
+Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external);
 
 // The dense form, with zeros where the message has no value.
-Tensor read_tensor(const onnx::SparseTensorProto& proto);
+Tensor read_tensor(const onnx::SparseTensorProto& proto, ExternalData& external);
 
 }  // namespace mxflow::importer

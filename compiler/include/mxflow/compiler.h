@@ -51,7 +51,7 @@ class MXFLOW_API Compilation {
   const std::vector<ModelSummary>& models() const;
   // The optimised graphs as text, for people. Large constants are left out.
   std::string ir() const;
-  // Writes the DFP whole or not at all, and returns its size.
+  // Writes the DFP whole or not at all, and returns its size. It refuses to replace a file that was compiled.
   uint64_t write(const std::string& path) const;
   std::vector<std::byte> bytes() const;
 

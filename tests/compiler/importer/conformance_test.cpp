@@ -51,11 +51,12 @@ bool is_supported(const onnx::ModelProto& model) {
 
 Tensors read_tensors(const fs::path& folder, std::string_view prefix, const std::vector<Port>& ports) {
   Tensors tensors;
+  importer::ExternalData none;
   for (const Port& port : ports) {
     auto proto = read_message<onnx::TensorProto>(folder / fmt::format("{}_{}.pb", prefix, tensors.size()));
     // Older releases store bfloat16 as uint16, for want of it in NumPy.
     if (port.type == ElementType::kBfloat16) proto.set_data_type(onnx::TensorProto::BFLOAT16);
-    tensors.push_back(importer::read_tensor(proto));
+    tensors.push_back(importer::read_tensor(proto, none));
   }
   return tensors;
 }

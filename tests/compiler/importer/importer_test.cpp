@@ -173,7 +173,6 @@ TEST(ImportTensors, RefusesWhatItCannotHold) {
   EXPECT_TRUE(is_unsupported(stored("data_type: 8 string_data: 'a'"), "element type string is not supported"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 22 raw_data: 'a'"), "element type int4"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 99"), "element type 99"));
-  EXPECT_TRUE(is_unsupported(stored("data_type: 1 data_location: EXTERNAL"), "initializer 'w': external data"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 1 segment { begin: 0 end: 1 }"), "segments"));
   EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17"), "Cast node 'z': element type float8e4m3fn"));
   EXPECT_TRUE(is_unsupported(relu().node("z = Constant() value_string=a"), "element type string"));

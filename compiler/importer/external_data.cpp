@@ -1,0 +1,92 @@
+// The files beside a model that hold its tensors' bytes.
+#include "compiler/importer/external_data.h"
+
+#include <llvm/ADT/StringRef.h>
+
+#include <algorithm>
+#include <filesystem>
+
+#include "dfp-format/file.h"
+#include "dfp-format/file_kind.h"
+
+namespace mxflow::importer {
+namespace {
+
+namespace fs = std::filesystem;
+
+std::optional<uint64_t> number_in(const std::map<std::string, std::string>& entries, const std::string& key) {
+  const auto entry = entries.find(key);
+  if (entry == entries.end()) return std::nullopt;
+  uint64_t number = 0;
+  if (llvm::StringRef(entry->second).getAsInteger(10, number)) {
+    invalid("the external data's {} is {}, which is not a count of bytes", key, quote(entry->second));
+  }
+  return number;
+}
+
+fs::path real_path(const fs::path& path) {
+  std::error_code error;
+  fs::path real = fs::canonical(path, error);
+  if (error) {
+    invalid("cannot open the external data {}: {}; it must be copied along with the model", quote(path.string()),
+            error.message());
+  }
+  return real;
+}
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return std::mismatch(folder.begin(), folder.end(), file.begin(), file.end()).first == folder.end();
+}
+
+}  // namespace
+
+ExternalData::ExternalData(const std::string& model_path) : model_path_(model_path) {}
+
+std::string ExternalData::resolve(const std::string& location) const {
+  if (!model_path_) unsupported("external data needs the model's folder; compile the model from its file");
+  const auto refuse = [&] { invalid("the external data {} lies outside the model's folder", quote(location)); };
+  const fs::path relative = fs::path(location).lexically_normal();
+  if (relative.is_absolute() || *relative.begin() == "..") refuse();
+  const fs::path folder = fs::path(*model_path_).has_parent_path() ? fs::path(*model_path_).parent_path() : ".";
+  const fs::path file = real_path(folder / relative);
+  // A model hub's cache links both the model and its data into one other folder, which then counts as the model's too.
+  if (!lies_in(file, real_path(folder)) && file.parent_path() != real_path(*model_path_).parent_path()) refuse();
+  return file;
+}
+
+Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::string, std::string>& entries) {
+  const auto named = entries.find("location");
+  if (named == entries.end() || named->second.empty() || named->second.find('\0') != std::string::npos) {
+    invalid("its external data has no usable location");
+  }
+  const std::string& location = named->second;
+  if (!resolved_.contains(location)) resolved_.emplace(location, resolve(location));
+  const dfp::InputFile file(resolved_.at(location));
+  if (const std::string head = file.head(dfp::kFileHeadSize); dfp::is_lfs_pointer(head)) {
+    invalid("the external data {} is {}", quote(location), dfp::identify_file(head));
+  }
+
+  const uint64_t size = type.byte_size();
+  const uint64_t offset = number_in(entries, "offset").value_or(0);
+  // ONNX's own loader takes a length of 0 for one that is not given.
+  const uint64_t length = number_in(entries, "length").value_or(0);
+  if (length != 0 && length != size)
+    invalid("{} takes {} bytes, but its external data has {}", to_string(type), size, length);
+  if (offset > file.size() || size > file.size() - offset) {
+    invalid("the external data {} is cut off: it has {} bytes, and {} are needed from offset {}", quote(location),
+            file.size(), size, offset);
+  }
+  Tensor tensor(type.element, type.sizes());
+  file.read(offset, tensor.bytes());
+  dfp::normalize_bools(tensor);
+  return tensor;
+}
+
+std::vector<std::string> ExternalData::files() const {
+  std::vector<std::string> paths;
+  paths.reserve(resolved_.size());
+  for (const auto& [location, path] : resolved_) paths.push_back(path);
+  return paths;
+}
+
+}  // namespace mxflow::importer

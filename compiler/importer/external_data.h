@@ -1,0 +1,33 @@
+// The files beside a model that hold its tensors' bytes.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "dfp-format/tensor_type.h"
+
+namespace mxflow::importer {
+
+// Models come from strangers, so a location never reaches outside the model's folder, by any path or link.
+class ExternalData {
+ public:
+  // For a model that is no file, and so can have none.
+  ExternalData() = default;
+  explicit ExternalData(const std::string& model_path);
+
+  // `entries` are ONNX's: "location", and optionally "offset" and "length". Checks the size before it allocates.
+  Tensor read(const dfp::TensorType& type, const std::map<std::string, std::string>& entries);
+
+  // Those read so far.
+  std::vector<std::string> files() const;
+
+ private:
+  std::string resolve(const std::string& location) const;
+
+  std::optional<std::string> model_path_;
+  std::map<std::string, std::string> resolved_;  // By location.
+};
+
+}  // namespace mxflow::importer

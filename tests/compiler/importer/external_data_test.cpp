@@ -1,0 +1,100 @@
+// Tensors whose bytes lie in files beside the model.
+#include <filesystem>
+
+#include "dfp-format/file.h"
+#include "mxflow/compiler.h"
+#include "tests/compiler/importer/onnx_model.h"
+
+namespace mxflow::test {
+namespace {
+
+namespace fs = std::filesystem;
+
+class ExternalData : public ::testing::Test {
+ protected:
+  ExternalData() {
+    fs::create_directories(folder_.path("model/inner"));
+    folder_.write("model/weights.bin", "\x01\x02\x03\x04\x05");
+    folder_.write("model/inner/more.bin", "\x07\x08");
+    folder_.write("private.bin", "\x09\x09");
+  }
+
+  // The fields of a uint8[2] tensor.
+  static std::string fields(const std::string& location, const std::string& offset = "",
+                            const std::string& length = "") {
+    std::string text = "data_type: 2 dims: 2 data_location: EXTERNAL";
+    for (const auto& [key, value] : {std::pair{"location", location}, {"offset", offset}, {"length", length}}) {
+      if (!value.empty()) text += fmt::format(" external_data {{ key: '{}' value: '{}' }}", key, value);
+    }
+    return text;
+  }
+
+  static OnnxModel model_with(const std::string& tensor) {
+    return OnnxModel().graph("initializer { name: 'w' " + tensor + " }").output("w");
+  }
+
+  std::string save(const OnnxModel& model) const { return folder_.write("model/net.onnx", model.bytes()); }
+
+  static dfp::Ints output_of(const std::string& path) {
+    return dfp::to_ints(run(*importer::import_file(path).graph, {})[0].view());
+  }
+
+  ::testing::AssertionResult refuses(const std::string& tensor, const std::string& cause) const {
+    return fails_with(cause, [&] { output_of(save(model_with(tensor))); });
+  }
+
+  TemporaryFolder folder_;
+};
+
+TEST_F(ExternalData, IsReadFromItsOffset) {
+  EXPECT_EQ(output_of(save(model_with(fields("weights.bin")))), (dfp::Ints{1, 2}));
+  EXPECT_EQ(output_of(save(model_with(fields("./weights.bin", "3", "2")))), (dfp::Ints{4, 5}));
+  EXPECT_EQ(output_of(save(model_with(fields("inner/more.bin", "0", "0")))), (dfp::Ints{7, 8}));
+  const std::string value = "attribute { name: 'value' type: TENSOR t { " + fields("weights.bin", "1") + " } }";
+  EXPECT_EQ(output_of(save(OnnxModel().node("y = Constant()", value).output("y"))), (dfp::Ints{2, 3}));
+}
+
+TEST_F(ExternalData, IsReadBeyondFourGibibytes) {
+  fs::resize_file(folder_.path("model/weights.bin"), (uint64_t{1} << 32) + 2);  // Sparse, so it takes no room.
+  EXPECT_EQ(output_of(save(model_with(fields("weights.bin", "4294967296")))), (dfp::Ints{0, 0}));
+}
+
+TEST_F(ExternalData, StaysInsideTheModelsFolder) {
+  fs::create_symlink("../private.bin", folder_.path("model/link.bin"));
+  fs::create_directory_symlink("..", folder_.path("model/up"));
+  for (const std::string& location :
+       Texts{"../private.bin", "inner/../../private.bin", folder_.path("private.bin"), "link.bin", "up/private.bin"}) {
+    EXPECT_TRUE(refuses(fields(location), "lies outside the model's folder")) << location;
+  }
+}
+
+TEST_F(ExternalData, FollowsTheLinksOfAHubsCache) {
+  save(model_with(fields("net.data")));
+  fs::create_directory(folder_.path("snapshot"));
+  fs::create_symlink("../model/net.onnx", folder_.path("snapshot/net.onnx"));
+  fs::create_symlink("../model/weights.bin", folder_.path("snapshot/net.data"));
+  EXPECT_EQ(output_of(folder_.path("snapshot/net.onnx")), (dfp::Ints{1, 2}));
+}
+
+TEST_F(ExternalData, FaultsAreNamed) {
+  folder_.write("model/pointer.bin", "version https://git-lfs.github.com/spec/v1\n");
+  EXPECT_TRUE(refuses(fields("gone.bin"), "gone.bin': No such file"));
+  EXPECT_TRUE(refuses(fields("inner"), "a folder"));
+  EXPECT_TRUE(refuses(fields(""), "no usable location"));
+  EXPECT_TRUE(refuses(fields("pointer.bin"), "Git LFS"));
+  EXPECT_TRUE(refuses(fields("weights.bin", "4"), "cut off"));
+  EXPECT_TRUE(refuses(fields("weights.bin", "18446744073709551615"), "cut off"));
+  EXPECT_TRUE(refuses(fields("weights.bin", "-1"), "not a count of bytes"));
+  EXPECT_TRUE(refuses(fields("weights.bin", "0", "3"), "takes 2 bytes"));
+  EXPECT_TRUE(fails_with("needs the model's folder", [] { model_with(fields("weights.bin")).import(); }));
+}
+
+TEST_F(ExternalData, IsNeverOverwrittenByTheProgram) {
+  const Compilation compilation = compile({save(model_with(fields("weights.bin")))});
+  const std::string weights = folder_.path("model/weights.bin");
+  EXPECT_TRUE(fails_with("would overwrite", [&] { compilation.write(weights); }));
+  EXPECT_EQ(dfp::InputFile(weights).size(), 5);
+}
+
+}  // namespace
+}  // namespace mxflow::test
