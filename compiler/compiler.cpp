@@ -4,7 +4,6 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <chrono>
-#include <filesystem>
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/importer/importer.h"
@@ -92,11 +91,7 @@ std::string Compilation::ir() const {
 }
 
 uint64_t Compilation::write(const std::string& path) const {
-  for (const std::string& source : state_->sources) {
-    if (std::error_code absent; std::filesystem::equivalent(path, source, absent)) {
-      invalid("writing {} would overwrite the input {}", quote(path), quote(source));
-    }
-  }
+  dfp::check_not_an_input(path, state_->sources);
   return dfp::write_file(state_->models, path);
 }
 

@@ -112,4 +112,17 @@ void OutputFile::commit() {
   temporary_.clear();
 }
 
+bool same_file(const std::string& a, const std::string& b) {
+  struct stat first{};
+  struct stat second{};
+  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
+         first.st_ino == second.st_ino;
+}
+
+void check_not_an_input(const std::string& path, std::span<const std::string> inputs) {
+  for (const std::string& input : inputs) {
+    if (same_file(path, input)) invalid("writing {} would overwrite the input {}", quote(path), quote(input));
+  }
+}
+
 }  // namespace mxflow::dfp

@@ -51,4 +51,10 @@ class OutputFile {
   int descriptor_ = -1;
 };
 
+// Whether both paths exist and lead to one file or folder.
+bool same_file(const std::string& a, const std::string& b);
+
+// Throws if `path`, which is to be written, is one of `inputs`.
+void check_not_an_input(const std::string& path, std::span<const std::string> inputs);
+
 }  // namespace mxflow::dfp

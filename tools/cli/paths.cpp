@@ -10,13 +10,6 @@
 
 namespace mxflow::tools {
 
-bool same_file(const std::string& a, const std::string& b) {
-  struct stat first{};
-  struct stat second{};
-  return ::stat(a.c_str(), &first) == 0 && ::stat(b.c_str(), &second) == 0 && first.st_dev == second.st_dev &&
-         first.st_ino == second.st_ino;
-}
-
 std::string head_of(const std::string& path) {
   struct stat status{};
   if (::stat(path.c_str(), &status) != 0 || !S_ISREG(status.st_mode) || ::access(path.c_str(), R_OK) != 0) return "";
@@ -24,9 +17,7 @@ std::string head_of(const std::string& path) {
 }
 
 void check_output_file(const std::string& path, const std::vector<std::string>& inputs) {
-  for (const std::string& input : inputs) {
-    if (same_file(path, input)) invalid("writing {} would overwrite the input {}", quote(path), quote(input));
-  }
+  dfp::check_not_an_input(path, inputs);
   // No tool writes models, so one is named here by a slip such as "mxcc -o *.onnx".
   if (const std::string head = head_of(path); !dfp::is_dfp(head) && dfp::looks_like_onnx(head)) {
     invalid("writing {} would overwrite an ONNX model; choose another name, or remove it first", quote(path));

@@ -6,9 +6,6 @@
 
 namespace mxflow::tools {
 
-// Whether both paths exist and lead to one file or folder.
-bool same_file(const std::string& a, const std::string& b);
-
 // Throws if `path` is one of `inputs`, holds an ONNX model, or cannot be written. It changes nothing.
 void check_output_file(const std::string& path, const std::vector<std::string>& inputs = {});
 

@@ -2,6 +2,7 @@
 #include <chrono>
 
 #include "dfp-format/fail.h"
+#include "dfp-format/file.h"
 #include "mxflow/compiler.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -133,7 +134,8 @@ void report(const Options& options, const Compilation& compilation, const Outcom
 
 void run(const Options& options) {
   if (!options.output.empty()) check_output_file(options.output, options.models);
-  const bool takes_stdout = same_file(options.output, "/dev/stdout") && !same_file(options.output, "/dev/null");
+  const bool takes_stdout =
+      dfp::same_file(options.output, "/dev/stdout") && !dfp::same_file(options.output, "/dev/null");
   if (takes_stdout && (options.json || options.emit_ir)) {
     throw UsageError("the DFP and the text cannot share standard output");
   }

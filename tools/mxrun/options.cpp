@@ -4,9 +4,9 @@
 #include <algorithm>
 
 #include "dfp-format/fail.h"
+#include "dfp-format/file.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
-#include "tools/cli/paths.h"
 
 namespace mxflow::tools {
 namespace {
@@ -96,7 +96,7 @@ std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
   declare_results(line, options);
   if (!line.parse(argc, argv)) return std::nullopt;
   if (options.tolerance && options.expect_folder.empty()) throw UsageError("--tolerance needs --expect");
-  if (same_file(options.output_folder, options.expect_folder)) {
+  if (dfp::same_file(options.output_folder, options.expect_folder)) {
     throw UsageError("--output-dir would overwrite the files that --expect names");
   }
   return options;
