@@ -51,6 +51,9 @@ std::string ExternalData::resolve(const std::string& location) const {
   const fs::path file = real_path(folder / relative);
   // A model hub's cache links both the model and its data into one other folder, which then counts as the model's too.
   if (!lies_in(file, real_path(folder)) && file.parent_path() != real_path(*model_path_).parent_path()) refuse();
+  if (const std::string head = dfp::InputFile(file).head(dfp::kFileHeadSize); dfp::is_lfs_pointer(head)) {
+    invalid("the external data {} is {}", quote(location), dfp::identify_file(head));
+  }
   return file;
 }
 
@@ -62,9 +65,6 @@ Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::strin
   const std::string& location = named->second;
   if (!resolved_.contains(location)) resolved_.emplace(location, resolve(location));
   const dfp::InputFile file(resolved_.at(location));
-  if (const std::string head = file.head(dfp::kFileHeadSize); dfp::is_lfs_pointer(head)) {
-    invalid("the external data {} is {}", quote(location), dfp::identify_file(head));
-  }
 
   const uint64_t size = type.byte_size();
   const uint64_t offset = number_in(entries, "offset").value_or(0);
