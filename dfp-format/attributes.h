@@ -24,6 +24,12 @@ struct Attribute {
 // Compares floats by their bits.
 bool identical(const AttributeValue& a, const AttributeValue& b);
 
+// For an enum that has a `names_of`, as below.
+template <class Enum>
+const char* enumerator_name(Enum value) {
+  return names_of(value)[static_cast<size_t>(value)];
+}
+
 // Visits an operator's fields, to list them or to set them. An enum `E` needs a function `names_of(E)` that gives its
 // enumerators' names in order.
 class Fields {

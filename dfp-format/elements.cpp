@@ -5,6 +5,8 @@
 #include <array>
 #include <cmath>
 
+#include "dfp-format/tensor_type.h"
+
 namespace mxflow {
 namespace {
 
@@ -114,7 +116,7 @@ std::optional<ElementType> element_type_numbered(int64_t number) {
 }
 
 std::vector<double> to_doubles(const TensorView& tensor) {
-  std::vector<double> values(byte_size(tensor.type, tensor.shape) / size_of(tensor.type));
+  std::vector<double> values(element_count(tensor.shape));
   visit_type(tensor.type, [&]<class T>(std::type_identity<T>) {
     for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(static_cast<const T*>(tensor.data)[i]);
   });
@@ -122,7 +124,7 @@ std::vector<double> to_doubles(const TensorView& tensor) {
 }
 
 Ints to_ints(const TensorView& tensor) {
-  const size_t count = byte_size(tensor.type, tensor.shape) / size_of(tensor.type);
+  const size_t count = element_count(tensor.shape);
   return visit_type(tensor.type, [&]<class T>(std::type_identity<T>) -> Ints {
     if constexpr (std::is_integral_v<T>) {
       const T* first = static_cast<const T*>(tensor.data);

@@ -3,9 +3,10 @@
 
 namespace mxflow::dfp {
 
+std::string describe_origin(const Origin& origin) { return printable(origin.op_type) + " node " + quote(origin.name); }
+
 std::string describe_node(const Op& op, std::span<const Origin> origins) {
-  if (origins.empty()) return std::string(op.name());
-  return printable(origins[0].op_type) + " node " + quote(origins[0].name);
+  return origins.empty() ? std::string(op.name()) : describe_origin(origins[0]);
 }
 
 }  // namespace mxflow::dfp

@@ -23,7 +23,9 @@ struct Origin {
   bool operator==(const Origin&) const = default;
 };
 
-// Names a node for a message: "Conv node 'stem'", or "conv" if it has no origin.
+// Names an ONNX node for a message: "Conv node 'stem'".
+std::string describe_origin(const Origin& origin);
+// Names a node by its first origin, or as "conv" if it has none.
 std::string describe_node(const Op& op, std::span<const Origin> origins);
 
 struct Value {

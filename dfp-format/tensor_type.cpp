@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <utility>
 
 namespace mxflow::dfp {
@@ -87,6 +88,12 @@ std::optional<Ints> numbers_in(std::span<const Dim> dims) {
     numbers.push_back(dim.number());
   }
   return numbers;
+}
+
+Ints first_axes(int64_t count) {
+  Ints axes(count);
+  std::iota(axes.begin(), axes.end(), 0);
+  return axes;
 }
 
 int64_t normalize_axis(int64_t axis, int64_t rank) {

@@ -93,6 +93,9 @@ int64_t element_count(std::span<const int64_t> sizes);
 // The numbers in `dims`, if all are numbers.
 std::optional<Ints> numbers_in(std::span<const Dim> dims);
 
+// 0, 1, ..., count - 1. As a permutation, the identity.
+Ints first_axes(int64_t count);
+
 // `axis` in [0, rank), from one in [-rank, rank). Throws for any other.
 int64_t normalize_axis(int64_t axis, int64_t rank);
 // The same for a list, which must not name an axis twice.

@@ -35,12 +35,6 @@ std::vector<Port> describe(const dfp::Model& model, const std::vector<dfp::Value
   return ports;
 }
 
-bool fits(const Port& port, std::span<const int64_t> shape) {
-  if (!port.shape) return shape.size() <= dfp::kMaxRank;
-  return std::equal(shape.begin(), shape.end(), port.shape->begin(), port.shape->end(),
-                    [](int64_t size, const Dimension& dimension) { return size == dimension.size.value_or(size); });
-}
-
 void check_input(const Port& port, const TensorView& input) {
   if (input.type != port.type || !fits(port, input.shape)) {
     invalid("wrong {}: the model takes {}, but got {}", input.type != port.type ? "type" : "shape", describe_type(port),
@@ -54,6 +48,12 @@ void check_input(const Port& port, const TensorView& input) {
 }
 
 }  // namespace
+
+bool fits(const Port& port, std::span<const int64_t> shape) {
+  if (!port.shape) return shape.size() <= dfp::kMaxRank;
+  return std::equal(shape.begin(), shape.end(), port.shape->begin(), port.shape->end(),
+                    [](int64_t size, const Dimension& dimension) { return size == dimension.size.value_or(size); });
+}
 
 ModelInfo describe_ports(const dfp::Model& model) {
   return {model.name, describe(model, model.body.arguments, model.input_names),

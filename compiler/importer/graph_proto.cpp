@@ -12,10 +12,7 @@
 namespace mxflow::importer {
 namespace {
 
-std::string describe(const onnx::NodeProto& node) {
-  const dfp::Origin origin = origin_of(node);
-  return printable(origin.op_type) + " node " + quote(origin.name);
-}
+std::string describe(const onnx::NodeProto& node) { return dfp::describe_origin(origin_of(node)); }
 
 // Converts a tensor message and frees it, which `Clear` would not do.
 template <class Message>

@@ -51,21 +51,13 @@ void check_generated_size(const TensorType& type) {
   }
 }
 
-// Floats lie in [-1, 1), and integers in [0, 4).
-Tensor random_tensor(const TensorType& type, uint32_t seed) {
-  check_generated_size(type);
-  std::mt19937 random(seed);
-  const bool floating = dfp::is_float(type.element);
-  std::vector<double> values(type.element_count());
-  for (double& value : values) {
-    value = floating ? std::ldexp(random() >> 8, -23) - 1 : static_cast<double>(random() % 4);
-  }
-  return dfp::tensor_from_doubles(type.element, type.sizes(), values);
-}
-
 Tensor read_tensor(Scanner& in, const TensorType& type) {
   if (!type.is_static()) invalid("a constant needs a static shape, not {}", to_string(type));
-  if (in.accept("random")) return random_tensor(type, in.number<uint32_t>());
+  if (in.accept("random")) {
+    const auto seed = in.number<uint32_t>();
+    check_generated_size(type);
+    return random_tensor(type.element, type.sizes(), seed);
+  }
   const size_t start = in.mark();
   in.expect("[");
   if (in.accept("...")) invalid("this constant was printed without its elements");
@@ -286,6 +278,15 @@ class Parser {
 };
 
 }  // namespace
+
+Tensor random_tensor(ElementType type, const dfp::Ints& shape, uint32_t seed) {
+  std::mt19937 random(seed);
+  std::vector<double> values(dfp::element_count(shape));
+  for (double& value : values) {
+    value = dfp::is_float(type) ? std::ldexp(random() >> 8, -23) - 1 : static_cast<double>(random() % 4);
+  }
+  return dfp::tensor_from_doubles(type, shape, values);
+}
 
 std::vector<std::unique_ptr<Graph>> parse(std::string_view text) {
   Scanner in(text);

@@ -17,6 +17,9 @@ struct PrintOptions {
 
 std::string print(const Graph& graph, const PrintOptions& options = {});
 
+// What the text's `random SEED` gives: floats in [-1, 1), and integers in [0, 4).
+Tensor random_tensor(ElementType type, const Ints& shape, uint32_t seed);
+
 // Reads one or more graphs. An error gives the line and column.
 std::vector<std::unique_ptr<Graph>> parse(std::string_view text);
 

@@ -3,8 +3,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include <numeric>
-
 namespace mxflow::passes {
 namespace {
 
@@ -71,12 +69,6 @@ void insert_axes(Ints& order, const Ints& axes) {
 }
 
 }  // namespace
-
-Ints identity_order(int64_t rank) {
-  Ints order(rank);
-  std::iota(order.begin(), order.end(), 0);
-  return order;
-}
 
 Ints inverse(const Ints& order) {
   Ints result(order.size());

@@ -14,7 +14,6 @@ std::vector<T> permute(const std::vector<T>& items, const Ints& order) {
   return result;
 }
 
-Ints identity_order(int64_t rank);
 Ints inverse(const Ints& order);
 // The order of some axes among themselves: [4, 0, 2] gives [2, 0, 1].
 Ints compact(const Ints& axes);

@@ -123,7 +123,7 @@ Value* align(Sinking& s, Value* operand) {
   const TensorType& type = operand->type();
   if (llvm::all_of(*type.shape, [](Dim dim) { return dim == Dim(1); })) return operand;
   if (type.rank() < s.rank()) {
-    operand = s.builder.add(dfp::Unsqueeze{}, {operand, s.builder.ints(identity_order(s.rank() - type.rank()))});
+    operand = s.builder.add(dfp::Unsqueeze{}, {operand, s.builder.ints(dfp::first_axes(s.rank() - type.rank()))});
   }
   return s.transposed(operand, inverse(s.lead.order));
 }
@@ -176,7 +176,7 @@ Values apply_along(Sinking& s, const std::optional<Ints>& axes) {
 Values through_slice(Sinking& s) { return apply_along(s, dfp::Slice::axes(s.operands())); }
 
 Values through_pad(Sinking& s) {
-  return apply_along(s, s.operands().has(3) ? s.operands().ints(3, "axes") : identity_order(s.rank()));
+  return apply_along(s, s.operands().has(3) ? s.operands().ints(3, "axes") : dfp::first_axes(s.rank()));
 }
 
 Values through_reduce(Sinking& s) {
@@ -213,8 +213,8 @@ Values through_view(Sinking& s) {
   if (gathers && ends) return {};  // The transpose that is there does just this.
   if (!ends && !s.pays(gathers ? estimated_size(source) : 0)) return {};
 
-  if (!gathers) swap->before = identity_order(s.rank());
-  if (ends) swap->after = identity_order(std::ssize(to));
+  if (!gathers) swap->before = dfp::first_axes(s.rank());
+  if (ends) swap->after = dfp::first_axes(std::ssize(to));
   const std::optional<Ints> target =
       reshape_target(permute(source, swap->before), permute(to, inverse(swap->after)), nonzero_sizes(s.node, to));
   if (!target) return {};

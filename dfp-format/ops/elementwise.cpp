@@ -26,7 +26,7 @@ Dims broadcast(const Dims& a, const Dims& b) {
 
 Types Unary::infer(const Operands& operands) const {
   operands.require_float(0);
-  if (std::isnan(alpha) || std::isnan(beta)) invalid("a parameter of {} is NaN", names_of(function)[size_t(function)]);
+  if (std::isnan(alpha) || std::isnan(beta)) invalid("a parameter of {} is NaN", enumerator_name(function));
   return {operands.type(0)};
 }
 

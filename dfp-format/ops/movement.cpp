@@ -2,7 +2,6 @@
 #include "dfp-format/ops/movement.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "dfp-format/ops/elementwise.h"
 #include "dfp-format/ops/families.h"
@@ -11,12 +10,6 @@ namespace mxflow::dfp {
 namespace {
 
 constexpr int64_t kMostParts = 1 << 20;
-
-Ints first_axes(int64_t count) {
-  Ints axes(count);
-  std::iota(axes.begin(), axes.end(), 0);
-  return axes;
-}
 
 // x's element type and rank, with every size unknown.
 TensorType only_rank(const TensorType& x) {

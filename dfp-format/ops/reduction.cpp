@@ -2,7 +2,6 @@
 #include "dfp-format/ops/reduction.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "dfp-format/ops/families.h"
 
@@ -12,10 +11,7 @@ std::optional<Ints> Reduce::axes(const Operands& operands) const {
   std::optional<Ints> list = operands.ints(1, "axes");
   const TensorType& x = operands.type(0);
   if (!list || !x.has_rank()) return std::nullopt;
-  if (list->empty() && all_if_empty) {
-    list->resize(x.rank());
-    std::iota(list->begin(), list->end(), 0);
-  }
+  if (list->empty() && all_if_empty) list = first_axes(x.rank());
   for (int64_t& axis : *list) axis = normalize_axis(axis, x.rank());
   std::sort(list->begin(), list->end());
   list->erase(std::unique(list->begin(), list->end()), list->end());

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 #include "dfp-format/ops/families.h"
 
@@ -22,10 +21,7 @@ std::optional<bool> given(const Operands& operands, size_t index) {
 }
 
 Ints resized_axes(const Resize& op, int64_t rank) {
-  if (!op.axes.empty()) return normalize_axes(op.axes, rank);
-  Ints all(rank);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
+  return op.axes.empty() ? first_axes(rank) : normalize_axes(op.axes, rank);
 }
 
 int64_t to_size(float size) {

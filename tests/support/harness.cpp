@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdlib>
 #include <filesystem>
-#include <random>
 
 #include "compiler/emitter/emitter.h"
 #include "dfp-format/file.h"
@@ -22,15 +21,6 @@ Tensor floats(const dfp::Ints& shape, const std::vector<double>& values) {
 
 Tensor ints(const dfp::Ints& shape, const dfp::Ints& values) {
   return dfp::tensor_from_ints(ElementType::kInt64, shape, values);
-}
-
-Tensor random_tensor(ElementType type, const dfp::Ints& shape, uint32_t seed) {
-  std::mt19937 random(seed);
-  std::vector<double> values(dfp::element_count(shape));
-  for (double& value : values) {
-    value = dfp::is_float(type) ? std::ldexp(random() >> 8, -23) - 1 : static_cast<double>(random() % 4);
-  }
-  return dfp::tensor_from_doubles(type, shape, values);
 }
 
 Tensors random_inputs(const ir::Graph& graph, uint32_t seed, int64_t open_size) {

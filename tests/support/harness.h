@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "compiler/ir/text.h"
 #include "mxflow/runtime.h"
 
 namespace mxflow::test {
@@ -17,8 +17,7 @@ using Tensors = std::vector<Tensor>;
 Tensor floats(const dfp::Ints& shape, const std::vector<double>& values);
 Tensor ints(const dfp::Ints& shape, const dfp::Ints& values);
 
-// Floats lie in [-1, 1), integers in [0, 4).
-Tensor random_tensor(ElementType type, const dfp::Ints& shape, uint32_t seed);
+using ir::random_tensor;
 // One tensor for each of the graph's inputs, with every open dimension at `open_size`.
 Tensors random_inputs(const ir::Graph& graph, uint32_t seed = 1, int64_t open_size = 2);
 

@@ -10,6 +10,7 @@
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
 #include "dfp-format/tensor_type.h"
+#include "runtime/ports.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 #include "tools/mxrun/npy.h"
@@ -90,14 +91,6 @@ Port pin(Port port, const std::string& text) {
   }
   port.shape = std::move(shape);
   return port;
-}
-
-bool has_shape(const Port& port, const dfp::Ints& shape) {
-  if (port.shape->size() != shape.size()) return false;
-  for (size_t axis = 0; axis < shape.size(); ++axis) {
-    if ((*port.shape)[axis].size.value_or(shape[axis]) != shape[axis]) return false;
-  }
-  return true;
 }
 
 Tensor convert_floats(const Tensor& source, ElementType type) {
@@ -197,7 +190,7 @@ class InputMaker {
 
   Tensor from_npy(const Port& port, const std::string& path, const std::optional<std::string>& shape) {
     Tensor tensor = read_npy(path);
-    if (shape && !has_shape(port, tensor.shape())) {
+    if (shape && !runtime::fits(port, tensor.shape())) {
       invalid("{} has shape {}, and --input-shape says {}", quote(path), dfp::to_string(tensor.shape()), *shape);
     }
     if (tensor.type() == port.type) return tensor;

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dfp-format/elements.h"
+#include "dfp-format/tensor_type.h"
 #include "tools/cli/console.h"
 
 namespace mxflow::tools {
@@ -155,7 +155,7 @@ Tensor preprocess(const Picture& picture, const Port& port, const PictureOptions
   const Layout layout = layout_of(port, picture);
   const std::vector<double> mean = for_each_channel(options.mean, 0, layout.channels, "--mean");
   const std::vector<double> deviation = for_each_channel(options.deviation, 255, layout.channels, "--std");
-  std::vector<double> values(byte_size(port.type, layout.shape) / dfp::size_of(port.type));
+  std::vector<double> values(dfp::element_count(layout.shape));
   if (values.empty()) invalid("{} has no room for a picture", describe_type(port));
 
   const Sampling sampling = sampling_for(picture, layout, options.fit);

@@ -24,7 +24,7 @@ Kernel map_runs(const Call& call, const Target& target, const char* name, Map ma
 std::optional<Kernel> make_unary(const Call& call, const Target& target) {
   if (call.output().element != ElementType::kFloat32) return std::nullopt;
   const dfp::Unary op = *call.op->as<dfp::Unary>();
-  return map_runs(call, target, names_of(op.function)[static_cast<size_t>(op.function)],
+  return map_runs(call, target, dfp::enumerator_name(op.function),
                   [op, unary = target.kernels.unary](const Buffers& buffers, int64_t first, int64_t count) {
                     unary(op, {buffers.input<float>(0) + first}, {buffers.output<float>() + first, 0, 1, count});
                   });
@@ -62,7 +62,7 @@ std::optional<Kernel> make_binary(const Call& call, const Target& target) {
       }
     });
   };
-  return Kernel{.run = run, .name = names_of(function)[static_cast<size_t>(function)]};
+  return Kernel{.run = run, .name = dfp::enumerator_name(function)};
 }
 
 }  // namespace mxflow::runtime::cpu

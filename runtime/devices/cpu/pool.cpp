@@ -91,8 +91,7 @@ std::optional<Kernel> make_pool(const Call& call, const Target& target) {
     return std::nullopt;
   }
   const std::vector<dfp::WindowAxis> axes = pool.axes(call.operands());
-  Kernel kernel{.name = fmt::format("{} pool {}", names_of(pool.function)[static_cast<size_t>(pool.function)],
-                                    describe_window(axes))};
+  Kernel kernel{.name = fmt::format("{} pool {}", dfp::enumerator_name(pool.function), describe_window(axes))};
   kernel.run = PoolKernel(call, Volume(axes), target, kernel);
   return kernel;
 }

@@ -118,7 +118,7 @@ std::optional<Kernel> make_resize(const Call& call, const Target& target) {
   reference::ResizeTaps y = reference::resize_taps(resize, plane->y);
   reference::ResizeTaps x = reference::resize_taps(resize, plane->x);
   if (!is_plain(y) || !is_plain(x)) return std::nullopt;
-  Kernel kernel{.name = fmt::format("resize {}", names_of(resize.mode)[static_cast<size_t>(resize.mode)])};
+  Kernel kernel{.name = fmt::format("resize {}", dfp::enumerator_name(resize.mode))};
   kernel.run = ResizeKernel(*plane, std::move(y), std::move(x), target, kernel);
   return kernel;
 }
