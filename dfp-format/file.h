@@ -17,7 +17,6 @@ class InputFile {
   InputFile(const InputFile&) = delete;
   InputFile& operator=(const InputFile&) = delete;
 
-  const std::string& path() const { return path_; }
   uint64_t size() const { return size_; }
   // Fills all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;

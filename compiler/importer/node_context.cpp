@@ -69,9 +69,9 @@ bool NodeContext::flag(std::string_view name, bool fallback) {
   return value == 1;
 }
 
-size_t NodeContext::choice(std::string_view name, std::span<const char* const> choices, size_t fallback) {
+size_t NodeContext::choice(std::string_view name, std::span<const char* const> choices) {
   const std::optional<std::string> given = find<std::string>(name);
-  if (!given) return fallback;
+  if (!given) return 0;
   std::string listed;
   for (size_t index = 0; index < choices.size(); ++index) {
     if (*given == choices[index]) return index;

@@ -33,7 +33,6 @@ class PanelLayout {
 
   PanelLayout(const WeightShape& shape, const Kernels& kernels);
 
-  const WeightShape& shape() const { return shape_; }
   int64_t panels() const { return shape_.groups * panels_per_group_; }
   int64_t floats() const { return shape_.groups * group_floats_; }
   Panel panel(int64_t index) const;
