@@ -28,6 +28,7 @@ void Fields::visit(std::string_view name, T& field) {
 void Fields::operator()(std::string_view name, int64_t& field) { visit(name, field); }
 void Fields::operator()(std::string_view name, float& field) { visit(name, field); }
 void Fields::operator()(std::string_view name, Ints& field) { visit(name, field); }
+void Fields::operator()(std::string_view name, std::string& field) { visit(name, field); }
 
 void Fields::operator()(std::string_view name, bool& field) {
   int64_t number = field ? 1 : 0;

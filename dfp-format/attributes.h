@@ -41,6 +41,7 @@ class Fields {
   void operator()(std::string_view name, bool& field);
   void operator()(std::string_view name, float& field);
   void operator()(std::string_view name, Ints& field);
+  void operator()(std::string_view name, std::string& field);
   void operator()(std::string_view name, ElementType& field);
 
   template <class Enum>

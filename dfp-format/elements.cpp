@@ -101,6 +101,10 @@ size_t size_of(ElementType type) { return traits_of(type).size; }
 bool is_float(ElementType type) { return traits_of(type).family == Family::kFloat; }
 bool is_integer(ElementType type) { return traits_of(type).family == Family::kInteger; }
 
+bool is_signed_integer(ElementType type) {
+  return visit_type(type, []<class T>(std::type_identity<T>) { return std::is_integral_v<T> && std::is_signed_v<T>; });
+}
+
 std::optional<ElementType> element_type_named(std::string_view name) {
   for (const Traits& traits : kTraits) {
     if (traits.name == name) return traits.type;

@@ -38,6 +38,7 @@ inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, 
 size_t size_of(ElementType type);
 bool is_float(ElementType type);
 bool is_integer(ElementType type);  // Not bool.
+bool is_signed_integer(ElementType type);
 std::optional<ElementType> element_type_named(std::string_view name);
 std::optional<ElementType> element_type_numbered(int64_t number);
 

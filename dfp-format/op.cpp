@@ -15,8 +15,10 @@ constexpr int64_t kLongestOpenList = 4 * kMaxRank;
 const std::map<std::string_view, OpInfo>& registry() {
   static const auto table = [] {
     std::map<std::string_view, OpInfo> all;
-    for (const auto& family : {control_ops(), elementwise_ops(), linear_ops(), movement_ops(), pool_ops(),
-                               reduction_ops(), resize_ops(), shape_ops()}) {
+    for (const auto& family :
+         {control_ops(), elementwise_ops(), generator_ops(), indexing_ops(), linear_ops(), movement_ops(),
+          normalization_ops(), ordering_ops(), pool_ops(), quantization_ops(), recurrent_ops(), reduction_ops(),
+          resize_ops(), sampling_ops(), shape_ops(), signal_ops()}) {
       for (const OpInfo& info : family) all.emplace(info.signature->name, info);
     }
     return all;
@@ -87,6 +89,25 @@ void Operands::require_float(size_t index) const {
 
 void Operands::require_number(size_t index) const {
   if (type(index).element == ElementType::kBool) invalid("needs a numeric operand, not {}", to_string(type(index)));
+}
+
+void Operands::require_element(size_t index, ElementType element, std::string_view role) const {
+  if (type(index).element != element) {
+    invalid("{} must be {}, not {}", role, name_of(element), name_of(type(index).element));
+  }
+}
+
+void Operands::require_indices(size_t index) const {
+  const ElementType element = type(index).element;
+  if (element != ElementType::kInt32 && element != ElementType::kInt64) {
+    invalid("indices must be int32 or int64, not {}", name_of(element));
+  }
+}
+
+void Operands::require_single(size_t index, std::string_view role) const {
+  for (const Dim dim : type(index).shape.value_or(Dims())) {
+    if (conflict(dim, 1)) invalid("{} must be one element, not {}", role, to_string(type(index)));
+  }
 }
 
 const OpInfo& Op::find(std::string_view name) {

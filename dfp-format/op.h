@@ -29,23 +29,29 @@ struct Signature {
   size_t most = 1;
   // Bit i is set if the contents of operand i decide a shape. The planner knows them before it picks a kernel.
   uint32_t shape_operands = 0;
-  bool is_view = false;  // The result is operand 0's bytes under another shape.
+  bool is_view = false;    // The result is operand 0's bytes under another shape.
+  bool is_random = false;  // Each run gives other results, so it is never computed ahead or merged with its like.
   size_t regions = 0;
 
   bool is_shape_operand(size_t index) const { return index < 32 && (shape_operands >> index & 1) != 0; }
 };
 
-// What a rule may know about a node's operands, of which absent ones are null, and about its regions' results.
+struct RegionTypes {
+  Types arguments;
+  Types results;
+};
+
+// What a rule may know about a node's operands, of which absent ones are null, and about its regions.
 class Operands {
  public:
-  Operands(std::span<const Fact* const> facts, std::span<const Types> regions = {})
+  Operands(std::span<const Fact* const> facts, std::span<const RegionTypes> regions = {})
       : facts_(facts), regions_(regions) {}
 
   size_t size() const { return facts_.size(); }
   bool has(size_t index) const { return index < facts_.size() && facts_[index] != nullptr; }
   const Fact& fact(size_t index) const { return *facts_[index]; }
   const TensorType& type(size_t index) const { return facts_[index]->type; }
-  std::span<const Types> regions() const { return regions_; }
+  std::span<const RegionTypes> regions() const { return regions_; }
 
   // These read an operand that is a list, of rank 0 or 1, and throw if it is not. `role` names it in messages.
   // The integers, if all are known.
@@ -59,10 +65,14 @@ class Operands {
   void require_same_element(size_t a, size_t b) const;
   void require_float(size_t index) const;
   void require_number(size_t index) const;
+  void require_element(size_t index, ElementType element, std::string_view role) const;
+  void require_indices(size_t index) const;  // int32 or int64.
+  // Throws if the operand surely has another number of elements than one.
+  void require_single(size_t index, std::string_view role) const;
 
  private:
   std::span<const Fact* const> facts_;
-  std::span<const Types> regions_;
+  std::span<const RegionTypes> regions_;
 };
 
 struct Cost {

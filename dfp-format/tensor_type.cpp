@@ -133,6 +133,15 @@ TensorType merge(const TensorType& a, const TensorType& b) {
   return merged;
 }
 
+TensorType join(const TensorType& a, const TensorType& b) {
+  if (!a.has_rank() || !b.has_rank() || a.rank() != b.rank()) return {a.element};
+  TensorType joined = a;
+  for (int64_t axis = 0; axis < a.rank(); ++axis) {
+    if (a.dim(axis) != b.dim(axis)) (*joined.shape)[axis] = Dim();
+  }
+  return joined;
+}
+
 std::string to_string(std::span<const Dim> dims) {
   std::string text = "[";
   for (const Dim dim : dims) {

@@ -111,6 +111,9 @@ bool compatible(const TensorType& a, const TensorType& b);
 Dim merge(Dim a, Dim b);
 TensorType merge(const TensorType& a, const TensorType& b);
 
+// What holds for a value that has either type. They must have one element type.
+TensorType join(const TensorType& a, const TensorType& b);
+
 // "[1,?0,?]" for a number, symbol 0 and an unknown.
 std::string to_string(std::span<const Dim> dims);
 std::string to_string(std::span<const int64_t> sizes);

@@ -19,20 +19,22 @@ class Verifier {
     }
   }
 
-  // Returns the types of the region's results.
-  Types check(const Region& region, int depth) {
+  RegionTypes check(const Region& region, int depth) {
     if (depth > kMaxNesting) unsupported("regions are nested more than {} deep", kMaxNesting);
-    if (depth > 0 && !region.arguments.empty()) invalid("its region must have no arguments");
-    for (const ValueId id : region.arguments) define(id);
+    RegionTypes types;
+    for (const ValueId id : region.arguments) {
+      define(id);
+      types.arguments.push_back(use(id).type);
+    }
     for (const Node& node : region.nodes) {
       with_context([&] { return describe_node(node.op, node.origins); }, [&] { check(node, depth); });
     }
-    Types results;
-    for (const ValueId id : region.results) results.push_back(use(id).type);
+    for (const ValueId id : region.results) types.results.push_back(use(id).type);
+    for (const ValueId id : region.arguments) states_[id] = State::kOutOfScope;
     for (const Node& node : region.nodes) {
       for (const ValueId id : node.outputs) states_[id] = State::kOutOfScope;
     }
-    return results;
+    return types;
   }
 
  private:
@@ -72,7 +74,7 @@ class Verifier {
     std::vector<const Fact*> inputs;
     inputs.reserve(node.inputs.size());
     for (const ValueId id : node.inputs) inputs.push_back(id == kNoValue ? nullptr : &use(id));
-    std::vector<Types> regions;
+    std::vector<RegionTypes> regions;
     regions.reserve(node.regions.size());
     for (const Region& region : node.regions) regions.push_back(check(region, depth + 1));
     const Types types = node.op.infer({inputs, regions});

@@ -1,7 +1,7 @@
 mxflow_sources(sources . engine devices devices/reference devices/cpu devices/cpu/kernels)
 add_library(mxflow_runtime_objects OBJECT ${sources})
 target_include_directories(mxflow_runtime_objects PUBLIC include)
-target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads)
+target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads PRIVATE PkgConfig::xxhash)
 
 # For the project's own tools and tests, which also use what is not exported.
 add_library(mxflow_runtime_static STATIC)

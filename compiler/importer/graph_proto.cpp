@@ -163,23 +163,24 @@ class RegionReader {
     if (opset_ < entry.first_opset) {
       invalid("the operator needs opset {}, but the model imports {}", entry.first_opset, opset_);
     }
-    ir::Values inputs;
-    for (const std::string& name : node.input()) inputs.push_back(name.empty() ? nullptr : find(name));
+    Items inputs;
+    for (const std::string& name : node.input()) inputs.push_back({name.empty() ? nullptr : find(name)});
     std::vector<bool> named_outputs;
     for (const std::string& name : node.output()) named_outputs.push_back(!name.empty());
 
     NodeContext context(ir::Builder(*graph_, *region_, {origin_of(node)}), opset_, std::move(inputs),
-                        take_attributes(node, *external_), std::move(named_outputs));
+                        take_attributes(node, *external_), std::move(named_outputs), nodes_read_++);
     entry.import(context);
-    const ir::Values& outputs = context.finish();
+    const Items& outputs = context.finish();
     for (int index = 0; index < node.output_size(); ++index) {
-      if (outputs[index] != nullptr) define(node.output(index), outputs[index]);
+      if (outputs[index].exists()) define(node.output(index), outputs[index].tensor);
     }
   }
 
   ir::Graph* graph_;
   ir::Region* region_;
   int64_t opset_;
+  int64_t nodes_read_ = 0;
   ExternalData* external_;
   llvm::StringMap<Value*> values_;
 };

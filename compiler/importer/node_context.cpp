@@ -2,6 +2,7 @@
 #include "compiler/importer/node_context.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "dfp-format/ops/movement.h"
@@ -12,22 +13,24 @@ namespace {
 
 std::string_view describe_kind(const Attribute::Contents& contents) {
   if (const auto* other = std::get_if<Attribute::Other>(&contents)) return other->kind;
-  constexpr std::array kKinds{"an integer",       "a float",           "a string", "a list of integers",
-                              "a list of floats", "a list of strings", "a tensor"};
+  constexpr std::array kKinds{"an integer",         "a float",          "a string",
+                              "a list of integers", "a list of floats", "a list of strings",
+                              "a tensor",           "a graph",          "a type"};
   static_assert(kKinds.size() + 1 == std::variant_size_v<Attribute::Contents>);
   return kKinds[contents.index()];
 }
 
 }  // namespace
 
-NodeContext::NodeContext(ir::Builder builder, int64_t opset, ir::Values inputs, std::vector<Attribute> attributes,
-                         std::vector<bool> named_outputs)
+NodeContext::NodeContext(ir::Builder builder, int64_t opset, Items inputs, std::vector<Attribute> attributes,
+                         std::vector<bool> named_outputs, int64_t number)
     : ir::Builder(std::move(builder)),
       opset_(opset),
       inputs_(std::move(inputs)),
       attributes_(std::move(attributes)),
       named_outputs_(std::move(named_outputs)),
-      outputs_(named_outputs_.size(), nullptr) {
+      outputs_(named_outputs_.size()),
+      number_(number) {
   if (std::find(named_outputs_.begin(), named_outputs_.end(), true) == named_outputs_.end()) invalid("has no output");
 }
 
@@ -37,9 +40,17 @@ Value* NodeContext::input(size_t index) {
   return value;
 }
 
-Value* NodeContext::optional_input(size_t index) {
+Item NodeContext::item(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
-  return index < inputs_.size() ? inputs_[index] : nullptr;
+  return index < inputs_.size() ? inputs_[index] : Item();
+}
+
+Value* NodeContext::optional_input(size_t index) {
+  const Item input = item(index);
+  if (input.sequence || input.is_present != nullptr) {
+    invalid("input {} must be a tensor, not {}", index, input.is_present != nullptr ? "an optional" : "a sequence");
+  }
+  return input.tensor;
 }
 
 ir::Values NodeContext::all_inputs() {
@@ -80,26 +91,24 @@ size_t NodeContext::choice(std::string_view name, std::span<const char* const> c
   invalid("attribute {} is {}, but must be one of {}", quote(name), quote(*given), listed);
 }
 
-void NodeContext::set_output(size_t index, Value* value) {
-  if (wants_output(index)) outputs_[index] = value;
+void NodeContext::set_item(size_t index, Item item) {
+  if (wants_output(index)) outputs_[index] = std::move(item);
 }
 
-const ir::Values& NodeContext::finish() const {
+const Items& NodeContext::finish() const {
   for (size_t index = inputs_read_; index < inputs_.size(); ++index) {
-    if (inputs_[index] == nullptr) continue;
+    if (!inputs_[index].exists()) continue;
     invalid("has too many inputs: {}, where opset {} takes at most {}", inputs_.size(), opset_, inputs_read_);
   }
   for (const Attribute& attribute : attributes_) {
     if (!attribute.was_read) invalid("the operator has no attribute {} in opset {}", quote(attribute.name), opset_);
   }
   for (size_t index = 0; index < outputs_.size(); ++index) {
-    if (!wants_output(index) || outputs_[index] != nullptr) continue;
+    if (!wants_output(index) || outputs_[index].exists()) continue;
     invalid("has too many outputs: with these attributes there is no output {} in opset {}", index, opset_);
   }
   return outputs_;
 }
-
-Value* NodeContext::cast(Value* x, ElementType to) { return x->type().element == to ? x : add(dfp::Cast{to}, {x}); }
 
 Value* NodeContext::floats(const Floats& values) {
   return constant(Tensor(TensorView{ElementType::kFloat32, Ints{std::ssize(values)}, values.data()}));
@@ -112,6 +121,18 @@ Value* NodeContext::axes_from(Value* x, int64_t first) {
   if (has_rank) return ints(axes);
   Value* rank = add(dfp::Shape{}, {add(dfp::Shape{}, {x})});
   return add(dfp::Slice{}, {ints(axes), ints({first}), rank});
+}
+
+int64_t NodeContext::rank_of(const Value* x) {
+  if (!x->type().has_rank()) {
+    unsupported("the rank of an input is not known before the model runs; pin the model's inputs with --input-shape");
+  }
+  return x->type().rank();
+}
+
+// Read as a double, a node's number is too small for any float to equal it.
+int64_t NodeContext::seed(std::optional<double> given) const {
+  return given ? std::bit_cast<int64_t>(*given) : number_ + 1;
 }
 
 }  // namespace mxflow::importer

@@ -8,7 +8,7 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/ir/builder.h"
+#include "compiler/importer/item.h"
 
 namespace mxflow::importer {
 
@@ -22,8 +22,9 @@ struct Attribute {
   struct Other {
     std::string_view kind;  // ONNX's name for it, such as "GRAPH".
   };
-  // A sparse tensor arrives dense.
-  using Contents = std::variant<int64_t, float, std::string, Ints, Floats, Strings, dfp::TensorPtr, Other>;
+  // A sparse tensor arrives dense, and a type as an empty item of that type.
+  using Contents =
+      std::variant<int64_t, float, std::string, Ints, Floats, Strings, dfp::TensorPtr, Subgraph, Item, Other>;
 
   std::string name;
   Contents contents;
@@ -34,10 +35,11 @@ struct Attribute {
 // node has beyond those is an error, so nothing in a model is ignored by oversight.
 class NodeContext : public ir::Builder {
  public:
-  // Absent inputs are null. `named_outputs` says, for each of the node's outputs, whether it has a name.
-  NodeContext(ir::Builder builder, int64_t opset, ir::Values inputs, std::vector<Attribute> attributes,
-              std::vector<bool> named_outputs);
+  // `named_outputs` says, for each of the node's outputs, whether it has a name. `number` is the node's alone.
+  NodeContext(ir::Builder builder, int64_t opset, Items inputs, std::vector<Attribute> attributes,
+              std::vector<bool> named_outputs, int64_t number);
 
+  // That of the standard operators, also for a node of another domain.
   int64_t opset() const { return opset_; }
 
   Value* input(size_t index);
@@ -45,6 +47,9 @@ class NodeContext : public ir::Builder {
   Value* optional_input(size_t index);
   // Of a variadic operator: one or more, none of them absent.
   ir::Values all_inputs();
+  size_t input_count() const { return inputs_.size(); }
+  // For the operators that also take sequences or optionals, which the functions above refuse.
+  Item item(size_t index);
 
   // `T` is one of the kinds in Attribute::Contents. These throw if the attribute is of another.
   template <class T>
@@ -76,28 +81,32 @@ class NodeContext : public ir::Builder {
   size_t output_count() const { return outputs_.size(); }
   bool wants_output(size_t index) const { return index < named_outputs_.size() && named_outputs_[index]; }
   // Does nothing for an output that is not wanted.
-  void set_output(size_t index, Value* value);
+  void set_item(size_t index, Item item);
+  void set_output(size_t index, Value* value) { set_item(index, {value}); }
   void set_output(Value* value) { set_output(0, value); }
 
-  // Throws for inputs, attributes and outputs that the importer left out. Outputs without a name come back null.
-  const ir::Values& finish() const;
+  // Throws for inputs, attributes and outputs that the importer left out. Outputs without a name do not exist.
+  const Items& finish() const;
 
-  // `x` itself if it has that type already.
-  Value* cast(Value* x, ElementType to);
   Value* floats(const Floats& values);
   // The list first, first + 1, ... of x's axes. The graph computes it if x's rank is not known yet.
   Value* axes_from(Value* x, int64_t first);
+  // For an operator that cannot do without x's rank. Throws, with what the user can do, if that is open.
+  static int64_t rank_of(const Value* x);
+  // The seed for a dfp::Random: from the one given, or else one that no other node of the model has.
+  int64_t seed(std::optional<double> given) const;
 
  private:
   // Null if the attribute is absent. It must be of the same kind as `example`.
   const Attribute::Contents* read(std::string_view name, const Attribute::Contents& example);
 
   int64_t opset_;
-  ir::Values inputs_;
+  Items inputs_;
   size_t inputs_read_ = 0;
   std::vector<Attribute> attributes_;
   std::vector<bool> named_outputs_;
-  ir::Values outputs_;
+  Items outputs_;
+  int64_t number_;
 };
 
 }  // namespace mxflow::importer

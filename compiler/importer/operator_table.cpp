@@ -7,18 +7,30 @@ namespace mxflow::importer {
 
 bool is_standard_domain(std::string_view domain) { return domain.empty() || domain == "ai.onnx"; }
 
-const OnnxOperator* find_operator(std::string_view domain, std::string_view name) {
+const std::map<std::string_view, OnnxOperator>& all_operators() {
   static const auto table = [] {
     std::map<std::string_view, OnnxOperator> all;
     for (const auto family :
-         {constant_operators, convolution_operators, elementwise_operators, linear_operators, movement_operators,
-          normalization_operators, pooling_operators, reduction_operators, resize_operators, shape_operators}) {
+         {activation_operators,    attention_operators, constant_operators,    control_operators,
+          convolution_operators,   einsum_operators,    elementwise_operators, indexing_operators,
+          linear_operators,        logic_operators,     loss_operators,        movement_operators,
+          normalization_operators, ordering_operators,  pooling_operators,     quantization_operators,
+          random_operators,        recurrent_operators, reduction_operators,   resize_operators,
+          sampling_operators,      sequence_operators,  shape_operators,       signal_operators}) {
       for (const OnnxOperator& entry : family()) all.emplace(entry.name, entry);
     }
     return all;
   }();
-  const auto found = table.find(name);
-  return is_standard_domain(domain) && found != table.end() ? &found->second : nullptr;
+  return table;
+}
+
+std::string qualified_name(std::string_view domain, std::string_view name) {
+  return is_standard_domain(domain) ? std::string(name) : std::string(domain) + "." + std::string(name);
+}
+
+const OnnxOperator* find_operator(std::string_view domain, std::string_view name) {
+  const auto found = all_operators().find(qualified_name(domain, name));
+  return found != all_operators().end() ? &found->second : nullptr;
 }
 
 }  // namespace mxflow::importer

@@ -3,8 +3,12 @@
 
 #include "compiler/ir/graph.h"
 #include "dfp-format/ops/elementwise.h"
+#include "dfp-format/ops/reduction.h"
 
 namespace mxflow::ir {
+
+// As the end of a range of axes or indices.
+inline constexpr int64_t kToTheEnd = std::numeric_limits<int64_t>::max();
 
 class Builder {
  public:
@@ -15,6 +19,8 @@ class Builder {
   Builder(Graph& graph, Node& node) : graph_(&graph), region_(node.parent()), before_(&node), origins_(node.origins) {}
 
   Graph& graph() const { return *graph_; }
+  // Appends to another region, with the same origins.
+  Builder in(Region& region) const { return {*graph_, region, origins_}; }
 
   // Throws if the operator's rule rejects the inputs.
   Node* node(dfp::Op op, llvm::ArrayRef<Value*> inputs, std::vector<std::unique_ptr<Region>> regions = {});
@@ -27,10 +33,49 @@ class Builder {
   // A tensor of rank 0.
   Value* scalar(ElementType type, double value);
 
+  // An int64 of rank 0.
+  Value* index(int64_t value);
+  // A tensor of rank 0 with x's element type.
+  Value* like(const Value* x, double value) { return scalar(x->type().element, value); }
+
+  // `x` itself if it has that type already.
+  Value* cast(Value* x, ElementType to);
+  Value* unary(dfp::UnaryFunction function, Value* x, float alpha = 0, float beta = 0);
   Value* binary(dfp::BinaryFunction function, Value* a, Value* b) { return add(dfp::Binary{function}, {a, b}); }
+  Value* plus(Value* a, Value* b) { return binary(dfp::BinaryFunction::kAdd, a, b); }
+  Value* minus(Value* a, Value* b) { return binary(dfp::BinaryFunction::kSubtract, a, b); }
+  Value* times(Value* a, Value* b) { return binary(dfp::BinaryFunction::kMultiply, a, b); }
+  Value* over(Value* a, Value* b) { return binary(dfp::BinaryFunction::kDivide, a, b); }
+  Value* equal(Value* a, Value* b) { return add(dfp::Compare{dfp::Comparison::kEqual}, {a, b}); }
+  Value* less(Value* a, Value* b) { return add(dfp::Compare{dfp::Comparison::kLess}, {a, b}); }
+  Value* less_or_equal(Value* a, Value* b) { return add(dfp::Compare{dfp::Comparison::kLessOrEqual}, {a, b}); }
+  Value* logical_not(Value* x) { return equal(x, scalar(ElementType::kBool, 0)); }
+  Value* select(Value* condition, Value* a, Value* b) { return add(dfp::Select{}, {condition, a, b}); }
+  Value* reduce(dfp::ReduceFunction function, Value* x, const Ints& axes, bool keep_dims = false);
+  Value* matmul(Value* a, Value* b);
+
+  // The sizes of axes [start, end), as an int64 list. Negative bounds count from the end.
+  Value* shape(Value* x, int64_t start = 0, int64_t end = kToTheEnd);
+  // The size of one axis, as a list of one.
+  Value* size(Value* x, int64_t axis) { return shape(x, axis, axis == -1 ? kToTheEnd : axis + 1); }
+  // The int64 list 0, 1, ..., count - 1.
+  Value* iota(Value* count);
+
   Value* transpose(Value* x, Ints permutation);
   // `shape` is read as by dfp::Reshape without `allow_zero`.
   Value* reshape(Value* x, const Ints& shape);
+  // To the sizes in these int64 lists, one after another. A 0 among them is a size, so use no -1 beside an open one.
+  Value* reshape_to(Value* x, llvm::ArrayRef<Value*> sizes);
+  Value* unsqueeze(Value* x, const Ints& axes);
+  Value* squeeze(Value* x, const Ints& axes);
+  Value* expand(Value* x, Value* shape);
+  Value* concat(llvm::ArrayRef<Value*> parts, int64_t axis = 0);
+  Value* gather(Value* x, Value* indices, int64_t axis = 0);
+  // The computed bounds are lists of one.
+  Value* slice(Value* x, int64_t axis, Value* start, Value* end);
+  Value* slice(Value* x, int64_t axis, int64_t start, int64_t end) {
+    return slice(x, axis, ints({start}), ints({end}));
+  }
 
  private:
   Graph* graph_;

@@ -63,10 +63,11 @@ bool Node::is_used() const {
 }
 
 dfp::Types Node::apply_rule() const {
-  std::vector<dfp::Types> region_types;
+  std::vector<dfp::RegionTypes> region_types;
   for (const auto& region : regions_) {
-    dfp::Types& types = region_types.emplace_back();
-    for (const Value* result : region->results()) types.push_back(result->type());
+    dfp::RegionTypes& types = region_types.emplace_back();
+    for (const Value* argument : region->arguments()) types.arguments.push_back(argument->type());
+    for (const Value* result : region->results()) types.results.push_back(result->type());
   }
   const auto facts = input_facts();
   return op_.infer({facts, region_types});
@@ -95,7 +96,12 @@ void Node::absorb_origins(const Node& other) {
   }
 }
 
-Region::~Region() { nodes_.clearAndDispose(std::default_delete<Node>()); }
+Region::~Region() { clear(); }
+
+void Region::clear() {
+  results_.clear();
+  nodes_.clearAndDispose(std::default_delete<Node>());
+}
 
 Value* Region::add_argument(TensorType type) {
   dfp::check_type(type);

@@ -136,7 +136,7 @@ class Region {
   void add_result(Value* value) { results_.emplace_back(nullptr, value); }
   Values results() const;
 
-  // Change the list only through the three functions below.
+  // Change the list only through the four functions below.
   llvm::simple_ilist<Node>& nodes() { return nodes_; }
   const llvm::simple_ilist<Node>& nodes() const { return nodes_; }
   // Inserts before `before`, or at the end if that is null.
@@ -145,6 +145,9 @@ class Region {
   std::unique_ptr<Node> remove(Node* node);
   // Destroys a node whose outputs are unused.
   void erase(Node* node);
+
+  // Erases all nodes and results.
+  void clear();
 
   Node* parent() const { return parent_; }  // Null for a graph's body.
 

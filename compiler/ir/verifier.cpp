@@ -17,13 +17,13 @@ class Verifier {
 
   void check(const Region& region, int depth) {
     if (depth > dfp::kMaxNesting) unsupported("regions are nested more than {} deep", dfp::kMaxNesting);
-    if (depth > 0 && !region.arguments().empty()) invalid("its region must have no arguments");
     for (const Value* argument : region.arguments()) define(*argument);
     for (const Node& node : region.nodes()) check(node, depth);
     const Values results = region.results();
     for (size_t index = 0; index < results.size(); ++index) {
       if (!in_scope_.contains(results[index])) invalid("yielded value {} is not defined there", index);
     }
+    for (const Value* argument : region.arguments()) in_scope_.erase(argument);
     for (const Node& node : region.nodes()) {
       for (const Value* output : node.outputs()) in_scope_.erase(output);
     }

@@ -155,7 +155,8 @@ Values through_split(Sinking& s) {
 Values through_softmax(Sinking& s) {
   const int64_t axis = s.source_axis(s.node.as<dfp::Softmax>()->axis);
   const bool leaves_innermost = axis == s.lead.order.back() && axis != s.rank() - 1 && !s.lead.is_free();
-  return s.apply_to_source(dfp::Softmax{axis}, leaves_innermost ? estimated_size(*s.lead.source) / 2 : 0);
+  return s.apply_to_source(dfp::Softmax{axis, s.node.as<dfp::Softmax>()->log},
+                           leaves_innermost ? estimated_size(*s.lead.source) / 2 : 0);
 }
 
 Values through_resize(Sinking& s) {
@@ -234,6 +235,8 @@ constexpr std::array kRules{
     Rule{&dfp::Unary::kSignature, through_unary},
     Rule{&dfp::Cast::kSignature, through_unary},
     Rule{&dfp::Binary::kSignature, through_binary, true},
+    Rule{&dfp::Compare::kSignature, through_binary, true},
+    Rule{&dfp::Select::kSignature, through_binary, true},
     Rule{&dfp::Concat::kSignature, through_concat, true},
     Rule{&dfp::Split::kSignature, through_split},
     Rule{&dfp::Softmax::kSignature, through_softmax},
@@ -245,6 +248,7 @@ constexpr std::array kRules{
     Rule{&dfp::Reshape::kSignature, through_view},
     Rule{&dfp::Flatten::kSignature, through_view},
     Rule{&dfp::Unsqueeze::kSignature, through_view},
+    Rule{&dfp::Squeeze::kSignature, through_view},
 };
 
 const Rule* rule_for(const Node& node) {

@@ -76,6 +76,7 @@ Dim combine(const dfp::Binary& op, ElementType type, Dim a, Dim b) {
     return result ? Dim(result->front()) : Dim();
   }
   if (op.function == kMinimum || op.function == kMaximum) return same(a, b) ? a : Dim();
+  if (op.function > kDivide) return {};
   const Dim neutral = op.function == kAdd || op.function == kSubtract ? 0 : 1;
   if (b == neutral) return a;
   if (a == neutral && (op.function == kAdd || op.function == kMultiply)) return b;

@@ -6,6 +6,18 @@
 #include "dfp-format/ops/families.h"
 
 namespace mxflow::dfp {
+namespace {
+
+Types broadcast_all(const Operands& operands, ElementType element) {
+  Dims shape;
+  for (size_t index = 0; index < operands.size(); ++index) {
+    if (!operands.type(index).has_rank()) return {{element}};
+    shape = broadcast(shape, *operands.type(index).shape);
+  }
+  return {{element, std::move(shape)}};
+}
+
+}  // namespace
 
 Dims broadcast(const Dims& a, const Dims& b) {
   Dims result(std::max(a.size(), b.size()));
@@ -33,18 +45,39 @@ Types Unary::infer(const Operands& operands) const {
 double Unary::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
 
 Types Binary::infer(const Operands& operands) const {
+  using enum BinaryFunction;
   operands.require_same_element(0, 1);
-  operands.require_number(0);
-  const TensorType& a = operands.type(0);
-  const TensorType& b = operands.type(1);
-  if (!a.has_rank() || !b.has_rank()) return {{a.element}};
-  return {{a.element, broadcast(*a.shape, *b.shape)}};
+  const ElementType element = operands.type(0).element;
+  if (function == kAnd || function == kOr || function == kXor) {
+    if (is_float(element)) invalid("needs integers or bools, not {}", name_of(element));
+  } else if (function == kShiftLeft || function == kShiftRight) {
+    if (!is_integer(element) || is_signed_integer(element))
+      invalid("needs unsigned integers, not {}", name_of(element));
+  } else {
+    operands.require_number(0);
+  }
+  return broadcast_all(operands, element);
 }
 
 double Binary::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
 
+Types Compare::infer(const Operands& operands) const {
+  operands.require_same_element(0, 1);
+  return broadcast_all(operands, ElementType::kBool);
+}
+
+double Compare::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
+
+Types Select::infer(const Operands& operands) const {
+  operands.require_element(0, ElementType::kBool, "the condition");
+  operands.require_same_element(1, 2);
+  return broadcast_all(operands, operands.type(1).element);
+}
+
 Types Cast::infer(const Operands& operands) const { return {{to, operands.type(0).shape}}; }
 
-std::vector<OpInfo> elementwise_ops() { return {describe<Unary>(), describe<Binary>(), describe<Cast>()}; }
+std::vector<OpInfo> elementwise_ops() {
+  return {describe<Unary>(), describe<Binary>(), describe<Compare>(), describe<Select>(), describe<Cast>()};
+}
 
 }  // namespace mxflow::dfp

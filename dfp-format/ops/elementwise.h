@@ -11,8 +11,40 @@ enum class UnaryFunction {
   kSigmoid,
   kSilu,  // x * sigmoid(x)
   kSqrt,
+  kAbs,
+  kNegate,
+  kSign,  // -1, 0 or 1, and NaN for NaN.
+  kFloor,
+  kCeil,
+  kRound,  // Halves go to the even neighbour.
+  kLog,
+  kSin,
+  kCos,
+  kTan,
+  kAsin,
+  kAcos,
+  kAtan,
+  kSinh,
+  kCosh,
+  kTanh,
+  kAsinh,
+  kAcosh,
+  kAtanh,
+  kErf,
+  kGelu,         // x * (1 + erf(x / sqrt(2))) / 2
+  kGeluTanh,     // x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x^3))) / 2
+  kSoftplus,     // log(1 + exp(x))
+  kLeakyRelu,    // x < 0 ? alpha * x : x
+  kElu,          // x < 0 ? alpha * (exp(x) - 1) : x
+  kHardSigmoid,  // alpha * x + beta, clamped from 0 to 1.
+  kHardSwish,    // x times the hard sigmoid with 1/6 and 1/2.
 };
-constexpr auto names_of(UnaryFunction) { return std::array{"clamp", "exp", "sigmoid", "silu", "sqrt"}; }
+constexpr auto names_of(UnaryFunction) {
+  return std::array{"clamp", "exp",  "sigmoid",   "silu",     "sqrt",       "abs",   "negate",       "sign",
+                    "floor", "ceil", "round",     "log",      "sin",        "cos",   "tan",          "asin",
+                    "acos",  "atan", "sinh",      "cosh",     "tanh",       "asinh", "acosh",        "atanh",
+                    "erf",   "gelu", "gelu_tanh", "softplus", "leaky_relu", "elu",   "hard_sigmoid", "hard_swish"};
+}
 
 // (x), of a floating type.
 struct Unary {
@@ -31,12 +63,28 @@ struct Unary {
 };
 
 // Integers wrap around, and divide toward zero; division by zero is an error. A NaN wins a minimum or maximum.
-enum class BinaryFunction { kAdd, kSubtract, kMultiply, kDivide, kMinimum, kMaximum };
+enum class BinaryFunction {
+  kAdd,
+  kSubtract,
+  kMultiply,
+  kDivide,
+  kMinimum,
+  kMaximum,
+  kPower,      // A negative power of an integer rounds toward zero.
+  kRemainder,  // With the sign of a.
+  kModulo,     // With the sign of b.
+  kAnd,        // These three work bit by bit, on integers and bools.
+  kOr,
+  kXor,
+  kShiftLeft,  // These two take unsigned integers. A shift by the width or more gives 0.
+  kShiftRight,
+};
 constexpr auto names_of(BinaryFunction) {
-  return std::array{"add", "subtract", "multiply", "divide", "minimum", "maximum"};
+  return std::array{"add",       "subtract", "multiply", "divide", "minimum", "maximum",    "power",
+                    "remainder", "modulo",   "and",      "or",     "xor",     "shift_left", "shift_right"};
 }
 
-// (a, b), of one numeric type, broadcast as in NumPy.
+// (a, b), of one numeric type unless the function says otherwise, broadcast as in NumPy.
 struct Binary {
   static constexpr Signature kSignature{.name = "binary", .required = 2, .most = 2};
   BinaryFunction function = BinaryFunction::kAdd;
@@ -44,6 +92,26 @@ struct Binary {
   void fields(Fields& field) { field("function", function); }
   Types infer(const Operands& operands) const;
   double flops(const Operands& operands, const Types& results) const;
+};
+
+// Each is false if either side is NaN.
+enum class Comparison { kEqual, kLess, kLessOrEqual };
+constexpr auto names_of(Comparison) { return std::array{"equal", "less", "less_or_equal"}; }
+
+// (a, b) -> bool, of one type, broadcast.
+struct Compare {
+  static constexpr Signature kSignature{.name = "compare", .required = 2, .most = 2};
+  Comparison function = Comparison::kEqual;
+
+  void fields(Fields& field) { field("function", function); }
+  Types infer(const Operands& operands) const;
+  double flops(const Operands& operands, const Types& results) const;
+};
+
+// (condition, a, b): a where the bool is true and b elsewhere. All three broadcast.
+struct Select {
+  static constexpr Signature kSignature{.name = "select", .required = 3, .most = 3};
+  Types infer(const Operands& operands) const;
 };
 
 // (x), converted by `convert_element`.

@@ -39,11 +39,19 @@ OpInfo describe() {
 
 std::vector<OpInfo> control_ops();
 std::vector<OpInfo> elementwise_ops();
+std::vector<OpInfo> generator_ops();
+std::vector<OpInfo> indexing_ops();
 std::vector<OpInfo> linear_ops();
 std::vector<OpInfo> movement_ops();
+std::vector<OpInfo> normalization_ops();
+std::vector<OpInfo> ordering_ops();
 std::vector<OpInfo> pool_ops();
+std::vector<OpInfo> quantization_ops();
+std::vector<OpInfo> recurrent_ops();
 std::vector<OpInfo> reduction_ops();
 std::vector<OpInfo> resize_ops();
+std::vector<OpInfo> sampling_ops();
 std::vector<OpInfo> shape_ops();
+std::vector<OpInfo> signal_ops();
 
 }  // namespace mxflow::dfp

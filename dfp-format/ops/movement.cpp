@@ -192,9 +192,7 @@ Types Slice::infer(const Operands& operands) const {
 Types Gather::infer(const Operands& operands) const {
   const TensorType& x = operands.type(0);
   const TensorType& indices = operands.type(1);
-  if (indices.element != ElementType::kInt32 && indices.element != ElementType::kInt64) {
-    invalid("indices must be int32 or int64, not {}", name_of(indices.element));
-  }
+  operands.require_indices(1);
   if (!x.has_rank() || !indices.has_rank()) return {{x.element}};
   Dims shape = *x.shape;
   const auto place = shape.erase(shape.begin() + normalize_axis(axis, x.rank()));
@@ -211,9 +209,7 @@ Types Pad::infer(const Operands& operands) const {
   TensorType result = operands.type(0);
   if (operands.has(2)) {
     operands.require_same_element(0, 2);
-    if (operands.type(2).is_static() && operands.type(2).element_count() != 1) {
-      invalid("the value to pad with must be one element, not {}", to_string(operands.type(2)));
-    }
+    operands.require_single(2, "the value to pad with");
   }
   const std::optional<Dims> pads = pad_dims(operands);
   if (!pads) return {only_rank(result)};

@@ -19,7 +19,7 @@ std::optional<Ints> Reduce::axes(const Operands& operands) const {
 }
 
 Types Reduce::infer(const Operands& operands) const {
-  operands.require_number(0);
+  if (function != ReduceFunction::kMinimum && function != ReduceFunction::kMaximum) operands.require_number(0);
   const TensorType& x = operands.type(0);
   const std::optional<Ints> reduced = axes(operands);
   if (!reduced) return {{x.element, keep_dims && x.has_rank() ? std::optional(Dims(x.rank())) : std::nullopt}};

@@ -114,8 +114,29 @@ Types Unsqueeze::infer(const Operands& operands) const {
   return {{x.element, std::move(shape)}};
 }
 
+Types Squeeze::infer(const Operands& operands) const {
+  const TensorType& x = operands.type(0);
+  const std::optional<Dims> list = operands.has(1) ? operands.dims(1, "axes") : std::nullopt;
+  if (!x.has_rank() || (operands.has(1) ? !list : !x.is_static())) return {{x.element}};
+  Dims shape = *x.shape;
+  if (!list) {
+    std::erase(shape, Dim(1));
+    return {{x.element, std::move(shape)}};
+  }
+  if (list->size() > shape.size()) invalid("cannot remove {} axes from {}", list->size(), to_string(x));
+  const std::optional<Ints> numbers = numbers_in(*list);
+  if (!numbers) return {{x.element, Dims(shape.size() - list->size())}};
+  Ints axes = normalize_axes(*numbers, x.rank());
+  std::sort(axes.rbegin(), axes.rend());
+  for (const int64_t axis : axes) {
+    if (conflict(shape[axis], 1)) invalid("cannot remove axis {} of {}, as its size is not 1", axis, to_string(x));
+    shape.erase(shape.begin() + axis);
+  }
+  return {{x.element, std::move(shape)}};
+}
+
 std::vector<OpInfo> shape_ops() {
-  return {describe<Shape>(), describe<Reshape>(), describe<Flatten>(), describe<Unsqueeze>()};
+  return {describe<Shape>(), describe<Reshape>(), describe<Flatten>(), describe<Unsqueeze>(), describe<Squeeze>()};
 }
 
 }  // namespace mxflow::dfp

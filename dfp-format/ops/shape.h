@@ -48,4 +48,10 @@ struct Unsqueeze {
   Types infer(const Operands& operands) const;
 };
 
+// (x, axes?): removes the given axes, which must have size 1. Without the operand it removes every axis of size 1.
+struct Squeeze {
+  static constexpr Signature kSignature{.name = "squeeze", .most = 2, .shape_operands = 0b10, .is_view = true};
+  Types infer(const Operands& operands) const;
+};
+
 }  // namespace mxflow::dfp

@@ -81,6 +81,11 @@ class HostStream final : public Stream {
     if (error_) std::rethrow_exception(std::exchange(error_, nullptr));
   }
 
+  void seed(uint64_t seed) override {
+    require_idle();
+    executor_.seed(seed);
+  }
+
   void observe(std::function<void(const LayerRun&)> observer) override {
     require_idle();
     executor_.observe(std::move(observer));

@@ -20,6 +20,7 @@ class Executor {
   // These three are as in Stream.
   void prepare(std::span<const TensorView> inputs);
   void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+  void seed(uint64_t /*seed*/) {}
   void observe(std::function<void(const LayerRun&)> observer) { observer_ = std::move(observer); }
 
   size_t arena_bytes() const { return arena_.bytes().size(); }

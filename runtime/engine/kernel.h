@@ -29,12 +29,19 @@ struct Call {
   bool has(size_t index) const { return operands().has(index); }
 };
 
+// Tells one run of a random operator from all others.
+struct Draw {
+  uint64_t seed = 0;    // The stream's.
+  uint64_t number = 0;  // How often the node ran before.
+};
+
 // The memory of one run. No output overlaps an input or another output, and a kernel touches nothing beyond them.
 struct Buffers {
   std::span<const void* const> inputs;  // As Call::inputs. For a group of calls: all of theirs, one after another.
   std::span<void* const> outputs;       // As Call::outputs. For a group: the last call's.
   std::byte* scratch = nullptr;         // Kernel::scratch_bytes of it, aligned to 64.
   ThreadPool* pool = nullptr;           // Null when a constant is folded.
+  Draw draw;
 
   // Null if the operand is absent.
   template <class T>

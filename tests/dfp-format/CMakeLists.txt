@@ -1,1 +1,1 @@
-mxflow_test(dfp_format_test .)
+mxflow_test(dfp_format_test . ops)

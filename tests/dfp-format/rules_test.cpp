@@ -3,269 +3,12 @@
 #include <random>
 #include <utility>
 
+#include "tests/dfp-format/rule_cases.h"
 #include "tests/support/harness.h"
 #include "tests/support/notation.h"
 
 namespace mxflow::test {
 namespace {
-
-struct RuleCase {
-  const char* op;
-  const char* operands;
-  const char* expected;
-};
-
-// `expected` is the results' types. The cases that are fully known also seed the property test below.
-constexpr RuleCase kAccepted[] = {
-    {"unary function=exp", "float16[2,3]", "float16[2,3]"},
-    {"unary", "[?0,?]", "[?0,?]"},
-    {"unary", "[*]", "[*]"},
-    {"binary", "int8[2,1,3] int8[4,1]", "int8[2,4,3]"},
-    {"binary", "[2,3] [2,3]", "[2,3]"},
-    {"binary", "[] [0]", "[0]"},
-    {"binary", "[?0,?0,?0,?0,?,1] [?0,?1,1,5,?,?1]", "[?0,?,?0,5,?,?1]"},
-    {"binary", "[*] [2]", "[*]"},
-    {"cast to=bool", "[2,0]", "bool[2,0]"},
-    {"cast to=int8", "[?0]", "int8[?0]"},
-    {"cast", "int8[*]", "[*]"},
-
-    {"conv", "[2,5,6,3] [3,2,3,4] [4]", "[2,3,5,4]"},
-    {"conv strides=[2] dilations=[2] pads=[1,2] groups=2", "[1,9,4] [3,2,2]", "[1,4,2]"},
-    {"conv strides=[1,2,3] padding=same_lower", "[1,4,3,4,1] [3,3,3,1,2]", "[1,4,2,2,2]"},
-    {"conv pads=[1,1]", "[1,4,1] [3,1,2]", "[1,4,2]"},
-    {"conv pads=[1,0,1,0]", "[?0,?1,?2,?] [3,3,3,4]", "[?0,?1,?,4]"},
-    {"conv strides=[1,2] padding=same_upper", "[1,?0,?1,3] [3,3,3,?2]", "[1,?0,?,?2]"},
-    {"conv", "[1,5,3] [?,3,4]", "[1,?,4]"},
-    {"conv", "[*] [3,3,3,4]", "[?,?,?,4]"},
-    {"conv", "[1,5,3] [*]", "[?,?,?]"},
-    {"conv", "[*] [*]", "[*]"},
-    {"matmul", "int32[2,3] int32[3,4]", "int32[2,4]"},
-    {"matmul", "[3] [3]", "[]"},
-    {"matmul", "[3] [2,3,4]", "[2,4]"},
-    {"matmul", "[2,4,3] [3]", "[2,4]"},
-    {"matmul", "[2,1,4,0] [3,0,1]", "[2,3,4,1]"},
-    {"matmul", "[?0,?1,?] [8,?2]", "[?0,?1,?2]"},
-    {"matmul", "[2,3] [*]", "[*]"},
-
-    {"pool kernel=[2,3] strides=[2,2]", "uint8[1,5,6,3]", "uint8[1,2,2,3]"},
-    {"pool kernel=[2,3] strides=[2,2] ceil_mode=1", "[1,5,6,3]", "[1,3,3,3]"},
-    {"pool kernel=[2] strides=[2] pads=[1,1] ceil_mode=1", "[1,3,1]", "[1,2,1]"},
-    {"pool kernel=[3] strides=[2] ceil_mode=1", "[1,2,1]", "[1,1,1]"},
-    {"pool kernel=[3] pads=[0,2] ceil_mode=1", "[1,2,1]", "[1,2,1]"},
-    {"pool function=average kernel=[3] padding=same_upper", "[2,0,1]", "[2,0,1]"},
-    {"pool kernel=[1,2]", "[?0,?1,?2,?3]", "[?0,?1,?,?3]"},
-    {"pool kernel=[2]", "[*]", "[?,?,?]"},
-    {"pool_indices kernel=[2] dilations=[2]", "[1,4,2]", "int64[1,2,2]"},
-    {"pool_indices kernel=[2]", "[?0,?,2]", "int64[?0,?,2]"},
-
-    {"reduce", "[2,3,4] {-1,0,2}", "[3]"},
-    {"reduce keep_dims=1", "int32[2,3,4] {1}", "int32[2,1,4]"},
-    {"reduce", "[2,3] {}", "[2,3]"},
-    {"reduce all_if_empty=1", "[2,3] {}", "[]"},
-    {"reduce", "[?0,?1] {0}", "[?1]"},
-    {"reduce keep_dims=1", "[2,3] int64[1]", "[?,?]"},
-    {"reduce", "[2,3] int64[?]", "[*]"},
-    {"reduce keep_dims=1", "[*] {0}", "[*]"},
-    {"softmax axis=0", "[2,3]", "[2,3]"},
-    {"softmax", "[?0,?]", "[?0,?]"},
-    {"softmax axis=5", "[*]", "[*]"},
-
-    {"transpose", "bool[2,3,4]", "bool[4,3,2]"},
-    {"transpose permutation=[1,2,0]", "[?0,3,?]", "[3,?,?0]"},
-    {"transpose permutation=[1,0]", "[*]", "[?,?]"},
-    {"transpose", "[*]", "[*]"},
-    {"concat axis=-1", "[2,3] [2,0] [2,1]", "[2,4]"},
-    {"concat", "[0,?] [?0,?1] [0,?]", "[?0,?1]"},
-    {"concat", "[?0,?1] [1,3]", "[?,3]"},
-    {"concat", "[*] [1,3] [*]", "[?,3]"},
-    {"concat", "[*] [*]", "[*]"},
-    {"split parts=3", "[7,2]", "[3,2] [3,2] [1,2]"},
-    {"split parts=3", "[4]", "[2] [2] [0]"},
-    {"split axis=-1 parts=2", "[2,3] {1,2}", "[2,1] [2,2]"},
-    {"split parts=2", "[?0,?1] {1,?2}", "[1,?1] [?2,?1]"},
-    {"split parts=2", "[?0,2]", "[?,2] [?,2]"},
-    {"split parts=2", "[4] int64[?]", "[?] [?]"},
-    {"split parts=2", "[*] {1,1}", "[*] [*]"},
-    {"slice", "[4,5] {1,-2} {3,99}", "[2,2]"},
-    {"slice", "[4,5] {-1} {-99} {-1} {-2}", "[4,3]"},
-    {"slice", "[0] {-1} {-99} - {-1}", "[0]"},
-    {"slice", "[4] {0} {9223372036854775807}", "[4]"},
-    {"slice", "[4] {9223372036854775807} {-9223372036854775808} - {-9223372036854775808}", "[1]"},
-    {"slice", "[?0,?1,?2] {0,1} {9223372036854775807,9223372036854775807}", "[?0,?,?2]"},
-    {"slice", "[4,5] {?0,1} {3,3}", "[?,2]"},
-    {"slice", "[4,5] {0} {1} int64[1]", "[?,?]"},
-    {"slice", "[*] {0} {1}", "[*]"},
-    {"gather axis=1", "[2,3,4] int32[1,2]", "[2,1,2,4]"},
-    {"gather", "[3] int64[]", "[]"},
-    {"gather axis=-1", "[?0,3] int64[?1]", "[?0,?1]"},
-    {"gather", "[3] int64[*]", "[*]"},
-    {"pad", "[2,3] {1,0,2,-1}", "[5,2]"},
-    {"pad mode=reflect", "[2,3] {1,2} - {-1}", "[2,6]"},
-    {"pad", "[0] {1,0} []", "[1]"},
-    {"pad", "[?0,?1,3,3] {0,1,?0,1,0,1,0,1}", "[?0,?,?,5]"},
-    {"pad", "[2,3] int64[?]", "[?,?]"},
-    {"pad", "[*] {1,1}", "[*]"},
-    {"expand", "[3,1] {2,1,4}", "[2,3,4]"},
-    {"expand", "[1,3,?0] {?1,?,1}", "[?1,3,?0]"},
-    {"expand", "[3] int64[2]", "[?,3]"},
-    {"expand", "[3] int64[?]", "[*]"},
-
-    {"shape", "[2,3,4]", "int64[3]"},
-    {"shape start=-2 end=99", "[?0,?,4]", "int64[2]"},
-    {"shape start=2 end=1", "[2,3,4]", "int64[0]"},
-    {"shape", "[*]", "int64[?]"},
-    {"reshape", "[2,3,4] {0,-1}", "[2,12]"},
-    {"reshape", "[2,2] {2,2,1}", "[2,2,1]"},
-    {"reshape", "[2,0] {0,2,-1}", "[2,2,0]"},
-    {"reshape", "[1,1] {}", "[]"},
-    {"reshape allow_zero=1", "[0,3] {3,0}", "[3,0]"},
-    {"reshape", "[?0,3,4] {0,-1}", "[?0,12]"},
-    {"reshape", "[?0,3,4] {-1,12}", "[?0,12]"},
-    {"reshape", "[?0,3,4] {-1,6}", "[?,6]"},
-    {"reshape", "[?0,?1,12] {?0,?1,3,-1}", "[?0,?1,3,4]"},
-    {"reshape", "[?0,?1] {?1,?0}", "[?,?]"},
-    {"reshape allow_zero=1", "[?0,?1] {?1,?0}", "[?1,?0]"},
-    {"reshape", "[2,3] int64[3]", "[?,?,?]"},
-    {"reshape", "[2,3] int64[?]", "[*]"},
-    {"reshape", "[*] {0,2,-1}", "[?,2,?]"},
-    {"flatten axis=-1", "[2,3,4]", "[6,4]"},
-    {"flatten axis=2", "[2,3]", "[6,1]"},
-    {"flatten axis=0", "[]", "[1,1]"},
-    {"flatten axis=2", "[?0,1,?1,2]", "[?0,?]"},
-    {"flatten", "[*]", "[?,?]"},
-    {"unsqueeze", "[2,3] {-1,0}", "[1,2,3,1]"},
-    {"unsqueeze", "[?0] int64[]{0}", "[1,?0]"},
-    {"unsqueeze", "[2] int64[2]", "[?,?,?]"},
-    {"unsqueeze", "[*] {0}", "[*]"},
-
-    {"resize", "bool[2,3,5] - [3]{1,2,0.5}", "bool[2,6,2]"},
-    {"resize", "[10] - [1]{0.7}", "[7]"},
-    {"resize axes=[-1,0]", "[2,3,4] [0]{} [0]{} {1,3}", "[3,3,1]"},
-    {"resize aspect_ratio=not_larger", "[2,4] - - {3,3}", "[2,3]"},
-    {"resize aspect_ratio=not_smaller", "[2,4] - - {3,3}", "[3,6]"},
-    {"resize coordinates=tf_crop_and_resize", "[4] [2]{0,0.5} - {3}", "[3]"},
-    {"resize", "[?0,?1] - [2]{1,2}", "[?0,?]"},
-    {"resize", "[?0,2] - - {?1,4}", "[?1,4]"},
-    {"resize aspect_ratio=not_larger", "[?0,2] - - {4,4}", "[?,?]"},
-    {"resize aspect_ratio=not_larger", "[] - - int64[100]", "[]"},
-    {"resize axes=[1]", "[2,3] - [1]", "[2,?]"},
-    {"resize", "[2,3] - [?] {4,4}", "[?,?]"},
-    {"resize", "[*] - [1]{2}", "[*]"},
-};
-
-// `expected` is a part of the message.
-constexpr RuleCase kRefused[] = {
-    {"unary", "[1] [1]", "unary takes at most 1 operands, not 2"},
-    {"binary", "[1]", "binary lacks its operand 1"},
-    {"concat", "[1] - [1]", "concat lacks its operand 1"},
-    {"concat", "", "concat lacks its operand 0"},
-    {"fused", "", "fused takes 1 regions, not 0"},
-    {"unary", "int32[1]", "needs a floating-point operand, not int32[1]"},
-    {"unary alpha=nan", "[1]", "a parameter of clamp is NaN"},
-    {"binary", "[1] float64[1]", "one element type, not float32 and float64"},
-    {"binary", "bool[1] bool[1]", "needs a numeric operand"},
-    {"binary", "[?0,2] [0]", "shapes [?0,2] and [0] do not broadcast"},
-    {"binary", "[8388608,1] [8388608]", "is too large"},
-
-    {"conv", "int8[1,1,1] int8[1,1,1]", "floating-point"},
-    {"conv", "[1,1,1] float16[1,1,1]", "one element type"},
-    {"conv", "[1,1,1] [1,1,1] float16[1]", "one element type"},
-    {"conv groups=0", "[1,1,1] [1,1,1]", "0 groups are out of range"},
-    {"conv", "[1,1] [1,1]", "the weights must have rank 3 or more"},
-    {"conv", "[1,1,1] [1,1,1,1]", "a 2-D window needs an input of rank 4, not 3"},
-    {"conv", "[1,1,3] [1,2,1]", "the input has 3 channels, but the weights take 2"},
-    {"conv groups=2", "[1,1,3] [1,?,2]", "take an equal share in each of 2 groups"},
-    {"conv groups=2", "[1,1,2] [1,1,3]", "3 output channels do not divide into 2 groups"},
-    {"conv", "[1,1,1] [1,1,2] [3]", "the bias is float32[3]"},
-    {"conv", "[1,1,1] [1,1,2] [1,2]", "the bias is float32[1,2]"},
-    {"conv", "[1,1,1] [0,1,1]", "kernel size [0] is out of range"},
-    {"conv dilations=[2] pads=[1,0]", "[1,3,1] [3,1,1]", "a window of 5 does not fit a size of 4"},
-    {"matmul", "[2,3] [2,3]", "cannot multiply matrices of shapes [2,3] and [2,3]"},
-    {"matmul", "[] [1]", "cannot multiply"},
-    {"matmul", "[2,1,1] [3,1,1]", "do not broadcast"},
-    {"matmul", "bool[1] bool[1]", "numeric"},
-    {"matmul", "[1] int8[1]", "one element type"},
-
-    {"pool", "[1,1]", "at least one spatial axis"},
-    {"pool kernel=[1]", "bool[1,1,1]", "numeric"},
-    {"pool function=average kernel=[1]", "int8[1,1,1]", "floating-point"},
-    {"pool kernel=[1] strides=[1,1]", "[1,1,1]", "strides [1,1] must have 1 entries"},
-    {"pool kernel=[1] strides=[0]", "[1,1,1]", "strides [0] are out of range"},
-    {"pool kernel=[3] dilations=[9223372036854775807]", "[1,1,1]", "are out of range"},
-    {"pool kernel=[1] pads=[0]", "[1,1,1]", "pads [0] must have 2 entries"},
-    {"pool kernel=[1] pads=[-1,1]", "[1,1,1]", "pads [-1,1] are out of range"},
-    {"pool kernel=[1] pads=[0,0] padding=same_upper", "[1,1,1]", "cannot be combined with automatic padding"},
-    {"pool kernel=[1073741824,1073741824] padding=same_upper", "[1,1,1,1]", "is too large"},
-    {"pool_indices kernel=[2]", "[1,1,1]", "does not fit"},
-
-    {"reduce", "[2] {1}", "axis 1 is out of range for rank 1"},
-    {"reduce", "bool[2] {0}", "numeric"},
-    {"reduce", "[2] [1]", "axes must be integers, not float32"},
-    {"reduce", "[2] int64[1,1]", "axes must be a list, not int64[1,1]"},
-    {"softmax", "[]", "axis -1 is out of range for rank 0"},
-    {"softmax", "int8[2]", "floating-point"},
-
-    {"transpose permutation=[0,0]", "[2,2]", "[0,0] is no permutation of 2 axes"},
-    {"transpose permutation=[0]", "[2,2]", "no permutation"},
-    {"transpose permutation=[-1,0]", "[*]", "no permutation"},
-    {"concat", "[1,2] [1,3]", "cannot join float32[1,3]"},
-    {"concat", "[1,2] [1]", "cannot join"},
-    {"concat", "[1] int8[1]", "one element type"},
-    {"concat", "[] []", "axis 0 is out of range"},
-    {"concat", "[17592186044416] [1]", "is too large"},
-    {"split parts=0", "[2]", "cannot split into 0 parts"},
-    {"split parts=9223372036854775807", "[2]", "cannot split into"},
-    {"split parts=4", "[5]", "cannot split a size of 5 into 4 parts"},
-    {"split parts=2", "[3] {3}", "sizes [3] must have 2 entries"},
-    {"split parts=2", "[3] {1,1}", "do not add up to 3"},
-    {"split parts=2", "[3] {-1,4}", "are out of range"},
-    {"split parts=2", "[?] {9223372036854775807,1}", "are out of range"},
-    {"split axis=1", "[3]", "axis 1 is out of range"},
-    {"slice", "[3] {0} {1,2}", "there are 2 ends for 1 axes"},
-    {"slice", "[3] {0} {1} - {0}", "a step is 0"},
-    {"slice", "[3] {0,0} {1,1}", "axis 1 is out of range"},
-    {"slice", "[3,3] {0,0} {1,1} {1,-1}", "axis 1 is named twice"},
-    {"gather", "[3] uint8[1]", "indices must be int32 or int64, not uint8"},
-    {"gather axis=-2", "[3] {0}", "axis -2 is out of range"},
-    {"pad", "[3] {1}", "pads [1] must have 2 entries"},
-    {"pad", "[3] {9223372036854775807,1}", "are out of range"},
-    {"pad", "[3] {-2,-2}", "cannot pad axis 0, of size 3, by -2 and -2"},
-    {"pad mode=edge", "[3] {-3,1}", "cannot pad axis 0"},
-    {"pad mode=reflect", "[0] {1,1}", "cannot pad axis 0"},
-    {"pad", "[3] {1,1} [2]", "must be one element"},
-    {"pad", "[3] {1,1} int8[]", "one element type"},
-    {"pad", "[3] {1,1,1,1} - {0,0}", "named twice"},
-    {"expand", "[3] {2}", "do not broadcast"},
-    {"expand", "[1] {-1}", "has a negative size"},
-
-    {"reshape", "[2,3] {4}", "cannot reshape float32[2,3] to [4]"},
-    {"reshape", "[2,3] {4,-1}", "cannot reshape"},
-    {"reshape", "[2,3] {-1,-1}", "cannot reshape"},
-    {"reshape", "[2,3] {-2,-3}", "cannot reshape"},
-    {"reshape", "[6] {6,0}", "cannot reshape"},
-    {"reshape allow_zero=1", "[0,3] {0,-1}", "cannot reshape"},
-    {"reshape", "[0] {4294967296,4294967296}", "is too large"},
-    {"reshape", "[1] {1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1}", "rank 17 is above the limit of 16"},
-    {"flatten axis=3", "[2,3]", "axis 3 is out of range"},
-    {"unsqueeze", "[2] {0,-3}", "axis 0 is named twice"},
-    {"unsqueeze", "[2] {2}", "axis 2 is out of range for rank 2"},
-    {"unsqueeze", "[2] int64[16]", "rank 17 is above the limit"},
-
-    {"resize", "[2]", "but has neither"},
-    {"resize", "[2] - [1]{2} {4}", "but has both"},
-    {"resize mode=linear", "bool[2] - - {4}", "numeric"},
-    {"resize", "[2] - {2}", "scales must be floating-point, not int64"},
-    {"resize", "[2] - [2]{1,2}", "there are 2 scales for 1 axes"},
-    {"resize", "[2] - [1]{0}", "a scale of 0 is not a positive number"},
-    {"resize", "[2] - [1]{nan}", "is not a positive number"},
-    {"resize", "[2] - [1]{3e38}", "is too large"},
-    {"resize", "[2] - - {1,2}", "there are 2 sizes for 1 axes"},
-    {"resize", "[2] - - {-1}", "cannot resize [2] to [-1]"},
-    {"resize", "[0] - - {1}", "cannot resize [0] to [1]"},
-    {"resize axes=[0,0]", "[2] - - {1,1}", "named twice"},
-    {"resize coordinates=tf_crop_and_resize", "[2] [1]{0} - {1}", "the roi must have 2 entries, not 1"},
-    {"resize coordinates=tf_crop_and_resize", "[2] [2]{0,inf} - {1}", "the roi holds inf"},
-};
 
 dfp::Types infer(const dfp::Op& op, const Facts& operands) { return op.infer({pointers(operands)}); }
 
@@ -287,7 +30,7 @@ std::string spell(const dfp::Types& types) {
 }
 
 TEST(Rules, GiveTheResultsTypes) {
-  for (const RuleCase& test : kAccepted) {
+  for (const RuleCase& test : rule_cases().accepted) {
     SCOPED_TRACE(std::string(test.op) + " on " + test.operands);
     EXPECT_NO_THROW(
         EXPECT_EQ(spell(infer(parse_op(test.op), parse_facts(test.operands))), spell(parse_facts(test.expected))));
@@ -295,7 +38,7 @@ TEST(Rules, GiveTheResultsTypes) {
 }
 
 TEST(Rules, NameWhatIsWrong) {
-  for (const RuleCase& test : kRefused) {
+  for (const RuleCase& test : rule_cases().refused) {
     const dfp::Op op = parse_op(test.op);
     const Facts operands = parse_facts(test.operands);
     EXPECT_TRUE(fails_with(test.expected, [&] { infer(op, operands); })) << test.op << " on " << test.operands;
@@ -309,8 +52,8 @@ TEST(Rules, RefuseQuantisedOperands) {
 }
 
 TEST(Rules, FusedGivesItsRegionsResults) {
-  const std::vector<dfp::Types> regions{{parse_type("[?0,2]"), parse_type("int8[*]")}};
-  EXPECT_EQ(parse_op("fused").infer({{}, regions}), regions[0]);
+  const std::vector<dfp::RegionTypes> regions{{.results = {parse_type("[?0,2]"), parse_type("int8[*]")}}};
+  EXPECT_EQ(parse_op("fused").infer({{}, regions}), regions[0].results);
 }
 
 TEST(Rules, GiveCosts) {
@@ -414,7 +157,7 @@ bool is_known(const dfp::Op& op, const Facts& operands) {
 TEST(Rules, SayNothingAboutOpenOperandsThatKnownOnesContradict) {
   Variants variants;
   std::map<std::string_view, int> checked;
-  for (const RuleCase& test : kAccepted) {
+  for (const RuleCase& test : rule_cases().accepted) {
     const dfp::Op op = parse_op(test.op);
     const Facts seed = parse_facts(test.operands);
     for (int round = 0; round < 300 && is_known(op, seed); ++round) {
@@ -444,7 +187,7 @@ TEST(Rules, SayNothingAboutOpenOperandsThatKnownOnesContradict) {
 }
 
 TEST(Attributes, SurviveBeingListedAndSet) {
-  for (const RuleCase& test : kAccepted) {
+  for (const RuleCase& test : rule_cases().accepted) {
     const dfp::Op op = parse_op(test.op);
     EXPECT_TRUE(dfp::Op(op.name(), op.attributes()) == op) << test.op;
     EXPECT_EQ(op == dfp::Op(op.name(), {}), op.attributes().empty()) << test.op;

@@ -26,11 +26,11 @@ ProfileRow& row_for(std::vector<ProfileRow>& kernels, const std::string& kernel)
 
 void Profiler::add(int stream, const LayerRun& run) {
   std::vector<ProfileRow>& rows = streams_[stream];
-  if (run.position >= rows.size()) {
-    rows.resize(run.position + 1);
+  if (run.id >= rows.size()) {
+    rows.resize(run.id + 1);
     rows.back().layer = run.layer;
   }
-  rows[run.position].milliseconds += milliseconds(run.end - run.start);
+  rows[run.id].milliseconds += milliseconds(run.end - run.start);
 }
 
 Profile Profiler::profile(int64_t frames) const {

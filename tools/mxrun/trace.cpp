@@ -39,8 +39,8 @@ bool Trace::has_room(Track& track) const {
 void Trace::add(int stream, const LayerRun& run) {
   Track& track = tracks_[stream];
   if (!has_room(track)) return;
-  if (run.position >= track.layers.size()) track.layers.resize(run.position + 1, run.layer);
-  track.layer_events.push_back({static_cast<int64_t>(run.position), run.start, run.end});
+  if (run.id >= track.layers.size()) track.layers.resize(run.id + 1, run.layer);
+  track.layer_events.push_back({static_cast<int64_t>(run.id), run.start, run.end});
 }
 
 void Trace::add(const FrameRun& run) {

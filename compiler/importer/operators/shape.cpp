@@ -29,6 +29,17 @@ void import_unsqueeze(NodeContext& node) {
   node.set_output(node.add(dfp::Unsqueeze{}, {x, axes}));
 }
 
+void import_squeeze(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* axes = node.opset() >= 13 ? node.optional_input(1) : node.ints(node.list("axes"));
+  const bool names_none = axes != nullptr && axes->type().is_static() && axes->type().element_count() == 0;
+  node.set_output(node.add(dfp::Squeeze{}, {x, names_none ? nullptr : axes}));
+}
+
+void import_size(NodeContext& node) {
+  node.set_output(node.reduce(dfp::ReduceFunction::kProduct, node.shape(node.input(0)), {0}));
+}
+
 }  // namespace
 
 OnnxOperators shape_operators() {
@@ -38,6 +49,8 @@ OnnxOperators shape_operators() {
       {"Identity", import_identity},
       {"Reshape", import_reshape},
       {"Shape", import_shape},
+      {"Size", import_size},
+      {"Squeeze", import_squeeze},
       {"Unsqueeze", import_unsqueeze},
   };
   // clang-format on

@@ -27,7 +27,20 @@ struct Stage {
   size_t nodes = 0;  // In the graph afterwards.
 };
 
+// Pins an input's shape, or replaces the one that the model gives it.
+struct InputShape {
+  std::string name;                           // May be empty if the model has one input.
+  std::vector<std::optional<int64_t>> sizes;  // An absent size is open.
+};
+
 struct CompileOptions {
+  // These three apply to every ONNX model given. They name tensors of its outermost graph.
+  // Tensors that become inputs, in place of the nodes that compute them. The model's own stay if they are still needed.
+  std::vector<std::string> inputs;
+  // The outputs, in place of the model's own.
+  std::vector<std::string> outputs;
+  std::vector<InputShape> input_shapes;
+
   // The passes to run, in order, in place of the usual ones.
   std::optional<std::vector<std::string>> passes;
   std::function<void(const Stage&)> on_stage;

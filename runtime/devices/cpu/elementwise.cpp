@@ -22,8 +22,8 @@ Kernel map_runs(const Call& call, const Target& target, const char* name, Map ma
 }  // namespace
 
 std::optional<Kernel> make_unary(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32) return std::nullopt;
   const dfp::Unary op = *call.op->as<dfp::Unary>();
+  if (call.output().element != ElementType::kFloat32 || !is_tuned(op.function)) return std::nullopt;
   return map_runs(call, target, dfp::enumerator_name(op.function),
                   [op, unary = target.kernels.unary](const Buffers& buffers, int64_t first, int64_t count) {
                     unary(op, {buffers.input<float>(0) + first}, {buffers.output<float>() + first, 0, 1, count});
@@ -42,8 +42,8 @@ std::optional<Kernel> make_cast(const Call& call, const Target& target) {
 }
 
 std::optional<Kernel> make_binary(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32) return std::nullopt;
   const dfp::BinaryFunction function = call.op->as<dfp::Binary>()->function;
+  if (call.output().element != ElementType::kFloat32 || !is_tuned(function)) return std::nullopt;
   const dfp::Ints sizes = call.output().sizes();
   const BlockLoop loop(reference::StridedLoop(
       sizes, {reference::dense_strides(sizes), reference::broadcast_strides(call.input(0).sizes(), sizes.size()),

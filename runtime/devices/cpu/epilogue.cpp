@@ -33,11 +33,12 @@ std::optional<Epilogue> Epilogue::match(std::span<const Call> calls, const Optio
     first_input += calls[index - 1].inputs.size();
     if (call.output() != result) return std::nullopt;
     if (const auto* unary = call.op->as<dfp::Unary>(); unary != nullptr && call.inputs[0] == previous) {
+      if (!is_tuned(unary->function)) return std::nullopt;
       epilogue.add(*unary);
       continue;
     }
     const auto* binary = call.op->as<dfp::Binary>();
-    if (binary == nullptr) return std::nullopt;
+    if (binary == nullptr || !is_tuned(binary->function)) return std::nullopt;
     const size_t other = call.inputs[0] == previous ? 1 : 0;
     if (call.inputs[1 - other] != previous || is_made_by(calls, call.inputs[other])) return std::nullopt;
     const std::optional<Matrix> operand = as_matrix(call.input(other), result, options.columns);

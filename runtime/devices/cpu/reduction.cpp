@@ -47,7 +47,7 @@ std::optional<Kernel> make_reduce(const Call& call, const Target& target) {
 }
 
 std::optional<Kernel> make_softmax(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32) return std::nullopt;
+  if (call.output().element != ElementType::kFloat32 || call.op->as<dfp::Softmax>()->log) return std::nullopt;
   const int64_t axis = dfp::normalize_axis(call.op->as<dfp::Softmax>()->axis, call.input(0).rank());
   Kernel kernel = along_axes(call, {axis, axis + 1}, target.kernels.softmax, true, target);
   kernel.name = "softmax";

@@ -35,8 +35,6 @@ template class Access<double>;
 template class Access<int64_t>;
 template class Access<uint64_t>;
 
-bool is_signed_integer(ElementType type) { return dfp::is_integer(type) && lowest_value(type) < 0; }
-
 double lowest_value(ElementType type) {
   return dfp::visit_type(type, []<class Element>(std::type_identity<Element>) {
     if constexpr (dfp::kIsHalf<Element>) {

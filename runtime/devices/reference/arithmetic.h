@@ -38,8 +38,6 @@ extern template class Access<double>;
 extern template class Access<int64_t>;
 extern template class Access<uint64_t>;
 
-bool is_signed_integer(ElementType type);
-
 // The least finite value of a type. A double holds every one of them exactly.
 double lowest_value(ElementType type);
 
@@ -47,7 +45,7 @@ double lowest_value(ElementType type);
 template <class Visit>
 auto visit_compute_type(ElementType type, const Visit& visit) {
   if (dfp::is_float(type)) return visit(std::type_identity<double>{});
-  return is_signed_integer(type) ? visit(std::type_identity<int64_t>{}) : visit(std::type_identity<uint64_t>{});
+  return dfp::is_signed_integer(type) ? visit(std::type_identity<int64_t>{}) : visit(std::type_identity<uint64_t>{});
 }
 
 // The type in which sums and products of `Value` wrap around instead of overflowing.

@@ -3,6 +3,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
+#include <numbers>
+#include <utility>
 
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
@@ -30,14 +33,45 @@ Kernel map_runs(const Call& call, Change change) {
 
 double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
+double hard_sigmoid(double x, double alpha, double beta) { return std::min(std::max(alpha * x + beta, 0.0), 1.0); }
+
 double apply(const dfp::Unary& op, double x) {
+  using enum dfp::UnaryFunction;
+  constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
   // clang-format off
   switch (op.function) {
-    case dfp::UnaryFunction::kClamp: return std::min<double>(std::max<double>(x, op.alpha), op.beta);
-    case dfp::UnaryFunction::kExp: return std::exp(x);
-    case dfp::UnaryFunction::kSigmoid: return sigmoid(x);
-    case dfp::UnaryFunction::kSilu: return x * sigmoid(x);
-    case dfp::UnaryFunction::kSqrt: return std::sqrt(x);
+    case kClamp: return std::min<double>(std::max<double>(x, op.alpha), op.beta);
+    case kExp: return std::exp(x);
+    case kSigmoid: return sigmoid(x);
+    case kSilu: return x * sigmoid(x);
+    case kSqrt: return std::sqrt(x);
+    case kAbs: return std::abs(x);
+    case kNegate: return -x;
+    case kSign: return x > 0 ? 1 : x < 0 ? -1 : x;
+    case kFloor: return std::floor(x);
+    case kCeil: return std::ceil(x);
+    case kRound: return std::nearbyint(x);
+    case kLog: return std::log(x);
+    case kSin: return std::sin(x);
+    case kCos: return std::cos(x);
+    case kTan: return std::tan(x);
+    case kAsin: return std::asin(x);
+    case kAcos: return std::acos(x);
+    case kAtan: return std::atan(x);
+    case kSinh: return std::sinh(x);
+    case kCosh: return std::cosh(x);
+    case kTanh: return std::tanh(x);
+    case kAsinh: return std::asinh(x);
+    case kAcosh: return std::acosh(x);
+    case kAtanh: return std::atanh(x);
+    case kErf: return std::erf(x);
+    case kGelu: return x * std::erfc(-x / std::numbers::sqrt2) / 2;
+    case kGeluTanh: return x * sigmoid(2 * kRootOfTwoOverPi * (x + 0.044715 * x * x * x));
+    case kSoftplus: return std::max(x, 0.0) + std::log1p(std::exp(-std::abs(x)));
+    case kLeakyRelu: return x < 0 ? op.alpha * x : x;
+    case kElu: return x < 0 ? op.alpha * std::expm1(x) : x;
+    case kHardSigmoid: return hard_sigmoid(x, op.alpha, op.beta);
+    case kHardSwish: return x * hard_sigmoid(x, 1.0 / 6, 0.5);
   }
   // clang-format on
   fail(ErrorKind::kInternal, "unary function {} does not exist", static_cast<int>(op.function));
@@ -64,46 +98,119 @@ Value divide(Value a, Value b) {
   return a / b;
 }
 
+template <class Value>
+Value remainder(Value a, Value b) {
+  if constexpr (std::is_integral_v<Value>) {
+    return Wrapping<Value>(a) - Wrapping<Value>(divide(a, b)) * b;
+  } else {
+    return std::fmod(a, b);
+  }
+}
+
+template <class Value>
+Value modulo(Value a, Value b) {
+  const Value rest = remainder(a, b);
+  return rest != 0 && std::signbit(rest) != std::signbit(b) ? rest + b : rest;
+}
+
+template <class Value>
+Value power(Value base, Value exponent) {
+  if constexpr (std::is_integral_v<Value>) {
+    const bool inverts = std::cmp_less(exponent, 0);
+    Wrapping<Value> factor = inverts ? divide<Value>(1, base) : base;
+    Wrapping<Value> result = 1;
+    for (uint64_t bits = inverts ? -static_cast<uint64_t>(exponent) : exponent; bits != 0; bits >>= 1) {
+      if ((bits & 1) != 0) result *= factor;
+      factor *= factor;
+    }
+    return result;
+  } else {
+    return std::pow(base, exponent);
+  }
+}
+
 // a[i] = function(a[i], b[i])
 template <class Value>
 void combine(dfp::BinaryFunction function, Value* a, const Value* b, int64_t count) {
+  using enum dfp::BinaryFunction;
   using Wide = Wrapping<Value>;
+  using Bits = uint64_t;  // The rule keeps floats from the functions that take these.
   const auto each = [&](auto operation) {
     for (int64_t i = 0; i < count; ++i) a[i] = static_cast<Value>(operation(a[i], b[i]));
   };
   // clang-format off
   switch (function) {
-    case dfp::BinaryFunction::kAdd: return each([](Wide x, Wide y) { return x + y; });
-    case dfp::BinaryFunction::kSubtract: return each([](Wide x, Wide y) { return x - y; });
-    case dfp::BinaryFunction::kMultiply: return each([](Wide x, Wide y) { return x * y; });
-    case dfp::BinaryFunction::kDivide: return each(divide<Value>);
-    case dfp::BinaryFunction::kMinimum: return each([](Value x, Value y) { return y < x || std::isnan(y) ? y : x; });
-    case dfp::BinaryFunction::kMaximum: return each([](Value x, Value y) { return exceeds(y, x) ? y : x; });
+    case kAdd: return each([](Wide x, Wide y) { return x + y; });
+    case kSubtract: return each([](Wide x, Wide y) { return x - y; });
+    case kMultiply: return each([](Wide x, Wide y) { return x * y; });
+    case kDivide: return each(divide<Value>);
+    case kMinimum: return each([](Value x, Value y) { return y < x || std::isnan(y) ? y : x; });
+    case kMaximum: return each([](Value x, Value y) { return exceeds(y, x) ? y : x; });
+    case kPower: return each(power<Value>);
+    case kRemainder: return each(remainder<Value>);
+    case kModulo: return each(modulo<Value>);
+    case kAnd: return each([](Bits x, Bits y) { return x & y; });
+    case kOr: return each([](Bits x, Bits y) { return x | y; });
+    case kXor: return each([](Bits x, Bits y) { return x ^ y; });
+    case kShiftLeft: return each([](Bits x, Bits y) { return y < 64 ? x << y : 0; });
+    case kShiftRight: return each([](Bits x, Bits y) { return y < 64 ? x >> y : 0; });
   }
   // clang-format on
 }
 
-Kernel binary(const Call& call) {
-  const dfp::BinaryFunction function = call.op->as<dfp::Binary>()->function;
+// a[i] = 1 if function(a[i], b[i]) holds, and 0 if not.
+template <class Value>
+void combine(dfp::Comparison function, Value* a, const Value* b, int64_t count) {
+  const bool if_less = function != dfp::Comparison::kEqual;
+  const bool if_equal = function != dfp::Comparison::kLess;
+  for (int64_t i = 0; i < count; ++i) a[i] = (if_less && a[i] < b[i]) || (if_equal && a[i] == b[i]) ? 1 : 0;
+}
+
+dfp::Ints strides_of(const Call& call, size_t input) {
+  return broadcast_strides(call.input(input).sizes(), call.output().rank());
+}
+
+template <class Op>
+Kernel pairwise(const Call& call) {
+  const auto function = call.op->as<Op>()->function;
   const dfp::Ints sizes = call.output().sizes();
-  const StridedLoop loop(sizes, {broadcast_strides(call.input(0).sizes(), sizes.size()),
-                                 broadcast_strides(call.input(1).sizes(), sizes.size()), dense_strides(sizes)});
-  return visit_compute_type(call.output().element, [&]<class Value>(std::type_identity<Value>) -> Kernel {
-    return {[function, loop, access = Access<Value>(call.output().element)](const Buffers& buffers) {
+  const StridedLoop loop(sizes, {strides_of(call, 0), strides_of(call, 1), dense_strides(sizes)});
+  return visit_compute_type(call.input(0).element, [&]<class Value>(std::type_identity<Value>) -> Kernel {
+    const Access<Value> from(call.input(0).element);
+    const Access<Value> to(call.output().element);
+    return {[=](const Buffers& buffers) {
       std::array<Value, kRunLength> a;
       std::array<Value, kRunLength> b;
       loop.for_each_run(kRunLength, [&](const StridedLoop::Offsets& offsets, int64_t count) {
-        access.load(buffers.inputs[0], offsets[0], count, a.data(), loop.row().strides[0]);
-        access.load(buffers.inputs[1], offsets[1], count, b.data(), loop.row().strides[1]);
+        from.load(buffers.inputs[0], offsets[0], count, a.data(), loop.row().strides[0]);
+        from.load(buffers.inputs[1], offsets[1], count, b.data(), loop.row().strides[1]);
         combine(function, a.data(), b.data(), count);
-        access.store(buffers.outputs[0], offsets[2], count, a.data());
+        to.store(buffers.outputs[0], offsets[2], count, a.data());
       });
     }};
   });
 }
 
+Kernel select(const Call& call) {
+  const dfp::Ints sizes = call.output().sizes();
+  const StridedLoop loop(sizes, {strides_of(call, 0), strides_of(call, 1), strides_of(call, 2), dense_strides(sizes)});
+  return {[loop, width = dfp::size_of(call.output().element)](const Buffers& buffers) {
+    loop.for_each([&](const StridedLoop::Offsets& offsets) {
+      const size_t side = buffers.input<uint8_t>(0)[offsets[0]] != 0 ? 1 : 2;
+      std::memcpy(buffers.output<std::byte>() + offsets[3] * width,
+                  buffers.input<std::byte>(side) + offsets[side] * width, width);
+    });
+  }};
+}
+
 }  // namespace
 
-std::vector<KernelEntry> elementwise_kernels() { return {{"unary", unary}, {"binary", binary}, {"cast", cast}}; }
+std::vector<KernelEntry> elementwise_kernels() {
+  return {{"unary", unary},
+          {"binary", pairwise<dfp::Binary>},
+          {"compare", pairwise<dfp::Compare>},
+          {"select", select},
+          {"cast", cast}};
+}
 
 }  // namespace mxflow::runtime::reference

@@ -15,13 +15,22 @@ struct KernelEntry {
   KernelFactory make;
 };
 
+std::vector<KernelEntry> control_kernels();
 std::vector<KernelEntry> elementwise_kernels();
+std::vector<KernelEntry> generator_kernels();
+std::vector<KernelEntry> indexing_kernels();
 std::vector<KernelEntry> linear_kernels();
 std::vector<KernelEntry> movement_kernels();
+std::vector<KernelEntry> normalization_kernels();
+std::vector<KernelEntry> ordering_kernels();
 std::vector<KernelEntry> pool_kernels();
+std::vector<KernelEntry> quantization_kernels();
+std::vector<KernelEntry> recurrent_kernels();
 std::vector<KernelEntry> reduction_kernels();
 std::vector<KernelEntry> resize_kernels();
+std::vector<KernelEntry> sampling_kernels();
 std::vector<KernelEntry> shape_kernels();
+std::vector<KernelEntry> signal_kernels();
 
 // Null if no family lists the operator.
 KernelFactory find_factory(std::string_view name);

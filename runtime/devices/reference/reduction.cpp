@@ -32,6 +32,7 @@ struct Mean {
   std::conditional_t<std::is_integral_v<Value>, __int128_t, double> sum = 0;
   int64_t count = 0;
 
+  explicit Mean(ElementType /*type*/) {}
   void add(Value value) {
     sum += value;
     ++count;
@@ -41,15 +42,63 @@ struct Mean {
   }
 };
 
+template <class Value>
+struct Sum {
+  Wrapping<Value> sum = 0;
+
+  explicit Sum(ElementType /*type*/) {}
+  void add(Value value) { sum += value; }
+  Value result() const { return sum; }
+};
+
+template <class Value>
+struct Product {
+  Wrapping<Value> product = 1;
+
+  explicit Product(ElementType /*type*/) {}
+  void add(Value value) { product *= value; }
+  Value result() const { return product; }
+};
+
+// The greatest or the least value of a type, infinities included.
+template <class Value>
+Value end_of_range(ElementType type, bool greatest) {
+  if (type == ElementType::kBool) return greatest ? 1 : 0;
+  const double infinity = greatest ? HUGE_VAL : -HUGE_VAL;
+  const Tensor saturated = dfp::tensor_from_doubles(type, {}, {&infinity, 1});
+  Value value{};
+  Access<Value>(type).load(saturated.bytes().data(), 0, 1, &value);
+  return value;
+}
+
+template <class Value>
+struct Minimum {
+  Value least;
+
+  explicit Minimum(ElementType type) : least(end_of_range<Value>(type, true)) {}
+  void add(Value value) { least = value < least || std::isnan(value) ? value : least; }
+  Value result() const { return least; }
+};
+
+template <class Value>
+struct Maximum {
+  Value greatest;
+
+  explicit Maximum(ElementType type) : greatest(end_of_range<Value>(type, false)) {}
+  void add(Value value) { greatest = exceeds(value, greatest) ? value : greatest; }
+  Value result() const { return greatest; }
+};
+
 template <template <class> class Accumulator>
 Kernel reduce_with(const Call& call) {
   const AxisSplit loops = split_axes(call.input(0), *call.op->as<dfp::Reduce>()->axes(call.operands()));
   return visit_compute_type(call.input(0).element, [&]<class Value>(std::type_identity<Value>) -> Kernel {
-    return {[loops, access = Access<Value>(call.input(0).element)](const Buffers& buffers) {
+    const Accumulator<Value> empty(call.input(0).element);
+    return {[loops, empty, access = Access<Value>(call.input(0).element)](const Buffers& buffers) {
       std::array<Value, kRunLength> values;
       int64_t output = 0;
       loops.kept.for_each([&](const StridedLoop::Offsets& start) {
-        Accumulator<Value> accumulator;
+        Accumulator<Value> accumulator = empty;
         loops.chosen.for_each_run(kRunLength, [&](const StridedLoop::Offsets& offsets, int64_t count) {
           access.load(buffers.inputs[0], start[0] + offsets[0], count, values.data(), loops.chosen.row().strides[0]);
           for (int64_t i = 0; i < count; ++i) accumulator.add(values[i]);
@@ -66,6 +115,10 @@ Kernel reduce(const Call& call) {
   // clang-format off
   switch (function) {
     case dfp::ReduceFunction::kMean: return reduce_with<Mean>(call);
+    case dfp::ReduceFunction::kSum: return reduce_with<Sum>(call);
+    case dfp::ReduceFunction::kProduct: return reduce_with<Product>(call);
+    case dfp::ReduceFunction::kMinimum: return reduce_with<Minimum>(call);
+    case dfp::ReduceFunction::kMaximum: return reduce_with<Maximum>(call);
   }
   // clang-format on
   fail(ErrorKind::kInternal, "reduce function {} does not exist", static_cast<int>(function));
@@ -80,17 +133,19 @@ Kernel softmax(const Call& call) {
 
   Kernel kernel;
   const ScratchArray<double> value_array(kernel, count);
-  kernel.run = [=, lines = loops.kept](const Buffers& buffers) {
+  kernel.run = [=, lines = loops.kept, log = call.op->as<dfp::Softmax>()->log](const Buffers& buffers) {
     double* values = value_array.in(buffers);
     lines.for_each([&](const StridedLoop::Offsets& start) {
       access.load(buffers.inputs[0], start[0], count, values, stride);
       const double largest = *std::max_element(values, values + count);
       double sum = 0;
       for (int64_t i = 0; i < count; ++i) {
-        values[i] = std::exp(values[i] - largest);
-        sum += values[i];
+        const double power = std::exp(values[i] - largest);
+        values[i] = log ? values[i] - largest : power;
+        sum += power;
       }
-      for (int64_t i = 0; i < count; ++i) values[i] /= sum;
+      const double log_sum = std::log(sum);
+      for (int64_t i = 0; i < count; ++i) values[i] = log ? values[i] - log_sum : values[i] / sum;
       access.store(buffers.outputs[0], start[0], count, values, stride);
     });
   };

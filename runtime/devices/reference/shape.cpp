@@ -24,7 +24,7 @@ Kernel view(const Call& call) {
 }  // namespace
 
 std::vector<KernelEntry> shape_kernels() {
-  return {{"shape", shape}, {"reshape", view}, {"flatten", view}, {"unsqueeze", view}};
+  return {{"shape", shape}, {"reshape", view}, {"flatten", view}, {"unsqueeze", view}, {"squeeze", view}};
 }
 
 }  // namespace mxflow::runtime::reference

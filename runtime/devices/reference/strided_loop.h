@@ -1,4 +1,4 @@
-// A loop nest that walks up to three tensors in step, each with strides of its own.
+// A loop nest that walks up to four tensors in step, each with strides of its own.
 #pragma once
 
 #include <array>
@@ -17,7 +17,7 @@ dfp::Ints broadcast_strides(const dfp::Ints& sizes, size_t rank);
 
 class StridedLoop {
  public:
-  using Offsets = std::array<int64_t, 3>;  // One for each tensor.
+  using Offsets = std::array<int64_t, 4>;  // One for each tensor.
 
   struct Axis {
     int64_t size = 1;

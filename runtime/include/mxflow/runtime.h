@@ -71,7 +71,9 @@ struct Layer {
 };
 
 struct LayerRun {
-  size_t position;  // In the frame, from 0.
+  // Tells the layers of a model apart, and rises along the graph. A layer in a loop runs many times in a frame, and one
+  // in a branch perhaps never.
+  size_t id;
   const Layer& layer;
   std::chrono::steady_clock::time_point start;
   std::chrono::steady_clock::time_point end;
@@ -97,6 +99,10 @@ class MXFLOW_API Stream {
   virtual void submit(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) = 0;
   // Waits for the submitted frame, if there is one, and throws its error, if it had one.
   virtual void wait() = 0;
+
+  // Starts the numbers of the model's random operators afresh. They differ from frame to frame, and follow from the
+  // seed, which is 0 until this is called.
+  virtual void seed(uint64_t seed) = 0;
 
   // Has `observer` called after each layer of later frames, on the thread that runs them. An empty one stops that.
   virtual void observe(std::function<void(const LayerRun&)> observer) = 0;

@@ -6,6 +6,7 @@
 #include <onnx/onnx_pb.h>
 
 #include <stdexcept>
+#include "compiler/passes/passes.h"
 
 namespace mxflow::test {
 namespace {
@@ -122,6 +123,14 @@ std::string OnnxModel::bytes() const {
 importer::Imported OnnxModel::import() const { return importer::import_bytes(bytes(), "model"); }
 
 Tensors OnnxModel::run(const Texts& inputs) const { return test::run(*import().graph, tensors(inputs)); }
+
+Tensors OnnxModel::run_optimised(const Texts& inputs) const {
+  const importer::Imported imported = import();
+  for (const std::string_view name : passes::default_pipeline()) {
+    passes::run_pass(passes::find_pass(name), *imported.graph);
+  }
+  return test::run(*imported.graph, tensors(inputs), "cpu");
+}
 
 ::testing::AssertionResult fails_as(ErrorKind kind, const std::string& text, const std::function<void()>& body) {
   return fails_with(text, [&] {

@@ -37,6 +37,8 @@ class OnnxModel {
   importer::Imported import() const;
   // On the reference device, without any pass.
   Tensors run(const Texts& inputs = {}) const;
+  // On the cpu device, after the usual passes.
+  Tensors run_optimised(const Texts& inputs = {}) const;
 
  private:
   std::string graph_;

@@ -1,63 +1,8 @@
 // Every operator against values worked out from the specification, in each opset where it differs.
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/compiler/importer/operator_case.h"
 
 namespace mxflow::test {
 namespace {
-
-// A model of one node. An empty text is an input or output that is left out.
-struct Case {
-  int64_t opset;
-  std::string op;
-  std::string attributes;
-  Texts inputs;
-  Texts outputs;
-};
-
-// How a model declares its node's inputs.
-enum class Form { kFixed, kConstant, kOpenSizes, kFirstOfOpenRank };
-
-std::string declared_type(const Tensor& tensor, Form form, bool is_first) {
-  dfp::TensorType type = dfp::TensorType::of(tensor);
-  if (form == Form::kOpenSizes) type.shape = dfp::Dims(type.rank());
-  if (form == Form::kFirstOfOpenRank && is_first) type.shape.reset();
-  return to_string(type);
-}
-
-OnnxModel build(const Case& test, Form form) {
-  OnnxModel model(test.opset);
-  std::string inputs;
-  for (size_t index = 0; index < test.inputs.size(); ++index) {
-    const std::string& text = test.inputs[index];
-    const std::string name = text.empty() ? "" : fmt::format("x{}", index);
-    inputs += (index == 0 ? "" : ",") + name;
-    if (text.empty()) continue;
-    form == Form::kConstant ? model.constant(name, text)
-                            : model.input(name, declared_type(tensors({text})[0], form, index == 0));
-  }
-  std::string outputs;
-  for (size_t index = 0; index < test.outputs.size(); ++index) {
-    const std::string name = test.outputs[index].empty() ? "" : fmt::format("y{}", index);
-    outputs += (index == 0 ? "" : ",") + name;
-    if (!name.empty()) model.output(name);
-  }
-  return model.node(fmt::format("{} = {}({}) {}", outputs, test.op, inputs, test.attributes));
-}
-
-Texts present(Texts texts) {
-  std::erase(texts, "");
-  return texts;
-}
-
-void check(const std::vector<Case>& cases) {
-  for (size_t index = 0; index < cases.size(); ++index) {
-    const Case& test = cases[index];
-    for (const Form form : {Form::kFixed, Form::kConstant, Form::kOpenSizes, Form::kFirstOfOpenRank}) {
-      SCOPED_TRACE(fmt::format("case {}: {}-{} {}, form {}", index, test.op, test.opset, test.attributes, int(form)));
-      const Texts inputs = form == Form::kConstant ? Texts() : present(test.inputs);
-      EXPECT_NO_THROW(EXPECT_TRUE(near(build(test, form).run(inputs), tensors(present(test.outputs)))));
-    }
-  }
-}
 
 constexpr const char* kMatrix = "[2,3] 1 2 3 4 5 6";
 constexpr const char* kRow = "[1,1,5] 1 2 3 4 5";
@@ -367,10 +312,7 @@ TEST(ImportOperators, RejectsMalformedNodes) {
       {{13, "Constant", "value_int=1 value_float=1.0", {}, y}, "exactly one of the value attributes"},
       {{13, "Constant", "", {}, y}, "but has 0"},
   };
-  for (const auto& entry : cases) {
-    EXPECT_TRUE(fails_as(ErrorKind::kInvalid, entry.second, [&] { build(entry.first, Form::kFixed).import(); }))
-        << entry.second;
-  }
+  for (const auto& [test, message] : cases) expect_refusal(test, message);
 }
 
 TEST(ImportOperators, ConvNeedsARankFromSomewhere) {

@@ -199,7 +199,7 @@ TEST_P(Device, ReportsEachLayerWithItsCost) {
   open(kLayer);
   std::vector<Layer> layers;
   session->stream(0).observe([&](const LayerRun& layer_run) {
-    EXPECT_EQ(layer_run.position, layers.size());
+    EXPECT_EQ(layer_run.id, layers.size());
     layers.push_back(layer_run.layer);
   });
   run(list(floats({1, 2}, {1, 1})));

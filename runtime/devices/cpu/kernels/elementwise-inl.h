@@ -89,6 +89,7 @@ inline void unary(const dfp::Unary& op, const Matrix& x, const Block& result) {
     case kSigmoid: return unary_block<kSigmoid>(op, x, result);
     case kSilu: return unary_block<kSilu>(op, x, result);
     case kSqrt: return unary_block<kSqrt>(op, x, result);
+    default: HWY_ABORT("the function is not tuned");
   }
   // clang-format on
 }
@@ -103,6 +104,7 @@ inline void binary(dfp::BinaryFunction function, const Matrix& a, const Matrix& 
     case kDivide: return binary_block<kDivide>(a, b, result);
     case kMinimum: return binary_block<kMinimum>(a, b, result);
     case kMaximum: return binary_block<kMaximum>(a, b, result);
+    default: HWY_ABORT("the function is not tuned");
   }
   // clang-format on
 }

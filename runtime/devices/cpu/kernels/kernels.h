@@ -13,6 +13,10 @@ namespace mxflow::runtime::cpu {
 // Floats in a cache line.
 inline constexpr int64_t kLineFloats = 16;
 
+// The functions that have vector kernels.
+constexpr bool is_tuned(dfp::UnaryFunction function) { return function <= dfp::UnaryFunction::kSqrt; }
+constexpr bool is_tuned(dfp::BinaryFunction function) { return function <= dfp::BinaryFunction::kMaximum; }
+
 // Bounds applied to a result while it is in registers. A NaN stays NaN.
 struct Clamp {
   float low = -std::numeric_limits<float>::infinity();

@@ -1,0 +1,9 @@
+// Importing the quantization operators.
+#include "compiler/importer/node_context.h"
+#include "compiler/importer/operator_table.h"
+
+namespace mxflow::importer {
+
+OnnxOperators quantization_operators() { return {}; }
+
+}  // namespace mxflow::importer

@@ -1,0 +1,9 @@
+// Importing the recurrent operators.
+#include "compiler/importer/node_context.h"
+#include "compiler/importer/operator_table.h"
+
+namespace mxflow::importer {
+
+OnnxOperators recurrent_operators() { return {}; }
+
+}  // namespace mxflow::importer
