@@ -1,6 +1,7 @@
 // Importing the operators that make tensors from their attributes.
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "dfp-format/ops/generator.h"
 #include "dfp-format/ops/movement.h"
 
 namespace mxflow::importer {
@@ -41,12 +42,19 @@ void import_constant_of_shape(NodeContext& node) {
   node.set_output(node.add(dfp::Expand{}, {scalar, node.input(0)}));
 }
 
+// The core operator rounds each element once, which is as exact as any stash type can ask for.
+void import_range(NodeContext& node) {
+  if (node.opset() >= 27) node.find<int64_t>("stash_type");
+  node.set_output(node.add(dfp::Range{}, {node.input(0), node.input(1), node.input(2)}));
+}
+
 }  // namespace
 
 OnnxOperators constant_operators() {
   return {
       {"Constant", import_constant},
       {"ConstantOfShape", import_constant_of_shape, 9},
+      {"Range", import_range, 11},
   };
 }
 

@@ -64,16 +64,52 @@ void import_pad(NodeContext& node) {
   node.set_output(node.add(dfp::Pad{node.choice<dfp::PadMode>("mode")}, operands));
 }
 
+void import_expand(NodeContext& node) { node.set_output(node.expand(node.input(0), node.input(1))); }
+
+// a[0], b[0], a[1], b[1], ... of two lists of one length. Passes can follow the elements only through the first form.
+Value* interleave(NodeContext& node, Value* a, Value* b) {
+  if (!a->type().is_static() || !b->type().is_static()) {
+    return node.reshape(node.concat({node.unsqueeze(a, {1}), node.unsqueeze(b, {1})}, 1), {-1});
+  }
+  const int64_t length = a->type().element_count();
+  Ints order;
+  for (int64_t i = 0; i < length; ++i) order.insert(order.end(), {i, length + i});
+  return node.gather(node.concat({a, b}), node.ints(order));
+}
+
+// Each axis gets a new one in front of it, which is broadcast and then merged with it.
+void import_tile(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* repeats = node.input(1);
+  Value* sizes = node.shape(x);
+  if (!compatible(repeats->type(), sizes->type())) {
+    invalid("the repeats must be one int64 for each axis of {}, not {}", to_string(x->type()),
+            to_string(repeats->type()));
+  }
+  Value* rank = node.shape(sizes);
+  if (x->type().has_rank()) {
+    if (2 * x->type().rank() > dfp::kMaxRank) unsupported("cannot tile more than {} axes", dfp::kMaxRank / 2);
+    rank = node.ints({x->type().rank()});
+    if (!repeats->type().is_static()) repeats = node.reshape_to(repeats, {rank});
+  }
+  Value* ones = node.expand(node.index(1), rank);
+  Value* spread = node.reshape_to(x, {interleave(node, ones, sizes)});
+  Value* tiles = node.expand(spread, interleave(node, repeats, ones));
+  node.set_output(node.reshape_to(tiles, {node.times(sizes, repeats)}));
+}
+
 }  // namespace
 
 OnnxOperators movement_operators() {
   // clang-format off
   return {
       {"Concat", import_concat},
+      {"Expand", import_expand, 8},
       {"Gather", import_gather},
       {"Pad", import_pad},
       {"Slice", import_slice},
       {"Split", import_split},
+      {"Tile", import_tile, 1, "More than 8 axes"},
       {"Transpose", import_transpose},
   };
   // clang-format on
