@@ -1,9 +1,159 @@
-// Importing the activation operators.
+// Importing the activation functions.
+#include <cmath>
+
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/number_kinds.h"
+#include "dfp-format/ops/shape.h"
 
 namespace mxflow::importer {
+namespace {
 
-OnnxOperators activation_operators() { return {}; }
+using enum dfp::UnaryFunction;
+
+Value* wide_input(NodeContext& node) { return widen(node, as_float(node.input(0))); }
+
+template <dfp::UnaryFunction kFunction>
+void import_plain(NodeContext& node) {
+  node.set_output(node.unary(kFunction, node.input(0)));
+}
+
+void import_relu(NodeContext& node) {
+  Value* x = node.input(0);
+  node.set_output(dfp::is_float(x->type().element) ? node.unary(kClamp, x, 0, INFINITY)
+                                                   : node.binary(dfp::BinaryFunction::kMaximum, x, node.like(x, 0)));
+}
+
+void import_leaky_relu(NodeContext& node) {
+  node.set_output(node.unary(kLeakyRelu, node.input(0), node.real("alpha", 0.01F)));
+}
+
+// In opset 6, a list of slopes runs along the channels.
+void import_prelu(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* slope = node.input(1);
+  if (node.opset() < 7 && NodeContext::rank_of(slope) == 1) slope = along_channels(node, slope, x);
+  Value* scaled = node.times(x, broadcast_onto(node, slope, x));
+  node.set_output(node.select(node.less(x, node.like(x, 0)), scaled, x));
+}
+
+void import_thresholded_relu(NodeContext& node) {
+  Value* x = node.input(0);
+  Value* wide = wide_input(node);
+  node.set_output(node.select(node.less(node.like(wide, node.real("alpha", 1)), wide), x, node.like(x, 0)));
+}
+
+void import_elu(NodeContext& node) { node.set_output(node.unary(kElu, node.input(0), node.real("alpha", 1))); }
+
+void import_selu(NodeContext& node) {
+  Value* elu = node.unary(kElu, wide_input(node), node.real("alpha", 1.6732632F));
+  set_narrowed_output(node, node.times(elu, node.like(elu, node.real("gamma", 1.050701F))));
+}
+
+void import_celu(NodeContext& node) {
+  const float alpha = node.real("alpha", 1);
+  if (alpha == 1) return node.set_output(node.unary(kElu, node.input(0), 1));
+  Value* x = wide_input(node);
+  Value* ratio = node.over(x, node.like(x, alpha));
+  // exp(ratio) - 1, which ELU gives more exactly where the ratio is negative.
+  Value* growth = alpha > 0 ? node.unary(kElu, ratio, 1) : node.minus(node.unary(kExp, ratio), node.like(x, 1));
+  set_narrowed_output(node, node.select(node.less(x, node.like(x, 0)), node.times(growth, node.like(x, alpha)), x));
+}
+
+void import_hard_sigmoid(NodeContext& node) {
+  node.set_output(node.unary(kHardSigmoid, node.input(0), node.real("alpha", 0.2F), node.real("beta", 0.5F)));
+}
+
+void import_softsign(NodeContext& node) {
+  Value* x = wide_input(node);
+  set_narrowed_output(node, node.over(x, node.plus(node.unary(kAbs, x), node.like(x, 1))));
+}
+
+void import_mish(NodeContext& node) {
+  Value* x = wide_input(node);
+  set_narrowed_output(node, node.times(x, node.unary(kTanh, node.unary(kSoftplus, x))));
+}
+
+void set_swish_output(NodeContext& node, float alpha) {
+  if (alpha == 1) return node.set_output(node.unary(kSilu, node.input(0)));
+  Value* x = wide_input(node);
+  set_narrowed_output(node, node.times(x, node.unary(kSigmoid, node.times(x, node.like(x, alpha)))));
+}
+
+void import_swish(NodeContext& node) { set_swish_output(node, node.real("alpha", 1)); }
+
+void import_quick_gelu(NodeContext& node) { set_swish_output(node, node.real("alpha", 1.702F)); }
+
+void import_gelu(NodeContext& node) {
+  const bool is_exact = node.choice("approximate", std::array{"none", "tanh"}) == 0;
+  node.set_output(node.unary(is_exact ? kGelu : kGeluTanh, node.input(0)));
+}
+
+void set_biased_output(NodeContext& node, dfp::UnaryFunction function, Value* bias) {
+  if (bias == nullptr) return node.set_output(node.unary(function, node.input(0)));
+  require_same_element(node.input(0), bias);
+  Value* x = wide_input(node);
+  set_narrowed_output(node, node.unary(function, node.plus(x, list_along(node, widen(node, bias), x, -1, "the bias"))));
+}
+
+void import_bias_gelu(NodeContext& node) { set_biased_output(node, kGelu, node.input(1)); }
+
+void import_fast_gelu(NodeContext& node) { set_biased_output(node, kGeluTanh, node.optional_input(1)); }
+
+void import_shrink(NodeContext& node) {
+  const float threshold = node.real("lambd", 0.5F);
+  const float bias = node.real("bias", 0);
+  Value* wide = widen_to_float(node, node.input(0));
+  // Integers that move by a whole number stay integers, since float64 does not hold them all.
+  const bool is_whole = dfp::is_integer(node.input(0)->type().element) && std::trunc(bias) == bias;
+  Value* x = is_whole ? node.input(0) : wide;
+  Value* step = is_whole ? node.cast(node.scalar(ElementType::kInt64, bias), x->type().element) : node.like(x, bias);
+  Value* is_low = node.less(wide, node.like(wide, -threshold));
+  Value* is_high = node.less(node.like(wide, threshold), wide);
+  Value* unless_low = node.select(is_high, node.minus(x, step), node.like(x, 0));
+  set_narrowed_output(node, node.select(is_low, node.plus(x, step), unless_low));
+}
+
+// Before opset 13, it normalises over all the axes from `axis` on, as one.
+template <bool kLogarithm>
+void import_softmax(NodeContext& node) {
+  Value* x = node.input(0);
+  const int64_t axis = node.integer("axis", node.opset() >= 13 ? -1 : 1);
+  const dfp::TensorType& type = x->type();
+  const bool is_last = type.has_rank() ? dfp::normalize_axis(axis, type.rank()) == type.rank() - 1 : axis == -1;
+  if (node.opset() >= 13 || is_last) return node.set_output(node.add(dfp::Softmax{axis, kLogarithm}, {x}));
+  Value* rows = node.add(dfp::Softmax{.log = kLogarithm}, {node.add(dfp::Flatten{axis}, {x})});
+  node.set_output(node.reshape_to(rows, {node.shape(x)}));
+}
+
+}  // namespace
+
+OnnxOperators activation_operators() {
+  return {
+      {"Celu", import_celu, 12},
+      {"Elu", import_elu},
+      {"Gelu", import_gelu, 20},
+      {"HardSigmoid", import_hard_sigmoid},
+      {"HardSwish", import_plain<kHardSwish>, 14},
+      {"LeakyRelu", import_leaky_relu},
+      {"LogSoftmax", import_softmax<true>},
+      {"Mish", import_mish, 18},
+      {"PRelu", import_prelu},
+      {"Relu", import_relu},
+      {"Selu", import_selu},
+      {"Shrink", import_shrink, 9},
+      {"Sigmoid", import_plain<kSigmoid>},
+      {"Softmax", import_softmax<false>},
+      {"Softplus", import_plain<kSoftplus>},
+      {"Softsign", import_softsign},
+      {"Swish", import_swish, 24},
+      {"ThresholdedRelu", import_thresholded_relu},
+      {"com.microsoft.BiasGelu", import_bias_gelu},
+      {"com.microsoft.FastGelu", import_fast_gelu},
+      {"com.microsoft.Gelu", import_plain<kGelu>},
+      {"com.microsoft.QuickGelu", import_quick_gelu},
+  };
+}
 
 }  // namespace mxflow::importer

@@ -1,10 +1,14 @@
-// Importing the element-wise operators.
+// Importing element-wise arithmetic and conversion.
+#include <algorithm>
 #include <cmath>
 #include <limits>
+#include <tuple>
 
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/number_kinds.h"
 
 namespace mxflow::importer {
 namespace {
@@ -21,19 +25,95 @@ void import_unary(NodeContext& node) {
 
 template <BinaryFunction kFunction>
 void import_binary(NodeContext& node) {
-  Value* a = node.input(0);
-  node.set_output(node.binary(kFunction, a, node.input(1)));
+  const auto [a, b] = paired_inputs(node);
+  node.set_output(node.binary(kFunction, a, b));
+}
+
+// Whether `type` holds every value that x may have.
+bool converts_exactly(const Value* x, ElementType type) {
+  if (x->type().element == type) return true;
+  if (x->constant() == nullptr) return false;
+  const std::vector<double> values = dfp::to_doubles(x->constant()->view());
+  return std::ranges::all_of(values, [](double value) { return std::abs(value) < 0x1p53; }) &&
+         dfp::to_doubles(dfp::tensor_from_doubles(type, {std::ssize(values)}, values).view()) == values;
+}
+
+// The type in which a power is computed. Integers wrap around alike whether they have a sign or not.
+ElementType power_type(const Value* base, const Value* exponent) {
+  if (converts_exactly(exponent, base->type().element)) return base->type().element;
+  if (dfp::is_float(base->type().element) || dfp::is_float(exponent->type().element)) return ElementType::kFloat64;
+  return dfp::is_signed_integer(exponent->type().element) ? ElementType::kInt64 : ElementType::kUint64;
+}
+
+void import_pow(NodeContext& node) {
+  const auto [base, exponent] = paired_inputs(node);
+  const ElementType type = power_type(as_number(base), as_number(exponent));
+  Value* converted = node.cast(base, type);
+  set_narrowed_output(node, node.binary(BinaryFunction::kPower, converted, node.cast(exponent, type)));
+}
+
+void import_mod(NodeContext& node) {
+  const auto [a, b] = paired_inputs(node);
+  const bool truncates = node.flag("fmod");
+  if (!truncates && dfp::is_float(a->type().element)) invalid("floating-point inputs need fmod=1");
+  node.set_output(node.binary(truncates ? BinaryFunction::kRemainder : BinaryFunction::kModulo, a, b));
+}
+
+// Combines all the inputs, from left to right. They broadcast from opset 8 on.
+Value* combine_inputs(NodeContext& node, BinaryFunction function, bool widens) {
+  Value* result = nullptr;
+  for (Value* input : node.all_inputs()) {
+    require_same_element(node.input(0), as_number(input));
+    if (widens) input = widen(node, input);
+    if (result != nullptr && node.opset() < 8) std::tie(result, input) = without_broadcasting(node, result, input);
+    result = result == nullptr ? input : node.binary(function, result, input);
+  }
+  return result;
+}
+
+template <BinaryFunction kFunction>
+void import_extreme(NodeContext& node) {
+  node.set_output(combine_inputs(node, kFunction, false));
+}
+
+void import_sum(NodeContext& node) {
+  set_narrowed_output(node, combine_inputs(node, BinaryFunction::kAdd, node.input_count() > 2));
+}
+
+void import_mean(NodeContext& node) {
+  Value* sum = as_float(combine_inputs(node, BinaryFunction::kAdd, true));
+  set_narrowed_output(node, node.over(sum, node.like(sum, static_cast<double>(node.input_count()))));
+}
+
+void import_abs(NodeContext& node) { node.set_output(magnitude(node, node.input(0))); }
+
+void import_neg(NodeContext& node) {
+  Value* x = node.input(0);
+  node.set_output(dfp::is_float(x->type().element) ? node.unary(UnaryFunction::kNegate, x)
+                                                   : node.minus(node.like(x, 0), x));
+}
+
+void import_sign(NodeContext& node) {
+  Value* x = node.input(0);
+  if (dfp::is_float(x->type().element)) return node.set_output(node.unary(UnaryFunction::kSign, x));
+  if (dfp::is_signed_integer(x->type().element)) x = node.binary(BinaryFunction::kMaximum, x, node.like(x, -1));
+  node.set_output(node.binary(BinaryFunction::kMinimum, x, node.like(x, 1)));
+}
+
+void import_reciprocal(NodeContext& node) {
+  Value* x = as_float(node.input(0));
+  node.set_output(node.over(node.like(x, 1), x));
+}
+
+// It takes integers before opset 13.
+void import_erf(NodeContext& node) {
+  Value* x = node.input(0);
+  if (node.opset() < 13 && dfp::is_integer(x->type().element)) x = widen_to_float(node, x);
+  set_narrowed_output(node, node.unary(UnaryFunction::kErf, x));
 }
 
 Value* clamp(NodeContext& node, Value* x, float low, float high) {
-  return node.add(dfp::Unary{.function = UnaryFunction::kClamp, .alpha = low, .beta = high}, {x});
-}
-
-void import_relu(NodeContext& node) {
-  Value* x = node.input(0);
-  const ElementType type = x->type().element;
-  node.set_output(dfp::is_float(type) ? clamp(node, x, 0, std::numeric_limits<float>::infinity())
-                                      : node.binary(BinaryFunction::kMaximum, x, node.scalar(type, 0)));
+  return node.unary(UnaryFunction::kClamp, x, low, high);
 }
 
 // The type's largest finite value. Conversion to an integer type saturates, so the largest double serves them all.
@@ -78,26 +158,57 @@ void import_clip(NodeContext& node) {
   }
 }
 
-void import_cast(NodeContext& node) {
+void set_cast_output(NodeContext& node, ElementType to) {
   // These two concern only the 8-bit floats, which `element_type` refuses.
   if (node.opset() >= 19) node.flag("saturate");
   if (node.opset() >= 24) node.choice("round_mode", std::array{"up", "down", "nearest"});
-  node.set_output(node.cast(node.input(0), element_type(node.require<int64_t>("to"))));
+  node.set_output(node.cast(node.input(0), to));
 }
+
+void import_cast(NodeContext& node) { set_cast_output(node, element_type(node.require<int64_t>("to"))); }
+
+void import_cast_like(NodeContext& node) { set_cast_output(node, node.input(1)->type().element); }
 
 }  // namespace
 
 OnnxOperators elementwise_operators() {
   return {
+      {"Abs", import_abs},
+      {"Acos", import_unary<UnaryFunction::kAcos>, 7},
+      {"Acosh", import_unary<UnaryFunction::kAcosh>, 9},
       {"Add", import_binary<BinaryFunction::kAdd>},
+      {"Asin", import_unary<UnaryFunction::kAsin>, 7},
+      {"Asinh", import_unary<UnaryFunction::kAsinh>, 9},
+      {"Atan", import_unary<UnaryFunction::kAtan>, 7},
+      {"Atanh", import_unary<UnaryFunction::kAtanh>, 9},
       {"Cast", import_cast},
+      {"CastLike", import_cast_like, 15},
+      {"Ceil", import_unary<UnaryFunction::kCeil>},
       {"Clip", import_clip},
+      {"Cos", import_unary<UnaryFunction::kCos>, 7},
+      {"Cosh", import_unary<UnaryFunction::kCosh>, 9},
       {"Div", import_binary<BinaryFunction::kDivide>},
+      {"Erf", import_erf, 9},
       {"Exp", import_unary<UnaryFunction::kExp>},
+      {"Floor", import_unary<UnaryFunction::kFloor>},
+      {"Log", import_unary<UnaryFunction::kLog>},
+      {"Max", import_extreme<BinaryFunction::kMaximum>},
+      {"Mean", import_mean},
+      {"Min", import_extreme<BinaryFunction::kMinimum>},
+      {"Mod", import_mod, 10},
       {"Mul", import_binary<BinaryFunction::kMultiply>},
-      {"Relu", import_relu},
-      {"Sigmoid", import_unary<UnaryFunction::kSigmoid>},
+      {"Neg", import_neg},
+      {"Pow", import_pow},
+      {"Reciprocal", import_reciprocal},
+      {"Round", import_unary<UnaryFunction::kRound>, 11},
+      {"Sign", import_sign, 9},
+      {"Sin", import_unary<UnaryFunction::kSin>, 7},
+      {"Sinh", import_unary<UnaryFunction::kSinh>, 9},
+      {"Sqrt", import_unary<UnaryFunction::kSqrt>},
       {"Sub", import_binary<BinaryFunction::kSubtract>},
+      {"Sum", import_sum},
+      {"Tan", import_unary<UnaryFunction::kTan>, 7},
+      {"Tanh", import_unary<UnaryFunction::kTanh>},
   };
 }
 

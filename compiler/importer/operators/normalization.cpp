@@ -84,9 +84,10 @@ class BatchNorm {
   Value* x_;
 };
 
-// Before opset 14, asking for the statistics is what selects training.
+// From opset 7 to 13, asking for the statistics is what selects training.
 bool is_training(NodeContext& node) {
   if (node.opset() >= 14) return node.flag("training_mode");
+  if (node.opset() < 7) return !node.flag("is_test");
   return node.wants_output(1) || node.wants_output(2) || node.wants_output(3) || node.wants_output(4);
 }
 
@@ -117,26 +118,11 @@ void import_batch_normalization(NodeContext& node) {
   }
 }
 
-// Before opset 13, it normalises over all the axes from `axis` on, as one.
-void import_softmax(NodeContext& node) {
-  Value* x = node.input(0);
-  const int64_t axis = node.integer("axis", node.opset() >= 13 ? -1 : 1);
-  const dfp::TensorType& type = x->type();
-  const bool is_last = type.has_rank() ? dfp::normalize_axis(axis, type.rank()) == type.rank() - 1 : axis == -1;
-  if (node.opset() >= 13 || is_last) {
-    node.set_output(node.add(dfp::Softmax{axis}, {x}));
-    return;
-  }
-  Value* rows = node.add(dfp::Softmax{}, {node.add(dfp::Flatten{axis}, {x})});
-  node.set_output(node.add(dfp::Reshape{.allow_zero = true}, {rows, node.add(dfp::Shape{}, {x})}));
-}
-
 }  // namespace
 
 OnnxOperators normalization_operators() {
   return {
       {"BatchNormalization", import_batch_normalization},
-      {"Softmax", import_softmax},
   };
 }
 

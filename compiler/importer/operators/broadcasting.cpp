@@ -1,0 +1,75 @@
+// The forms of broadcasting that are narrower than NumPy's.
+#include "compiler/importer/operators/broadcasting.h"
+
+namespace mxflow::importer {
+namespace {
+
+// Whether broadcasting the two either gives x's shape or fails. Throws if it surely does not give x's shape.
+bool cannot_grow(const dfp::TensorType& x, const dfp::TensorType& operand) {
+  if (!operand.has_rank()) return false;
+  if (!x.has_rank()) return operand.rank() == 0;
+  bool is_sure = true;
+  for (int64_t axis = -operand.rank(); axis < 0; ++axis) {
+    const dfp::Dim size = operand.dim(axis);
+    if (-axis > x.rank() || (size != dfp::Dim(1) && conflict(size, x.dim(axis)))) {
+      invalid("{} does not broadcast to {}", to_string(operand), to_string(x));
+    }
+    const dfp::Dim target = x.dim(axis);
+    is_sure &= size == dfp::Dim(1) || same(size, target) || (target.is_number() && target != dfp::Dim(1));
+  }
+  return is_sure;
+}
+
+}  // namespace
+
+Value* broadcast_onto(NodeContext& node, Value* operand, Value* x) {
+  if (cannot_grow(x->type(), operand->type())) return operand;
+  Value* shape = node.shape(x);
+  return node.reshape_to(node.expand(operand, shape), {shape});
+}
+
+std::pair<Value*, Value*> without_broadcasting(NodeContext& node, Value* a, Value* b) {
+  if (!compatible(a->type(), {a->type().element, b->type().shape})) {
+    invalid("needs inputs of one shape, not {} and {}", to_string(a->type()), to_string(b->type()));
+  }
+  return {broadcast_onto(node, a, b), broadcast_onto(node, b, a)};
+}
+
+std::pair<Value*, Value*> paired_inputs(NodeContext& node) {
+  Value* a = node.input(0);
+  Value* b = node.input(1);
+  if (node.opset() >= 7) return {a, b};
+  const std::optional<int64_t> axis = node.find<int64_t>("axis");
+  if (!node.flag("broadcast")) return without_broadcasting(node, a, b);
+  if (axis && !(b->type().is_static() && b->type().element_count() == 1)) {
+    const int64_t rank = NodeContext::rank_of(a);
+    const int64_t trailing = rank - dfp::normalize_axis(*axis, rank) - NodeContext::rank_of(b);
+    if (trailing < 0) invalid("{} does not fit into {} at axis {}", to_string(b->type()), to_string(a->type()), *axis);
+    Ints new_axes = dfp::first_axes(trailing);
+    for (int64_t& new_axis : new_axes) new_axis -= trailing;
+    if (trailing > 0) b = node.unsqueeze(b, new_axes);
+  }
+  return {a, broadcast_onto(node, b, a)};
+}
+
+Value* list_along(NodeContext& node, Value* list, Value* x, int64_t axis, std::string_view role) {
+  const dfp::TensorType& type = list->type();
+  if (x->type().has_rank()) dfp::normalize_axis(axis, x->type().rank());
+  const dfp::Dim size = x->type().dim(axis);
+  if (!compatible(type, {type.element, dfp::Dims{size}})) {
+    invalid("{} is {}, which does not fit an input of {}", role, to_string(type), to_string(x->type()));
+  }
+  return same(type.dim(0), size) ? list : node.reshape_to(list, {node.size(x, axis)});
+}
+
+Value* along_channels(NodeContext& node, Value* list, Value* x) {
+  if (x->type().has_rank()) {
+    Ints shape(std::max<int64_t>(x->type().rank() - 1, 1), 1);
+    shape[0] = -1;
+    return node.reshape(list, shape);
+  }
+  Value* ones = node.expand(node.ints({1}), node.shape(node.shape(x, 2)));
+  return node.reshape_to(list, {node.ints({-1}), ones});
+}
+
+}  // namespace mxflow::importer

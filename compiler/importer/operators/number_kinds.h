@@ -1,0 +1,47 @@
+// The kinds of number that an operator takes, and the type in which its decomposition computes.
+#pragma once
+
+#include "compiler/importer/node_context.h"
+
+namespace mxflow::importer {
+
+// These give x, and throw if its elements are of another kind.
+inline Value* as_float(Value* x) {
+  if (!dfp::is_float(x->type().element)) invalid("needs a floating-point input, not {}", to_string(x->type()));
+  return x;
+}
+inline Value* as_number(Value* x) {
+  if (x->type().element == ElementType::kBool) invalid("needs a numeric input, not {}", to_string(x->type()));
+  return x;
+}
+
+inline void require_same_element(const Value* a, const Value* b) {
+  if (a->type().element != b->type().element) {
+    invalid("needs inputs of one element type, not {} and {}", name_of(a->type().element), name_of(b->type().element));
+  }
+}
+
+// A 16-bit float as float32, so that intermediate results keep their range and digits. Any other type stays.
+inline Value* widen(NodeContext& node, Value* x) {
+  const ElementType type = x->type().element;
+  return type == ElementType::kFloat16 || type == ElementType::kBfloat16 ? node.cast(x, ElementType::kFloat32) : x;
+}
+
+// The same, with integers as float64.
+inline Value* widen_to_float(NodeContext& node, Value* x) {
+  return dfp::is_float(x->type().element) ? widen(node, x) : node.cast(as_number(x), ElementType::kFloat64);
+}
+
+// |x| for any numeric type. The least signed integer stays as it is.
+inline Value* magnitude(NodeContext& node, Value* x) {
+  if (dfp::is_float(x->type().element)) return node.unary(dfp::UnaryFunction::kAbs, x);
+  if (!dfp::is_signed_integer(x->type().element)) return as_number(x);
+  return node.binary(dfp::BinaryFunction::kMaximum, x, node.minus(node.like(x, 0), x));
+}
+
+// Sets the first output to `result` in the element type of the first input.
+inline void set_narrowed_output(NodeContext& node, Value* result) {
+  node.set_output(node.cast(result, node.input(0)->type().element));
+}
+
+}  // namespace mxflow::importer
