@@ -1,0 +1,78 @@
+// Arithmetic on sizes that may be open, and checks of shapes.
+#include "compiler/importer/operators/sizes.h"
+
+namespace mxflow::importer {
+namespace {
+
+bool are_numbers(Size a, Size b) { return a.dim.is_number() && b.dim.is_number(); }
+
+}  // namespace
+
+Size Sizes::sum(Size a, Size b) const {
+  if (are_numbers(a, b)) return a.dim.number() + b.dim.number();
+  return {{}, node_->plus(list(a), list(b))};
+}
+
+Size Sizes::difference(Size a, Size b) const {
+  if (are_numbers(a, b)) return a.dim.number() - b.dim.number();
+  return {{}, node_->minus(list(a), list(b))};
+}
+
+Size Sizes::product(Size a, Size b) const {
+  if (are_numbers(a, b)) return dfp::element_count(Ints{a.dim.number(), b.dim.number()});
+  if (a.dim == dfp::Dim(1) || b.dim == dfp::Dim(1)) return a.dim == dfp::Dim(1) ? b : a;
+  return {{}, node_->times(list(a), list(b))};
+}
+
+Size Sizes::quotient(Size whole, Size parts, std::string_view role) const {
+  if (parts.dim == dfp::Dim(1)) return whole;
+  if (!are_numbers(whole, parts)) return {{}, node_->over(list(whole), list(parts))};
+  if (parts.dim.number() < 1 || whole.dim.number() % parts.dim.number() != 0) {
+    invalid("{} is {}, which does not divide by {}", role, whole.dim.number(), parts.dim.number());
+  }
+  return whole.dim.number() / parts.dim.number();
+}
+
+Value* Sizes::list(llvm::ArrayRef<Size> sizes) const {
+  dfp::Dims dims;
+  for (const Size& size : sizes) dims.push_back(size.dim);
+  if (const std::optional<Ints> numbers = dfp::numbers_in(dims)) return node_->ints(*numbers);
+  ir::Values parts;
+  for (const Size& size : sizes) parts.push_back(size.dim.is_number() ? node_->ints({size.dim.number()}) : size.list);
+  return node_->concat(parts);
+}
+
+Value* Sizes::reshape(Value* x, llvm::ArrayRef<Size> sizes) const { return node_->reshape_to(x, list(sizes)); }
+
+Sized Sizes::require(Value* x, std::string_view role, llvm::ArrayRef<Size> sizes) const {
+  dfp::Dims expected;
+  for (const Size& size : sizes) expected.push_back(size.dim);
+  if (!compatible(x->type(), {x->type().element, expected})) {
+    invalid("{} is {}, but must have the shape {}", role, to_string(x->type()), dfp::to_string(expected));
+  }
+  if (!x->type().has_rank()) x = node_->transpose(x, dfp::first_axes(std::ssize(sizes)));
+  Sized result{x, {}};
+  for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
+    const dfp::Dim dim = x->type().dim(axis);
+    result.sizes.emplace_back(dim, dim.is_number() ? nullptr : node_->size(x, axis));
+  }
+  // A reshape that changes one size alone fails unless that size stays the same.
+  for (size_t axis = 0; axis < sizes.size(); ++axis) {
+    if (sizes[axis].is_any() || same(result[axis].dim, expected[axis])) continue;
+    result.sizes[axis] = sizes[axis];
+    result.value = reshape(result.value, result.sizes);
+  }
+  return result;
+}
+
+ElementType common_float_type(llvm::ArrayRef<Value*> inputs) {
+  const ElementType type = inputs[0]->type().element;
+  if (!dfp::is_float(type)) invalid("needs floating-point inputs, not {}", name_of(type));
+  for (const Value* other : inputs) {
+    if (other == nullptr || other->type().element == type) continue;
+    invalid("inputs must have one element type, not {} and {}", name_of(type), name_of(other->type().element));
+  }
+  return type == ElementType::kFloat64 ? type : ElementType::kFloat32;
+}
+
+}  // namespace mxflow::importer
