@@ -72,4 +72,12 @@ Value* along_channels(NodeContext& node, Value* list, Value* x) {
   return node.reshape_to(list, {node.ints({-1}), ones});
 }
 
+Value* as_batch_of_channels(NodeContext& node, Value* x) {
+  if (x->type().has_rank() && x->type().rank() < 2) {
+    invalid("needs an input of rank 2 or more, not {}", to_string(x->type()));
+  }
+  Value* rest = node.reduce(dfp::ReduceFunction::kProduct, node.shape(x, 2), {0}, true);
+  return node.reshape_to(x, {node.shape(x, 0, 2), rest});
+}
+
 }  // namespace mxflow::importer

@@ -24,4 +24,7 @@ Value* list_along(NodeContext& node, Value* list, Value* x, int64_t axis, std::s
 // A list in the shape [channels, 1, ...], which broadcasts along axis 1 of x.
 Value* along_channels(NodeContext& node, Value* list, Value* x);
 
+// x [batch, channels, any...] in the shape [batch, channels, rest].
+Value* as_batch_of_channels(NodeContext& node, Value* x);
+
 }  // namespace mxflow::importer

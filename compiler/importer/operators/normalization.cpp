@@ -1,9 +1,14 @@
 // Importing the operators that normalise their input.
+#include <cmath>
+
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/layer_normalization.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/movement.h"
+#include "dfp-format/ops/pool.h"
 #include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {
@@ -35,6 +40,7 @@ class BatchNorm {
     if (!dfp::is_float(expected.element) || !compatible(value->type(), expected)) {
       invalid("input {} is {}, which does not fit an input of {}", index, to_string(value->type()), to_string(x));
     }
+    if (per_channel_ && x.has_rank() && x.rank() > 1) value = list_along(*node_, value, x_, 1, "a parameter");
     return node_->cast(value, type_);
   }
 
@@ -65,18 +71,7 @@ class BatchNorm {
   }
 
  private:
-  // Gives a list for the channels the shape [channels, 1, ...], which broadcasts against x.
-  Value* align(Value* parameter) const {
-    if (!per_channel_) return parameter;
-    if (x_->type().has_rank()) {
-      Ints shape(std::max<int64_t>(x_->type().rank() - 1, 1), 1);
-      shape[0] = -1;
-      return node_->reshape(parameter, shape);
-    }
-    Value* spatial_axes = node_->add(dfp::Shape{}, {node_->add(dfp::Shape{.start = 2}, {x_})});
-    Value* ones = node_->add(dfp::Expand{}, {node_->ints({1}), spatial_axes});
-    return node_->add(dfp::Reshape{}, {parameter, node_->add(dfp::Concat{}, {node_->ints({-1}), ones})});
-  }
+  Value* align(Value* parameter) const { return per_channel_ ? along_channels(*node_, parameter, x_) : parameter; }
 
   NodeContext* node_;
   bool per_channel_;
@@ -118,12 +113,52 @@ void import_batch_normalization(NodeContext& node) {
   }
 }
 
+// A line whose norm is 0 gives zeros.
+void import_lp_normalization(NodeContext& node) {
+  Value* x = widen(node, as_float(node.input(0)));
+  const int64_t order = node.integer("p", 2);
+  if (order != 1 && order != 2) invalid("attribute 'p' must be 1 or 2, not {}", order);
+  Value* terms = order == 1 ? magnitude(node, x) : node.times(x, x);
+  Value* norm = node.reduce(dfp::ReduceFunction::kSum, terms, {node.integer("axis", -1)}, true);
+  if (order == 2) norm = node.unary(dfp::UnaryFunction::kSqrt, norm);
+  Value* divisor = node.select(node.equal(norm, node.like(x, 0)), node.like(x, INFINITY), norm);
+  set_narrowed_output(node, node.over(x, divisor));
+}
+
+void import_mean_variance_normalization(NodeContext& node) {
+  constexpr double kEpsilon = 1e-9;  // From the function that defines the operator.
+  Value* x = widen(node, as_float(node.input(0)));
+  Value* axes = node.ints(node.find<Ints>("axes").value_or(Ints{0, 2, 3}));
+  const dfp::Reduce average{.function = dfp::ReduceFunction::kMean, .keep_dims = true, .all_if_empty = true};
+  Value* centered = node.minus(x, node.add(average, {x, axes}));
+  Value* deviation = node.unary(dfp::UnaryFunction::kSqrt, node.add(average, {node.times(centered, centered), axes}));
+  set_narrowed_output(node, node.over(centered, node.plus(deviation, node.like(x, kEpsilon))));
+}
+
+// To a pool, which slides along axis 1, the channels are a spatial axis.
+void import_lrn(NodeContext& node) {
+  Value* x = widen(node, as_float(node.input(0)));
+  const auto size = node.require<int64_t>("size");
+  if (size < 1) invalid("attribute 'size' must be positive, not {}", size);
+  const dfp::Pool average{.function = dfp::PoolFunction::kAverage,
+                          .kernel = {size},
+                          .window = {.padding = dfp::Padding::kSameUpper},
+                          .count_padding = true};
+  Value* energy = node.add(average, {as_batch_of_channels(node, node.times(x, x))});
+  energy = node.times(node.reshape_to(energy, {node.shape(x)}), node.like(x, node.real("alpha", 1e-4F)));
+  Value* base = node.plus(energy, node.like(x, node.real("bias", 1)));
+  set_narrowed_output(node, node.over(x, node.binary(kPower, base, node.like(x, node.real("beta", 0.75F)))));
+}
+
 }  // namespace
 
 OnnxOperators normalization_operators() {
-  return {
-      {"BatchNormalization", import_batch_normalization},
-  };
+  OnnxOperators operators = layer_normalization_operators();
+  operators.push_back({"BatchNormalization", import_batch_normalization});
+  operators.push_back({"LRN", import_lrn});
+  operators.push_back({"LpNormalization", import_lp_normalization});
+  operators.push_back({"MeanVarianceNormalization", import_mean_variance_normalization, 9});
+  return operators;
 }
 
 }  // namespace mxflow::importer

@@ -110,7 +110,8 @@ Value remainder(Value a, Value b) {
 template <class Value>
 Value modulo(Value a, Value b) {
   const Value rest = remainder(a, b);
-  return rest != 0 && std::signbit(rest) != std::signbit(b) ? rest + b : rest;
+  if (std::signbit(rest) == std::signbit(b)) return rest;
+  return rest == 0 ? -rest : rest + b;
 }
 
 template <class Value>
@@ -191,16 +192,28 @@ Kernel pairwise(const Call& call) {
   });
 }
 
+template <size_t kWidth>
+Kernel select_with_width(const StridedLoop& loop) {
+  return {[loop](const Buffers& buffers) {
+    const StridedLoop::Axis row = loop.row();
+    const auto* conditions = buffers.input<uint8_t>(0);
+    const auto* a = buffers.input<std::byte>(1);
+    const auto* b = buffers.input<std::byte>(2);
+    auto* result = buffers.output<std::byte>();
+    loop.for_each_row([&](const StridedLoop::Offsets& offsets) {
+      for (int64_t i = 0; i < row.size; ++i) {
+        const auto at = [&](size_t tensor) { return offsets[tensor] + i * row.strides[tensor]; };
+        std::memcpy(result + at(3) * kWidth, conditions[at(0)] != 0 ? a + at(1) * kWidth : b + at(2) * kWidth, kWidth);
+      }
+    });
+  }};
+}
+
 Kernel select(const Call& call) {
   const dfp::Ints sizes = call.output().sizes();
   const StridedLoop loop(sizes, {strides_of(call, 0), strides_of(call, 1), strides_of(call, 2), dense_strides(sizes)});
-  return {[loop, width = dfp::size_of(call.output().element)](const Buffers& buffers) {
-    loop.for_each([&](const StridedLoop::Offsets& offsets) {
-      const size_t side = buffers.input<uint8_t>(0)[offsets[0]] != 0 ? 1 : 2;
-      std::memcpy(buffers.output<std::byte>() + offsets[3] * width,
-                  buffers.input<std::byte>(side) + offsets[side] * width, width);
-    });
-  }};
+  return dfp::visit_type(call.output().element,
+                         [&]<class T>(std::type_identity<T>) { return select_with_width<sizeof(T)>(loop); });
 }
 
 }  // namespace
