@@ -19,6 +19,7 @@ struct WindowAxis {
   int64_t pad_begin = 0;
   int64_t pad_end = 0;
 
+  int64_t extent() const { return (kernel - 1) * dilation + 1; }
   int64_t source(int64_t position, int64_t tap) const { return position * stride - pad_begin + tap * dilation; }
   bool inside(int64_t index) const { return index >= 0 && index < input; }
 };
@@ -43,6 +44,14 @@ struct Window {
 
   // The spatial axes for an input of shape [batch, spatial..., channels], which `output_shape` accepted.
   std::vector<WindowAxis> resolve(const Ints& input, std::span<const int64_t> kernel, bool ceil_mode = false) const;
+
+  // Throws unless the lists suit that many spatial axes.
+  void check(size_t spatial_axes) const;
+  // The parameters of one axis, without the sizes of the input and the output, and without "same" padding.
+  WindowAxis parameters(size_t axis, int64_t kernel) const;
 };
+
+// Throws unless a list of a window's parameters is empty, or has `length` entries from `least` to 2^30.
+void check_window_list(const Ints& list, std::string_view name, size_t length, int64_t least);
 
 }  // namespace mxflow::dfp

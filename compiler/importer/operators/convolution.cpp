@@ -1,48 +1,118 @@
-// Importing convolution.
-#include "compiler/importer/node_context.h"
+// Importing convolution and its transpose.
+#include "compiler/importer/operators/convolution.h"
+
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/expected_shape.h"
+#include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/window.h"
 #include "dfp-format/ops/linear.h"
 
 namespace mxflow::importer {
 namespace {
 
-int64_t count_spatial_axes(const dfp::TensorType& x, const dfp::TensorType& weights, const Ints& kernel) {
-  if (weights.has_rank()) return weights.rank() - 2;
-  if (!kernel.empty()) return std::ssize(kernel);
-  if (x.has_rank()) return x.rank() - 2;
-  unsupported("needs the attribute 'kernel_shape' when the ranks of its input and weights are both unknown");
+Value* float_conv(NodeContext& node) {
+  Value* x = node.input(0);
+  if (!dfp::is_float(x->type().element)) invalid("needs a floating-point input, not {}", to_string(x->type()));
+  const int64_t spatial_axes = read_spatial_axes(node, x, node.input(1));
+  x = to_channels_last(node, x, spatial_axes);
+  Value* weights = to_core_weights(node, node.input(1), spatial_axes);
+  return to_channels_first(node, convolve(node, x, weights, node.optional_input(2)), spatial_axes);
 }
 
-void import_conv(NodeContext& node) {
-  Value* x = node.input(0);
-  Value* weights = node.input(1);
-  const Ints kernel = node.list("kernel_shape");
-  const int64_t spatial_axes = count_spatial_axes(x->type(), weights->type(), kernel);
-  if (!kernel.empty()) {
-    dfp::Dims shape(2);
-    shape.insert(shape.end(), kernel.begin(), kernel.end());
-    if (!compatible(weights->type(), {weights->type().element, shape})) {
-      invalid("kernel_shape is {}, but the weights are {}", dfp::to_string(kernel), to_string(weights->type()));
-    }
-  }
-  x = to_channels_last(node, x, spatial_axes);
+void import_conv(NodeContext& node) { node.set_output(float_conv(node)); }
 
-  // [output channels, channels / groups, kernel...] to [kernel..., channels / groups, output channels].
+void import_fused_conv(NodeContext& node) {
+  Value* y = float_conv(node);
+  if (Value* z = node.optional_input(3)) y = node.plus(y, require_shape_of(node, z, y, "Z"));
+  FusedActivation activation{.name = node.find<std::string>("activation").value_or("")};
+  const Floats parameters = node.find<Floats>("activation_params").value_or(Floats());
+  if (parameters.size() > 2) invalid("activation_params has {} entries, but at most 2 are used", parameters.size());
+  if (!parameters.empty()) activation.alpha = parameters[0];
+  if (parameters.size() > 1) activation.beta = parameters[1];
+  node.set_output(activate(node, y, activation));
+}
+
+// [channels, output channels / groups, kernel...] to [kernel..., channels / groups, output channels].
+Value* transposed_weights(NodeContext& node, Value* weights, int64_t spatial_axes, int64_t groups) {
   Ints order;
   for (int64_t axis = 0; axis < spatial_axes; ++axis) order.push_back(axis + 2);
-  order.insert(order.end(), {1, 0});
+  order.insert(order.end(), {0, 1});
   weights = node.transpose(weights, std::move(order));
+  if (groups == 1) return weights;
 
-  const dfp::Conv conv{.window = read_window(node, /*has_dilations=*/true).window, .groups = node.integer("group", 1)};
-  node.set_output(to_channels_first(node, node.add(conv, {x, weights, node.optional_input(2)}), spatial_axes));
+  const dfp::Dim channels = weights->type().dim(-2);
+  if (groups < 1 || groups > dfp::kMaxElements) invalid("{} groups are out of range", groups);
+  if (channels.is_number() && channels.number() % groups != 0) {
+    invalid("{} channels do not divide into {} groups", channels.number(), groups);
+  }
+  Value* count = node.ints({groups});
+  Value* kernel = node.shape(weights, 0, -2);
+  Value* inputs = node.over(node.size(weights, -2), count);
+  Value* outputs = node.size(weights, -1);
+  order = dfp::first_axes(spatial_axes + 3);
+  std::swap(order[spatial_axes], order[spatial_axes + 1]);
+  weights = node.transpose(node.reshape_to(weights, {kernel, count, inputs, outputs}), std::move(order));
+  return node.reshape_to(weights, {kernel, inputs, node.times(outputs, count)});
+}
+
+void import_conv_transpose(NodeContext& node) {
+  const int64_t spatial_axes = read_spatial_axes(node, node.input(0), node.input(1));
+  dfp::ConvTranspose op{.window = read_window(node, /*has_dilations=*/true).window,
+                        .groups = node.integer("group", 1),
+                        .output_padding = node.list("output_padding"),
+                        .sizes = node.list("output_shape")};
+  // Some exporters put the batch and the channels in front.
+  if (std::ssize(op.sizes) == spatial_axes + 2) op.sizes.erase(op.sizes.begin(), op.sizes.begin() + 2);
+  if (!op.sizes.empty()) {
+    op.window.pads.clear();
+    if (op.window.padding == dfp::Padding::kExplicit) op.window.padding = dfp::Padding::kSameLower;
+  }
+  Value* x = to_channels_last(node, node.input(0), spatial_axes);
+  Value* weights = transposed_weights(node, node.input(1), spatial_axes, op.groups);
+  node.set_output(to_channels_first(node, node.add(op, {x, weights, node.optional_input(2)}), spatial_axes));
+}
+
+void import_col2im(NodeContext& node) {
+  const dfp::Window window{
+      .strides = node.list("strides"), .dilations = node.list("dilations"), .pads = node.list("pads")};
+  node.set_output(node.add(dfp::Col2Im{window}, {node.input(0), node.input(1), node.input(2)}));
 }
 
 }  // namespace
 
+int64_t read_spatial_axes(NodeContext& node, const Value* x, const Value* weights) {
+  const dfp::TensorType& type = weights->type();
+  if (const Ints kernel = node.list("kernel_shape"); !kernel.empty()) {
+    dfp::Dims shape(2);
+    shape.insert(shape.end(), kernel.begin(), kernel.end());
+    if (!compatible(type, {type.element, shape})) {
+      invalid("kernel_shape is {}, but the weights are {}", dfp::to_string(kernel), to_string(type));
+    }
+    return std::ssize(kernel);
+  }
+  if (type.has_rank()) return type.rank() - 2;
+  if (x->type().has_rank()) return x->type().rank() - 2;
+  unsupported("needs the attribute 'kernel_shape' when the ranks of its input and weights are both unknown");
+}
+
+Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes) {
+  Ints order;
+  for (int64_t axis = 0; axis < spatial_axes; ++axis) order.push_back(axis + 2);
+  order.insert(order.end(), {1, 0});
+  return node.transpose(weights, std::move(order));
+}
+
+Value* convolve(NodeContext& node, Value* x, Value* weights, Value* bias) {
+  const dfp::Conv conv{.window = read_window(node, /*has_dilations=*/true).window, .groups = node.integer("group", 1)};
+  return node.add(conv, {x, weights, bias});
+}
+
 OnnxOperators convolution_operators() {
   return {
+      {"Col2Im", import_col2im, 18},
       {"Conv", import_conv},
+      {"ConvTranspose", import_conv_transpose},
+      {"com.microsoft.FusedConv", import_fused_conv},
   };
 }
 

@@ -1,20 +1,16 @@
 // Importing matrix products.
-#include "dfp-format/ops/linear.h"
-#include "compiler/importer/node_context.h"
+#include "compiler/importer/operators/linear.h"
+
+#include <algorithm>
+
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/expected_shape.h"
+#include "compiler/importer/operators/fused_activation.h"
 
 namespace mxflow::importer {
 namespace {
 
-void import_matmul(NodeContext& node) { node.set_output(node.add(dfp::MatMul{}, {node.input(0), node.input(1)})); }
-
-Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed) {
-  Value* matrix = node.input(index);
-  if (matrix->type().has_rank() && matrix->type().rank() != 2) {
-    invalid("input {} must be a matrix, not {}", index, to_string(matrix->type()));
-  }
-  return node.flag(transposed) ? node.transpose(matrix, {1, 0}) : matrix;
-}
+void import_matmul(NodeContext& node) { node.set_output(node.matmul(node.input(0), node.input(1))); }
 
 bool holds_exactly(ElementType type, double value) {
   return dfp::to_doubles(dfp::tensor_from_doubles(type, {}, {&value, 1}).view())[0] == value;
@@ -30,37 +26,84 @@ Value* scaled(NodeContext& node, Value* x, float factor) {
   return factor == 1 ? x : node.binary(dfp::BinaryFunction::kMultiply, x, node.scalar(x->type().element, factor));
 }
 
-void import_gemm(NodeContext& node) {
+void require_one_type(const Value* a, const Value* b) {
+  if (b == nullptr || a->type().element == b->type().element) return;
+  invalid("inputs must have one element type, not {} and {}", name_of(a->type().element), name_of(b->type().element));
+}
+
+Value* gemm(NodeContext& node, Value* c, bool broadcasts) {
   Value* a = gemm_matrix(node, 0, "transA");
   Value* b = gemm_matrix(node, 1, "transB");
-  Value* c = node.opset() >= 11 ? node.optional_input(2) : node.input(2);
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
-  const ElementType given = a->type().element;
-  for (const Value* other : {b, c}) {
-    if (other == nullptr || other->type().element == given) continue;
-    invalid("inputs must have one element type, not {} and {}", name_of(given), name_of(other->type().element));
-  }
+  require_one_type(a, b);
+  require_one_type(a, c);
 
-  const ElementType type = gemm_type(given, alpha, beta);
-  Value* y = scaled(node, node.add(dfp::MatMul{}, {node.cast(a, type), node.cast(b, type)}), alpha);
+  const ElementType type = gemm_type(a->type().element, alpha, beta);
+  Value* y = scaled(node, node.matmul(node.cast(a, type), node.cast(b, type)), alpha);
   // As in BLAS, a beta of 0 leaves C unread, so its NaNs do not spread.
   if (c != nullptr && beta != 0) {
-    const dfp::TensorType product = y->type();
-    y = node.binary(dfp::BinaryFunction::kAdd, y, scaled(node, node.cast(c, type), beta));
-    if (!compatible(y->type(), product)) {
-      invalid("C is {}, which does not broadcast to the product's {}", to_string(c->type()), to_string(product));
-    }
+    if (!broadcasts) c = require_shape_of(node, c, y, "C");
+    y = broadcast_onto(node, dfp::BinaryFunction::kAdd, y, scaled(node, node.cast(c, type), beta), "C");
   }
-  node.set_output(node.cast(y, given));
+  return node.cast(y, a->type().element);
+}
+
+void import_gemm(NodeContext& node) {
+  Value* c = node.opset() >= 11 ? node.optional_input(2) : node.input(2);
+  node.set_output(gemm(node, c, /*broadcasts=*/node.opset() >= 7 || node.integer("broadcast", 0) != 0));
+}
+
+void import_fused_gemm(NodeContext& node) {
+  const FusedActivation activation{.name = node.find<std::string>("activation").value_or(""),
+                                   .alpha = node.find<float>("activation_alpha"),
+                                   .beta = node.find<float>("activation_beta"),
+                                   .gamma = node.find<float>("activation_gamma")};
+  node.set_output(activate(node, gemm(node, node.optional_input(2), /*broadcasts=*/true), activation));
+}
+
+// `batch_flag` moves the first axis behind the other batch axes. Then `matrix_flag` swaps the last two.
+Value* fused_matmul_operand(NodeContext& node, size_t index, std::string_view batch_flag,
+                            std::string_view matrix_flag) {
+  Value* x = node.input(index);
+  const bool rotates = node.flag(batch_flag);
+  const bool swaps = node.flag(matrix_flag);
+  if (!rotates && !swaps) return x;
+  Ints order = dfp::first_axes(NodeContext::rank_of(x));
+  if (rotates && order.size() < 3) invalid("{} needs an input of rank 3 or more, not {}", batch_flag, order.size());
+  if (order.size() < 2) return x;
+  if (rotates) std::rotate(order.begin(), order.begin() + 1, order.end() - 1);
+  if (swaps) std::reverse(order.end() - 2, order.end());
+  return node.transpose(x, std::move(order));
+}
+
+void import_fused_matmul(NodeContext& node) {
+  Value* a = fused_matmul_operand(node, 0, "transBatchA", "transA");
+  Value* b = fused_matmul_operand(node, 1, "transBatchB", "transB");
+  require_one_type(a, b);
+  const float alpha = node.real("alpha", 1);
+  const ElementType type = gemm_type(a->type().element, alpha, 1);
+  Value* y = scaled(node, node.matmul(node.cast(a, type), node.cast(b, type)), alpha);
+  node.set_output(node.cast(y, a->type().element));
 }
 
 }  // namespace
+
+Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed) {
+  Value* matrix = node.input(index);
+  if (matrix->type().has_rank() && matrix->type().rank() != 2) {
+    invalid("input {} must be a matrix, not {}", index, to_string(matrix->type()));
+  }
+  if (node.flag(transposed)) return node.transpose(matrix, {1, 0});
+  return matrix->type().has_rank() ? matrix : node.transpose(matrix, {0, 1});  // This one only checks the rank.
+}
 
 OnnxOperators linear_operators() {
   return {
       {"Gemm", import_gemm},
       {"MatMul", import_matmul},
+      {"com.microsoft.FusedGemm", import_fused_gemm},
+      {"com.microsoft.FusedMatMul", import_fused_matmul, 1, "Transposing an input of open rank"},
   };
 }
 

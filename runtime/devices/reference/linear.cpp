@@ -1,4 +1,4 @@
-// Reference kernels of convolution and the matrix product.
+// Reference kernels of convolution, its transpose, and the matrix product.
 #include "dfp-format/ops/linear.h"
 
 #include <algorithm>
@@ -22,10 +22,49 @@ void add_product(const Value* row, const Value* matrix, int64_t k, int64_t n, in
   }
 }
 
-Kernel conv(const Call& call) {
-  const auto& op = *call.op->as<dfp::Conv>();
-  const WindowWalk window(call.input(0).dim(0).number(), op.axes(call.operands()));
-  const Access<double> access(call.output().element);
+// As WindowWalk, for the transpose of the convolution that `axes` describe.
+class TransposedWalk {
+ public:
+  TransposedWalk(int64_t batch, std::vector<dfp::WindowAxis> axes) : axes_(std::move(axes)), output_pixels_(batch) {
+    for (const dfp::WindowAxis& axis : axes_) output_pixels_ *= axis.input;
+  }
+
+  int64_t output_pixels() const { return output_pixels_; }
+
+  // Calls `visit(tap, input pixel)` for the taps that add to an output pixel.
+  template <class Visit>
+  void for_each_tap(int64_t output_pixel, const Visit& visit) const {
+    Position position{};
+    for (size_t index = axes_.size(); index-- > 0;) {
+      position[index] = output_pixel % axes_[index].input;
+      output_pixel /= axes_[index].input;
+    }
+    walk(position, 0, 0, output_pixel, visit);
+  }
+
+ private:
+  using Position = std::array<int64_t, dfp::kMaxRank>;
+
+  template <class Visit>
+  void walk(const Position& position, size_t index, int64_t tap, int64_t pixel, const Visit& visit) const {
+    if (index == axes_.size()) return visit(tap, pixel);
+    const dfp::WindowAxis& axis = axes_[index];
+    for (int64_t t = 0; t < axis.kernel; ++t) {
+      const int64_t distance = position[index] - axis.source(0, t);
+      if (distance < 0) return;
+      if (distance % axis.stride != 0 || distance / axis.stride >= axis.output) continue;
+      walk(position, index + 1, tap * axis.kernel + t, pixel * axis.output + distance / axis.stride, visit);
+    }
+  }
+
+  std::vector<dfp::WindowAxis> axes_;
+  int64_t output_pixels_;
+};
+
+template <class Value, class Walk, class Op>
+Kernel convolution(const Call& call, const Op& op) {
+  const Walk window(call.input(0).dim(0).number(), op.axes(call.operands()));
+  const Access<Value> access(call.output().element);
   const int64_t channels = call.input(0).dim(-1).number();
   const int64_t output_channels = call.output().dim(-1).number();
   const int64_t groups = op.groups;
@@ -35,20 +74,20 @@ Kernel conv(const Call& call) {
   const bool has_bias = call.has(2);
 
   Kernel kernel;
-  const ScratchArray<double> weight_array(kernel, weight_count);
-  const ScratchArray<double> pixel_array(kernel, channels);
-  const ScratchArray<double> sum_array(kernel, output_channels);
+  const ScratchArray<Value> weight_array(kernel, weight_count);
+  const ScratchArray<Value> pixel_array(kernel, channels);
+  const ScratchArray<Value> sum_array(kernel, output_channels);
   kernel.run = [=](const Buffers& buffers) {
-    double* weights = weight_array.in(buffers);
-    double* pixel = pixel_array.in(buffers);
-    double* sums = sum_array.in(buffers);
+    Value* weights = weight_array.in(buffers);
+    Value* pixel = pixel_array.in(buffers);
+    Value* sums = sum_array.in(buffers);
     access.load(buffers.inputs[1], 0, weight_count, weights);
     for (int64_t output = 0; output < window.output_pixels(); ++output) {
-      std::fill_n(sums, output_channels, 0.0);
+      std::fill_n(sums, output_channels, Value{0});
       if (has_bias) access.load(buffers.inputs[2], 0, output_channels, sums);
       window.for_each_tap(output, [&](int64_t tap, int64_t input) {
         access.load(buffers.inputs[0], input * channels, channels, pixel);
-        const double* matrix = weights + tap * group_inputs * output_channels;
+        const Value* matrix = weights + tap * group_inputs * output_channels;
         for (int64_t group = 0; group < groups; ++group) {
           add_product(pixel + group * group_inputs, matrix + group * group_outputs, group_inputs, group_outputs,
                       output_channels, sums + group * group_outputs);
@@ -58,6 +97,49 @@ Kernel conv(const Call& call) {
     }
   };
   return kernel;
+}
+
+// Sums of products that wrap around have the same bits, signed or not.
+Kernel conv(const Call& call) {
+  const auto& op = *call.op->as<dfp::Conv>();
+  return dfp::is_float(call.output().element) ? convolution<double, WindowWalk>(call, op)
+                                              : convolution<uint64_t, WindowWalk>(call, op);
+}
+
+Kernel conv_transpose(const Call& call) {
+  return convolution<double, TransposedWalk>(call, *call.op->as<dfp::ConvTranspose>());
+}
+
+template <class Value>
+Kernel col2im_in(const Call& call) {
+  const WindowWalk window(1, call.op->as<dfp::Col2Im>()->axes(call.operands()));
+  const Access<Value> access(call.output().element);
+  const int64_t planes = call.output().dim(0).number() * call.output().dim(1).number();
+  const int64_t area = call.output().element_count() / planes;
+  const int64_t plane_inputs = call.input(0).element_count() / planes;
+
+  Kernel kernel;
+  const ScratchArray<Value> column_array(kernel, plane_inputs);
+  const ScratchArray<Value> sum_array(kernel, area);
+  kernel.run = [=](const Buffers& buffers) {
+    Value* columns = column_array.in(buffers);
+    Value* sums = sum_array.in(buffers);
+    const int64_t positions = window.output_pixels();
+    for (int64_t plane = 0; plane < planes; ++plane) {
+      access.load(buffers.inputs[0], plane * plane_inputs, plane_inputs, columns);
+      std::fill_n(sums, area, Value{0});
+      for (int64_t position = 0; position < positions; ++position) {
+        window.for_each_tap(position,
+                            [&](int64_t tap, int64_t place) { sums[place] += columns[tap * positions + position]; });
+      }
+      access.store(buffers.outputs[0], plane * area, area, sums);
+    }
+  };
+  return kernel;
+}
+
+Kernel col2im(const Call& call) {
+  return dfp::is_float(call.output().element) ? col2im_in<double>(call) : col2im_in<uint64_t>(call);
 }
 
 // The axes of a matmul's operand that come before its matrices.
@@ -105,13 +187,14 @@ Kernel matmul_in(const Call& call) {
   return kernel;
 }
 
-// Sums of products that wrap around have the same bits, signed or not.
 Kernel matmul(const Call& call) {
   return dfp::is_float(call.output().element) ? matmul_in<double>(call) : matmul_in<uint64_t>(call);
 }
 
 }  // namespace
 
-std::vector<KernelEntry> linear_kernels() { return {{"conv", conv}, {"matmul", matmul}}; }
+std::vector<KernelEntry> linear_kernels() {
+  return {{"conv", conv}, {"conv_transpose", conv_transpose}, {"col2im", col2im}, {"matmul", matmul}};
+}
 
 }  // namespace mxflow::runtime::reference

@@ -113,7 +113,7 @@ TEST(Reference, MatMul) {
 }
 
 TEST(Reference, Conv) {
-  expect_results_for(Kind::kFloat, {{"conv", "T[1,3,3,1] T[2,2,1,1] T[1]{100}", "T[1,2,2,1]{137,147,167,177}"}});
+  expect_results_for(Kind::kNumber, {{"conv", "T[1,3,3,1] T[2,2,1,1] T[1]{10}", "T[1,2,2,1]{47,57,77,87}"}});
   expect_results({
       {"conv", "[2,1,2] [1,2,3]", "[2,1,3]{9,12,15,19,26,33}"},
       {"conv pads=[1,2]", "[1,3,1] [2,1,1]{10,1}", "[1,5,1]{1,12,23,30,0}"},

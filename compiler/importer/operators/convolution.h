@@ -1,0 +1,17 @@
+// What the kinds of convolution share.
+#pragma once
+
+#include "compiler/importer/node_context.h"
+
+namespace mxflow::importer {
+
+// How many spatial axes a convolution of x has. Checks `kernel_shape` against the weights, which are in ONNX's layout.
+int64_t read_spatial_axes(NodeContext& node, const Value* x, const Value* weights);
+
+// [output channels, channels / groups, kernel...] to [kernel..., channels / groups, output channels].
+Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes);
+
+// The convolution that the node's attributes describe, of operands in the core's layouts. The bias may be null.
+Value* convolve(NodeContext& node, Value* x, Value* weights, Value* bias);
+
+}  // namespace mxflow::importer

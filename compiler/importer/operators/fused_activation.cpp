@@ -1,0 +1,63 @@
+// The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm.
+#include "compiler/importer/operators/fused_activation.h"
+
+namespace mxflow::importer {
+namespace {
+
+using enum dfp::UnaryFunction;
+
+constexpr float kInfinity = std::numeric_limits<float>::infinity();
+
+// Null unless the activation is one core function.
+Value* simple_activation(NodeContext& node, Value* x, const FusedActivation& given) {
+  struct Entry {
+    std::string_view name;
+    dfp::UnaryFunction function;
+    float alpha = 0;
+    float beta = 0;
+  };
+  constexpr std::array kEntries{
+      Entry{"Clip", kClamp, -kInfinity, kInfinity},
+      Entry{"Elu", kElu, 1},
+      Entry{"HardSigmoid", kHardSigmoid, 0.2F, 0.5F},
+      Entry{"HardSwish", kHardSwish},
+      Entry{"LeakyRelu", kLeakyRelu, 0.01F},
+      Entry{"Sigmoid", kSigmoid},
+      Entry{"Softplus", kSoftplus},
+      Entry{"Tanh", kTanh},
+  };
+  if (given.name == "Relu") return node.unary(kClamp, x, 0, kInfinity);
+  for (const Entry& entry : kEntries) {
+    if (entry.name != given.name) continue;
+    return node.unary(entry.function, x, given.alpha.value_or(entry.alpha), given.beta.value_or(entry.beta));
+  }
+  return nullptr;
+}
+
+Value* composite_activation(NodeContext& node, Value* x, const FusedActivation& given) {
+  if (given.name == "Selu") {
+    Value* elu = node.unary(kElu, x, given.alpha.value_or(1.6732632F));
+    return node.times(elu, node.like(x, given.gamma.value_or(1.050701F)));
+  }
+  if (given.name == "Softsign") return node.over(x, node.plus(node.unary(kAbs, x), node.like(x, 1)));
+  Value* alpha = node.like(x, given.alpha.value_or(1));
+  if (given.name == "ThresholdedRelu") return node.select(node.less(alpha, x), x, node.like(x, 0));
+  if (given.name != "ScaledTanh" && given.name != "ParametricSoftplus") {
+    unsupported("the activation {} is not supported", quote(given.name));
+  }
+  Value* scaled = node.times(x, node.like(x, given.beta.value_or(1)));
+  return node.times(node.unary(given.name == "ScaledTanh" ? kTanh : kSoftplus, scaled), alpha);
+}
+
+}  // namespace
+
+Value* activate(NodeContext& node, Value* x, const FusedActivation& activation) {
+  if (activation.name.empty()) return x;
+  if (Value* y = simple_activation(node, x, activation)) return y;
+  const ElementType type = x->type().element;
+  if (!dfp::is_float(type)) invalid("an activation needs a floating-point input, not {}", to_string(x->type()));
+  Value* wide = dfp::size_of(type) == 2 ? node.cast(x, ElementType::kFloat32) : x;
+  return node.cast(composite_activation(node, wide, activation), type);
+}
+
+}  // namespace mxflow::importer
