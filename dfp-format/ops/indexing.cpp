@@ -82,9 +82,14 @@ Types BitCast::infer(const Operands& operands) const {
   return {{to, x.shape}};
 }
 
+Types Require::infer(const Operands& operands) const {
+  operands.require_element(1, ElementType::kBool, "the condition");
+  return {operands.type(0)};
+}
+
 std::vector<OpInfo> indexing_ops() {
-  return {describe<GatherElements>(), describe<GatherNd>(), describe<ScatterElements>(),
-          describe<ScatterNd>(),      describe<Find>(),     describe<BitCast>()};
+  return {describe<GatherElements>(), describe<GatherNd>(), describe<ScatterElements>(), describe<ScatterNd>(),
+          describe<Find>(),           describe<BitCast>(),  describe<Require>()};
 }
 
 }  // namespace mxflow::dfp

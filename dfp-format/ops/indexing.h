@@ -75,4 +75,14 @@ struct BitCast {
   Types infer(const Operands& operands) const;
 };
 
+// (x, condition): x. Unless x is empty, running it is an error if any of the condition's bools is false. It guards the
+// indices and other data that a model gives to an operator, where the operators that use them would not object.
+struct Require {
+  static constexpr Signature kSignature{.name = "require", .required = 2, .most = 2};
+  std::string message;
+
+  void fields(Fields& field) { field("message", message); }
+  Types infer(const Operands& operands) const;
+};
+
 }  // namespace mxflow::dfp

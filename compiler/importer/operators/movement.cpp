@@ -2,6 +2,7 @@
 #include "dfp-format/ops/movement.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/checks.h"
 
 namespace mxflow::importer {
 namespace {
@@ -32,9 +33,13 @@ void import_split(NodeContext& node) {
       invalid("needs either the input 'split' or the attribute 'num_outputs', but has {}", parts ? "both" : "neither");
     }
     if (parts && *parts != split.parts) invalid("num_outputs is {}, but there are {} outputs", *parts, split.parts);
-  } else if (sizes == nullptr && x->type().has_rank()) {
-    const dfp::Dim size = x->type().dim(dfp::normalize_axis(split.axis, x->type().rank()));
-    if (size.is_number() && size.number() % split.parts != 0) {
+  } else if (sizes == nullptr) {
+    const dfp::TensorType& type = x->type();
+    const dfp::Dim size = type.has_rank() ? type.dim(dfp::normalize_axis(split.axis, type.rank())) : dfp::Dim();
+    if (!size.is_number()) {
+      // These sizes do not add up unless the parts are equal, as the older opsets demand.
+      sizes = node.over(node.gather(node.shape(x), node.ints(Ints(split.parts, split.axis))), node.index(split.parts));
+    } else if (size.number() % split.parts != 0) {
       invalid("cannot split a size of {} into {} equal parts", size.number(), split.parts);
     }
   }
@@ -77,6 +82,17 @@ Value* interleave(NodeContext& node, Value* a, Value* b) {
   return node.gather(node.concat({a, b}), node.ints(order));
 }
 
+// For a rank that cannot be doubled.
+Value* tile_by_gathers(NodeContext& node, Value* x, Value* repeats) {
+  repeats = provided(node, repeats, node.less_or_equal(node.index(0), repeats), "a repeat is negative");
+  for (int64_t axis = 0; axis < x->type().rank(); ++axis) {
+    Value* size = node.size(x, axis);
+    Value* places = node.iota(node.times(size, node.slice(repeats, 0, axis, axis + 1)));
+    x = node.gather(x, node.binary(dfp::BinaryFunction::kModulo, places, size), axis);
+  }
+  return x;
+}
+
 // Each axis gets a new one in front of it, which is broadcast and then merged with it.
 void import_tile(NodeContext& node) {
   Value* x = node.input(0);
@@ -88,9 +104,12 @@ void import_tile(NodeContext& node) {
   }
   Value* rank = node.shape(sizes);
   if (x->type().has_rank()) {
-    if (2 * x->type().rank() > dfp::kMaxRank) unsupported("cannot tile more than {} axes", dfp::kMaxRank / 2);
     rank = node.ints({x->type().rank()});
     if (!repeats->type().is_static()) repeats = node.reshape_to(repeats, {rank});
+    if (2 * x->type().rank() > dfp::kMaxRank) {
+      node.set_output(tile_by_gathers(node, x, repeats));
+      return;
+    }
   }
   Value* ones = node.expand(node.index(1), rank);
   Value* spread = node.reshape_to(x, {interleave(node, ones, sizes)});
@@ -98,18 +117,76 @@ void import_tile(NodeContext& node) {
   node.set_output(node.reshape_to(tiles, {node.times(sizes, repeats)}));
 }
 
+// An odd difference rounds toward zero at the start, whether it crops or pads.
+void import_center_crop_pad(NodeContext& node) {
+  Value* x = node.input(0);
+  const std::optional<Ints> named = node.find<Ints>("axes");
+  Value* axes = named ? node.ints(*named) : node.axes_from(x, 0);
+  Value* target = node.input(1);
+  if (!dfp::is_integer(target->type().element) ||
+      !compatible({ElementType::kInt64, target->type().shape}, axes->type())) {
+    invalid("the shape must be one integer for each axis, not {}", to_string(target->type()));
+  }
+  target = node.reshape_to(node.cast(target, ElementType::kInt64), {node.shape(axes)});
+  Value* growth = node.minus(target, node.gather(node.shape(x), axes));
+  Value* before = node.over(growth, node.index(2));
+  node.set_output(node.add(dfp::Pad{}, {x, node.concat({before, node.minus(growth, before)}), nullptr, axes}));
+}
+
+int64_t block_size(NodeContext& node) {
+  const auto size = node.require<int64_t>("blocksize");
+  if (size < 1 || size > dfp::kMaxElements / size) invalid("a block size of {} is out of range", size);
+  return size;
+}
+
+// The size of an axis over `divisor`. If that is open and leaves a remainder, the reshape that uses it fails.
+Value* divided_size(NodeContext& node, Value* x, int64_t axis, int64_t divisor) {
+  const dfp::Dim size = x->type().dim(axis);
+  if (size.is_number() && size.number() % divisor != 0) {
+    invalid("axis {} of {} does not divide by {}", axis, to_string(x->type()), divisor);
+  }
+  return node.over(node.size(x, axis), node.index(divisor));
+}
+
+void import_depth_to_space(NodeContext& node) {
+  Value* x = with_rank(node, node.input(0), 4, "the input");
+  const int64_t size = block_size(node);
+  const bool channels_first = node.opset() >= 11 && node.choice("mode", std::array{"DCR", "CRD"}) == 1;
+  Value* batch = node.size(x, 0);
+  Value* channels = divided_size(node, x, 1, size * size);
+  Value* block = node.ints({size, size});
+  Value* pixels = node.shape(x, 2);
+  Value* y = channels_first ? node.transpose(node.reshape_to(x, {batch, channels, block, pixels}), {0, 1, 4, 2, 5, 3})
+                            : node.transpose(node.reshape_to(x, {batch, block, channels, pixels}), {0, 3, 4, 1, 5, 2});
+  node.set_output(node.reshape_to(y, {batch, channels, node.times(pixels, block)}));
+}
+
+void import_space_to_depth(NodeContext& node) {
+  Value* x = with_rank(node, node.input(0), 4, "the input");
+  const int64_t size = block_size(node);
+  Value* side = node.ints({size});
+  Value* rows = divided_size(node, x, 2, size);
+  Value* columns = divided_size(node, x, 3, size);
+  Value* y = node.transpose(node.reshape_to(x, {node.shape(x, 0, 2), rows, side, columns, side}), {0, 3, 5, 1, 2, 4});
+  Value* channels = node.times(node.size(x, 1), node.index(size * size));
+  node.set_output(node.reshape_to(y, {node.size(x, 0), channels, rows, columns}));
+}
+
 }  // namespace
 
 OnnxOperators movement_operators() {
   // clang-format off
   return {
+      {"CenterCropPad", import_center_crop_pad, 18},
       {"Concat", import_concat},
+      {"DepthToSpace", import_depth_to_space},
       {"Expand", import_expand, 8},
       {"Gather", import_gather},
       {"Pad", import_pad},
       {"Slice", import_slice},
+      {"SpaceToDepth", import_space_to_depth},
       {"Split", import_split},
-      {"Tile", import_tile, 1, "More than 8 axes"},
+      {"Tile", import_tile, 1, "An open rank that turns out above 8"},
       {"Transpose", import_transpose},
   };
   // clang-format on

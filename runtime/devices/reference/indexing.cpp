@@ -180,11 +180,25 @@ Kernel bit_cast(const Call& call) {
   }};
 }
 
+Kernel require(const Call& call) {
+  return {[message = printable(call.op->as<dfp::Require>()->message), count = call.input(1).element_count(),
+           bytes = call.output().byte_size()](const Buffers& buffers) {
+    const bool* condition = buffers.input<bool>(1);
+    if (std::count(condition, condition + count, false) > 0) invalid("{}", message);
+    std::memcpy(buffers.outputs[0], buffers.inputs[0], bytes);
+  }};
+}
+
 }  // namespace
 
 std::vector<KernelEntry> indexing_kernels() {
-  return {{"gather_elements", gather_elements}, {"gather_nd", gather_nd}, {"scatter_elements", scatter_elements},
-          {"scatter_nd", scatter_nd},           {"find", find},           {"bit_cast", bit_cast}};
+  return {{"gather_elements", gather_elements},
+          {"gather_nd", gather_nd},
+          {"scatter_elements", scatter_elements},
+          {"scatter_nd", scatter_nd},
+          {"find", find},
+          {"bit_cast", bit_cast},
+          {"require", require}};
 }
 
 }  // namespace mxflow::runtime::reference

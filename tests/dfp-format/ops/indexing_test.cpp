@@ -25,6 +25,7 @@ const AddRuleCases kCases(
         {"find", "bool[*]", "int64[?,?] int64[1]"},
         {"bit_cast to=int32", "[2,3]", "int32[2,3]"},
         {"bit_cast to=bool", "int8[*]", "bool[*]"},
+        {"require", "int8[2,3] bool[4]", "int8[2,3]"},
     },
     {
         {"gather_elements", "[2] [2]", "indices must be int32 or int64"},
@@ -41,6 +42,7 @@ const AddRuleCases kCases(
         {"scatter_nd", "[4,5] int64[2,1] [2]", "the updates must be float32[2,5]"},
         {"find", "[2]", "must be bool"},
         {"bit_cast to=float16", "[2]", "differ in width"},
+        {"require", "[2] [2]", "the condition must be bool"},
     });
 
 }  // namespace
