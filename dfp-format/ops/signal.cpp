@@ -1,8 +1,81 @@
-// Rules of the signal operators.
+// Rules of the Fourier transform and the determinant.
+#include "dfp-format/ops/signal.h"
+
+#include <cmath>
+
 #include "dfp-format/ops/families.h"
 
 namespace mxflow::dfp {
+namespace {
 
-std::vector<OpInfo> signal_ops() { return {}; }
+Dim single_integer(const Operands& operands, size_t index, std::string_view role) {
+  operands.require_single(index, role);
+  const std::optional<Dims> list = operands.dims(index, role);
+  return list ? list->front() : Dim();
+}
+
+}  // namespace
+
+std::optional<int64_t> Dft::axis(const Operands& operands) {
+  const TensorType& x = operands.type(0);
+  const Dim given = single_integer(operands, 1, "the axis");
+  if (!given.is_number() || !x.has_rank()) return std::nullopt;
+  const int64_t axis = normalize_axis(given.number(), x.rank());
+  if (axis == x.rank() - 1) invalid("axis {} holds the real and imaginary parts", given.number());
+  return axis;
+}
+
+Dim Dft::length(const Operands& operands) const {
+  Dim n;
+  if (operands.has(2)) {
+    n = single_integer(operands, 2, "the length");
+  } else if (const std::optional<int64_t> along = axis(operands)) {
+    n = operands.type(0).dim(*along);
+    if (inverse && one_sided) n = n.is_number() ? Dim(2 * (n.number() - 1)) : Dim();
+  }
+  if (n.is_number() && (n.number() < 1 || n.number() > kMaxElements)) {
+    invalid("a transform's length of {} is out of range", n.number());
+  }
+  return n;
+}
+
+Types Dft::infer(const Operands& operands) const {
+  operands.require_float(0);
+  const TensorType& x = operands.type(0);
+  if (x.has_rank() && (x.rank() < 2 || (conflict(x.dim(-1), 1) && conflict(x.dim(-1), 2)))) {
+    invalid("needs an input of rank 2 or more whose last size is 1 or 2, not {}", to_string(x));
+  }
+  const std::optional<int64_t> along = axis(operands);
+  Dim size = length(operands);
+  if (!x.has_rank()) return {{x.element}};
+  if (one_sided && !inverse) size = size.is_number() ? Dim(size.number() / 2 + 1) : Dim();
+  Dims shape = along ? *x.shape : Dims(x.rank());
+  if (along) shape[*along] = size;
+  shape.back() = inverse && one_sided ? 1 : 2;
+  return {{x.element, std::move(shape)}};
+}
+
+// The customary count, 5 n log2(n) for each transform.
+double Dft::flops(const Operands& operands, const Types& results) const {
+  const TensorType& y = results[0];
+  const int64_t lines = y.element_count() / y.dim(*axis(operands)).number() / y.dim(-1).number();
+  const auto n = static_cast<double>(length(operands).number());
+  return 5 * n * std::log2(n) * static_cast<double>(lines);
+}
+
+Types Determinant::infer(const Operands& operands) const {
+  operands.require_float(0);
+  const TensorType& x = operands.type(0);
+  if (!x.has_rank()) return {{x.element}};
+  if (x.rank() < 2 || conflict(x.dim(-1), x.dim(-2))) invalid("needs square matrices, not {}", to_string(x));
+  return {{x.element, Dims(x.shape->begin(), x.shape->end() - 2)}};
+}
+
+double Determinant::flops(const Operands& operands, const Types& /*results*/) const {
+  const TensorType& x = operands.type(0);
+  return 2 * static_cast<double>(x.element_count()) * static_cast<double>(x.dim(-1).number()) / 3;
+}
+
+std::vector<OpInfo> signal_ops() { return {describe<Dft>(), describe<Determinant>()}; }
 
 }  // namespace mxflow::dfp

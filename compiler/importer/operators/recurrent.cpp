@@ -100,27 +100,39 @@ std::vector<Recurrence> read_directions(NodeContext& node, Cell cell) {
   return directions;
 }
 
+// The weights of all directions, with the gates along axis 1, or along axis 2 as a matmul takes them.
+struct Weights {
+  Value* input;
+  Value* recurrent;
+  bool gates_last = false;
+};
+
 // A layer's inputs. Those with an axis of directions are checked to have `count` of them.
 class Layer {
  public:
-  Layer(NodeContext& node, const Recurrence& op, int64_t count)
-      : node_(&node), sizes_(node), count_(count), batch_first_(node.opset() >= 14 && node.flag("layout")) {
+  Layer(NodeContext& node, const Recurrence& op, int64_t count, Weights weights)
+      : node_(&node),
+        sizes_(node),
+        count_(count),
+        batch_first_(!weights.gates_last && node.opset() >= 14 && node.flag("layout")),
+        weights_(weights) {
     const auto optional = [&](size_t index) {
       return index < 6 || op.is_lstm() ? node.optional_input(index) : nullptr;
     };
     type_ = common_float_type(
-        {node.input(0), node.input(1), node.input(2), optional(3), optional(5), optional(6), optional(7)});
+        {node.input(0), weights.input, weights.recurrent, optional(3), optional(5), optional(6), optional(7)});
     const auto checked = [&](size_t index, std::string_view role, llvm::ArrayRef<Size> sizes) {
       return optional(index) != nullptr ? sizes_.require(optional(index), role, sizes).value : nullptr;
     };
 
     const std::optional<int64_t> hidden_size = node.find<int64_t>("hidden_size");
-    hidden_ = hidden_size ? Size(*hidden_size) : sizes_.require_rank(node.input(2), "R", 3)[2];
+    hidden_ =
+        hidden_size ? Size(*hidden_size) : sizes_.require_rank(weights.recurrent, "R", 3)[weights.gates_last ? 1 : 2];
     width_ = sizes_.product(hidden_, op.gates());
     x_ = node.cast(checked(0, "X", {{}, {}, {}}), type_);
     if (batch_first_) x_ = node.transpose(x_, {1, 0, 2});
-    input_weights_ = checked(1, "W", {count, width_, {}});
-    recurrent_weights_ = checked(2, "R", {count, width_, hidden_});
+    weights_.input = checked_weights(weights.input, "W", {});
+    weights_.recurrent = checked_weights(weights.recurrent, "R", hidden_);
     biases_ = checked(3, "B", {count, sizes_.product(width_, 2)});
     lengths_ = optional(4);
     std::array<Size, 3> state_sizes;
@@ -134,10 +146,8 @@ class Layer {
     const auto part = [&](Value* x, int64_t axis = 0) {
       return x != nullptr ? node_->cast(pick(x, direction, axis), type_) : nullptr;
     };
-    // The cast comes last, so that what precedes it folds for 16-bit weights too.
-    const auto matrix = [&](Value* x) { return node_->cast(node_->transpose(pick(x, direction, 0), {1, 0}), type_); };
 
-    Value* projected = node_->matmul(x_, matrix(input_weights_));
+    Value* projected = node_->matmul(x_, matrix(weights_.input, direction));
     Value* inner_bias = nullptr;
     if (Value* both = part(biases_)) {
       Value* recurrent = tail(both, width_);
@@ -148,7 +158,7 @@ class Layer {
       }
       projected = node_->plus(projected, node_->plus(head(both, width_), recurrent));
     }
-    return node_->node(op, {projected, matrix(recurrent_weights_), lengths_, part(state_, state_axis()),
+    return node_->node(op, {projected, matrix(weights_.recurrent, direction), lengths_, part(state_, state_axis()),
                             part(memory_, state_axis()), part(peepholes_), inner_bias});
   }
 
@@ -167,6 +177,17 @@ class Layer {
   // Where a state has its directions.
   int64_t state_axis() const { return batch_first_ ? 1 : 0; }
 
+  Value* checked_weights(Value* x, std::string_view role, Size depth) const {
+    if (weights_.gates_last) return sizes_.require(x, role, {count_, depth, width_}).value;
+    return sizes_.require(x, role, {count_, width_, depth}).value;
+  }
+
+  // The cast comes last, so that what precedes it folds for 16-bit weights too.
+  Value* matrix(Value* weights, int64_t direction) const {
+    Value* x = pick(weights, direction, 0);
+    return node_->cast(weights_.gates_last ? x : node_->transpose(x, {1, 0}), type_);
+  }
+
   Value* pick(Value* x, int64_t direction, int64_t axis) const {
     return count_ == 1 ? node_->squeeze(x, {axis}) : node_->gather(x, node_->index(direction), axis);
   }
@@ -179,12 +200,11 @@ class Layer {
   Sizes sizes_;
   int64_t count_;
   bool batch_first_;
+  Weights weights_;
   ElementType type_;
   Size hidden_;
   Size width_;  // Of all gates together.
   Value* x_;
-  Value* input_weights_;
-  Value* recurrent_weights_;
   Value* biases_;
   Value* lengths_;
   Value* state_;
@@ -192,25 +212,49 @@ class Layer {
   Value* peepholes_;
 };
 
-void import_layer(NodeContext& node, Cell cell) {
-  // It only said whether the first output may be left out.
-  if (node.opset() < 7) node.flag("output_sequence");
+void import_layer(NodeContext& node, Cell cell, Weights weights) {
   const std::vector<Recurrence> directions = read_directions(node, cell);
-  const Layer layer(node, directions[0], std::ssize(directions));
+  const Layer layer(node, directions[0], std::ssize(directions), weights);
   std::vector<ir::Node*> runs;
   runs.reserve(directions.size());
   for (const Recurrence& op : directions) runs.push_back(layer.run(op, std::ssize(runs)));
   for (size_t index = 0; index < runs[0]->output_count(); ++index) layer.set_output(index, runs);
 }
 
-void import_rnn(NodeContext& node) { import_layer(node, Cell::kSimple); }
-
-void import_gru(NodeContext& node) {
-  import_layer(node, node.integer("linear_before_reset", 0) != 0 ? Cell::kGruResetAfter : Cell::kGru);
+void import_standard_layer(NodeContext& node, Cell cell) {
+  // It only said whether the first output may be left out.
+  if (node.opset() < 7) node.flag("output_sequence");
+  import_layer(node, cell, {node.input(1), node.input(2)});
 }
 
-void import_lstm(NodeContext& node) {
-  import_layer(node, node.flag("input_forget") ? Cell::kLstmCoupled : Cell::kLstm);
+void import_rnn(NodeContext& node) { import_standard_layer(node, Cell::kSimple); }
+
+void import_gru(NodeContext& node) {
+  import_standard_layer(node, node.integer("linear_before_reset", 0) != 0 ? Cell::kGruResetAfter : Cell::kGru);
+}
+
+Cell lstm_cell(NodeContext& node) { return node.flag("input_forget") ? Cell::kLstmCoupled : Cell::kLstm; }
+
+void import_lstm(NodeContext& node) { import_standard_layer(node, lstm_cell(node)); }
+
+// The scale, and the zero point in the input after it, are one for each direction or for each of its columns.
+Value* dequantized(NodeContext& node, size_t index, size_t scale_index, std::string_view role) {
+  const Sizes sizes(node);
+  const Sized stored = sizes.require_rank(node.input(index), role, 3);
+  const ElementType type = stored.value->type().element;
+  if ((type != ElementType::kInt8 && type != ElementType::kUint8) ||
+      node.input(scale_index + 1)->type().element != type) {
+    invalid("{} and its zero point must both be int8 or both be uint8", role);
+  }
+  const auto per_column = [&](Value* x) { return sizes.reshape(x, {stored[0], 1, -1}); };
+  Value* zero_point = node.cast(per_column(node.input(scale_index + 1)), ElementType::kFloat32);
+  Value* steps = node.minus(node.cast(stored.value, ElementType::kFloat32), zero_point);
+  return node.times(steps, per_column(node.input(scale_index)));
+}
+
+// The input and the state stay in float32, where ONNX Runtime rounds them to 8 bits for each product.
+void import_dynamic_quantize_lstm(NodeContext& node) {
+  import_layer(node, lstm_cell(node), {dequantized(node, 1, 8, "W"), dequantized(node, 2, 10, "R"), true});
 }
 
 }  // namespace
@@ -220,6 +264,7 @@ OnnxOperators recurrent_operators() {
       {"GRU", import_gru},
       {"LSTM", import_lstm},
       {"RNN", import_rnn},
+      {"com.microsoft.DynamicQuantizeLSTM", import_dynamic_quantize_lstm},
   };
 }
 

@@ -1,0 +1,41 @@
+// The steps that the attention operators share. Tensors with heads are [batch, heads, length, head size].
+#pragma once
+
+#include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/sizes.h"
+
+namespace mxflow::importer {
+
+// A number of heads, which must be positive.
+std::optional<int64_t> find_heads(NodeContext& node, std::string_view name);
+int64_t require_heads(NodeContext& node, std::string_view name);
+
+// From [batch, length, heads * head size], and back.
+Sized split_heads(NodeContext& node, const Sized& x, std::string_view role, int64_t heads);
+Value* merge_heads(NodeContext& node, const Sized& x);
+
+// The keys or values of earlier steps, which may be null, followed by the current ones.
+Sized after_past(NodeContext& node, Value* past, std::string_view role, const Sized& current);
+
+// x times the scale, or without one divided by the root of the head size.
+Value* apply_scale(NodeContext& node, Value* x, std::optional<float> scale, Size head_size);
+
+// [batch, query heads, queries, keys]. Each head of the keys, and of the values, serves a run of the queries' heads.
+Sized attention_scores(NodeContext& node, const Sized& queries, const Sized& keys, std::optional<float> scale);
+Sized weighted_values(NodeContext& node, const Sized& weights, const Sized& values);
+
+// The scores plus a bias, which must broadcast to them.
+Sized add_bias(NodeContext& node, const Sized& scores, Value* bias);
+
+// A bias that is 0 where `allowed` is true, and `penalty` elsewhere.
+Value* bias_from(NodeContext& node, Value* allowed, ElementType type, double penalty);
+
+// The bias that lets query i see the keys up to i + offset. The offset is an int64 that broadcasts to the scores.
+Value* causal_bias(NodeContext& node, const Sized& scores, Value* offset);
+
+// The parts of this family that have files of their own.
+OnnxOperators linear_attention_operators();
+OnnxOperators microsoft_attention_operators();
+OnnxOperators rotary_embedding_operators();
+
+}  // namespace mxflow::importer

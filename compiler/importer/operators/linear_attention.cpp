@@ -1,0 +1,101 @@
+// Importing linear attention, and the causal convolution that its layers put in front of it.
+#include "compiler/importer/operators/attention.h"
+#include "dfp-format/ops/linear.h"
+#include "dfp-format/ops/recurrent.h"
+
+namespace mxflow::importer {
+namespace {
+
+// Null unless the update rule takes that input.
+Value* input_for_rule(NodeContext& node, size_t index, std::string_view role, const char* rule, bool is_taken) {
+  Value* input = node.optional_input(index);
+  if ((input != nullptr) != is_taken) invalid("update rule '{}' {} {}", rule, is_taken ? "needs" : "takes no", role);
+  return input;
+}
+
+void import_linear_attention(NodeContext& node) {
+  constexpr std::array kRules{"gated_delta", "gated", "delta", "linear"};
+  const size_t rule = node.choice("update_rule", kRules);
+  Value* past = node.optional_input(3);
+  Value* decay = input_for_rule(node, 4, "decay", kRules[rule], rule == 0 || rule == 1);
+  Value* rate = input_for_rule(node, 5, "beta", kRules[rule], rule == 0 || rule == 2);
+  const ElementType given = node.input(0)->type().element;
+  const ElementType type = common_float_type({node.input(0), node.input(1), node.input(2), decay, rate});
+  if (past != nullptr) common_float_type({past});
+  node.find<int64_t>("chunk_size");  // A hint that changes no result.
+  const float scale = node.real("scale", 0);
+
+  const Sizes sizes(node);
+  const int64_t query_heads = require_heads(node, "q_num_heads");
+  const int64_t heads = require_heads(node, "kv_num_heads");
+  const Size group = sizes.quotient(query_heads, heads, "q_num_heads");
+  const auto with_heads = [&](Value* input, std::string_view role, int64_t count) {
+    const Sized x = sizes.require_rank(node.cast(input, type), role, 3);
+    Sized split{nullptr, {x[0], x[1], count, sizes.quotient(x[2], count, fmt::format("the hidden size of {}", role))}};
+    split.value = sizes.reshape(x.value, split.sizes);
+    return split;
+  };
+  const Sized q = with_heads(node.input(0), "query", query_heads);
+  const Sized v = with_heads(node.input(2), "value", heads);
+  if (decay != nullptr) decay = node.unary(dfp::UnaryFunction::kExp, with_heads(decay, "decay", heads).value);
+  if (rate != nullptr) {
+    rate = node.expand(sizes.require_rank(node.cast(rate, type), "beta", 3).value, node.ints({heads}));
+  }
+  const ir::Node* attention =
+      node.node(dfp::LinearAttention{}, {sizes.reshape(q.value, {q[0], q[1], heads, group, q[3]}),
+                                         with_heads(node.input(1), "key", heads).value, v.value,
+                                         past != nullptr ? node.cast(past, type) : nullptr, decay, rate});
+
+  Value* y = sizes.reshape(attention->outputs()[0], {q[0], q[1], sizes.product(query_heads, v[3])});
+  node.set_output(0, node.cast(apply_scale(node, y, scale != 0 ? std::optional(scale) : std::nullopt, q[3]), given));
+  node.set_output(1, node.cast(attention->outputs()[1], past != nullptr ? past->type().element : given));
+}
+
+// `padded` is x with the elements before it. A conv must know its groups, and cannot give an empty result.
+Value* convolve_channels(NodeContext& node, Value* padded, const Sized& x, const Sized& weights, Value* bias) {
+  const Sizes sizes(node);
+  const dfp::Dim channels = merge(x[1].dim, weights[0].dim);
+  if (!channels.is_number() || channels.number() == 0) {
+    Value* places = node.plus(node.unsqueeze(node.iota(sizes.list(x[2])), {1}), node.iota(sizes.list(weights[2])));
+    Value* y = node.matmul(node.gather(padded, places, 2), node.transpose(weights.value, {0, 2, 1}));
+    y = node.squeeze(y, {3});
+    return bias != nullptr ? node.plus(y, node.unsqueeze(bias, {1})) : y;
+  }
+  const bool may_be_empty = !conflict(x[2].dim, 0);
+  dfp::Conv conv{.groups = channels.number()};
+  if (may_be_empty) conv.window.pads = {0, 1};
+  Value* y = node.add(conv, {node.transpose(padded, {0, 2, 1}), node.transpose(weights.value, {2, 1, 0}), bias});
+  return node.transpose(may_be_empty ? node.slice(y, 1, 0, -1) : y, {0, 2, 1});
+}
+
+void import_causal_conv_with_state(NodeContext& node) {
+  const Sizes sizes(node);
+  Value* bias = node.optional_input(2);
+  Value* past = node.optional_input(3);
+  const ElementType given = node.input(0)->type().element;
+  const ElementType type = common_float_type({node.input(0), node.input(1), bias, past});
+  const Sized weights = sizes.require(node.cast(node.input(1), type), "weight", {{}, 1, {}});
+  if (weights[2].dim == dfp::Dim(0)) invalid("the kernel is empty");
+  const Sized x = sizes.require(node.input(0), "the input", {{}, weights[0], {}});
+  if (bias != nullptr) bias = sizes.require(node.cast(bias, type), "bias", weights[0]).value;
+
+  const std::array state_sizes{x[0], x[1], sizes.difference(weights[2], 1)};
+  past = past != nullptr ? sizes.require(past, "past_state", state_sizes).value
+                         : node.expand(node.scalar(given, 0), sizes.list(state_sizes));
+  Value* padded = node.concat({past, x.value}, 2);
+  Value* y = convolve_channels(node, node.cast(padded, type), x, weights, bias);
+  if (node.choice("activation", std::array{"none", "silu", "swish"}) != 0) y = node.unary(dfp::UnaryFunction::kSilu, y);
+  node.set_output(0, node.cast(y, given));
+  node.set_output(1, node.slice(padded, 2, sizes.list(x[2]), node.ints({ir::kToTheEnd})));
+}
+
+}  // namespace
+
+OnnxOperators linear_attention_operators() {
+  return {
+      {"CausalConvWithState", import_causal_conv_with_state, 27},
+      {"LinearAttention", import_linear_attention, 27},
+  };
+}
+
+}  // namespace mxflow::importer

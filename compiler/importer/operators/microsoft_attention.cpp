@@ -1,0 +1,183 @@
+// Importing the attention operators that ONNX Runtime's transformer optimiser writes.
+#include "compiler/importer/operators/attention.h"
+
+namespace mxflow::importer {
+namespace {
+
+// Where a list of each sequence's end, or of all ends and then all starts, lets the keys count.
+Value* between_bounds(NodeContext& node, const Sized& list, const Sized& scores) {
+  const Sizes sizes(node);
+  if (list[0].dim.is_number() && scores[0].dim.is_number() && list[0].dim.number() == 3 * scores[0].dim.number() + 2) {
+    unsupported("a mask of 3 * batch + 2 lengths is not implemented");
+  }
+  Value* batch = sizes.list(scores[0]);
+  Value* rows = node.select(node.less(batch, sizes.list(list[0])), node.ints({2}), node.ints({1}));
+  Value* row_shape = node.concat({batch, node.ints({1, 1, 1})});
+  Value* bounds = node.reshape_to(node.cast(list.value, ElementType::kInt64), {rows, row_shape});
+  bounds = node.concat({bounds, node.expand(node.index(0), node.concat({node.ints({1}), row_shape}))});
+  Value* keys = node.iota(sizes.list(scores[3]));
+  return node.binary(dfp::BinaryFunction::kAnd, node.less(keys, node.gather(bounds, node.index(0))),
+                     node.less_or_equal(node.gather(bounds, node.index(1)), keys));
+}
+
+// Where the keys count. It broadcasts to the scores.
+Value* unpadded_keys(NodeContext& node, Value* mask, const Sized& scores) {
+  if (mask->type().element != ElementType::kInt32) {
+    invalid("the mask must be int32, not {}", name_of(mask->type().element));
+  }
+  const int64_t rank = NodeContext::rank_of(mask);
+  if (rank == 1) return between_bounds(node, Sizes(node).require_rank(mask, "the mask", 1), scores);
+  if (rank != 2 && rank != 3) unsupported("a mask of rank {} is not implemented", rank);
+  return node.unsqueeze(node.less(node.like(mask, 0), mask), rank == 2 ? Ints{1, 2} : Ints{1});
+}
+
+// The keys and values include those of the past, `past_length` of them.
+Value* attend(NodeContext& node, const Sized& queries, const Sized& keys, const Sized& values, Size past_length,
+              Value* mask, Value* bias) {
+  const Sizes sizes(node);
+  const ElementType type = queries.value->type().element;
+  const float scale = node.real("scale", 0);
+  const float penalty = node.real("mask_filter_value", -10000);
+  Sized scores = attention_scores(node, queries, keys, scale != 0 ? std::optional(scale) : std::nullopt);
+  if (bias != nullptr) {
+    bias = sizes.require(node.cast(bias, type), "attention_bias", {{}, {}, scores[2], scores[3]}).value;
+    scores = add_bias(node, scores, bias);
+  }
+  if (mask != nullptr) {
+    scores = add_bias(node, scores, bias_from(node, unpadded_keys(node, mask, scores), type, penalty));
+  }
+  if (node.flag("unidirectional")) scores = add_bias(node, scores, causal_bias(node, scores, sizes.list(past_length)));
+  scores.value = node.add(dfp::Softmax{}, {scores.value});
+  return node.cast(merge_heads(node, weighted_values(node, scores, values)), node.input(0)->type().element);
+}
+
+// Cuts the last axis of x into the parts for the queries, the keys and the values.
+std::array<Value*, 3> cut(NodeContext& node, Value* x, const std::array<Size, 3>& widths) {
+  const Sizes sizes(node);
+  std::array<Value*, 3> parts{};
+  Size start = 0;
+  for (size_t index = 0; index < parts.size(); ++index) {
+    const Size end = sizes.sum(start, widths[index]);
+    parts[index] = node.slice(x, -1, sizes.list(start), sizes.list(end));
+    start = end;
+  }
+  return parts;
+}
+
+Size total(const Sizes& sizes, const std::array<Size, 3>& widths) {
+  return sizes.sum(sizes.sum(widths[0], widths[1]), widths[2]);
+}
+
+std::array<Size, 3> projection_widths(NodeContext& node) {
+  const Sizes sizes(node);
+  const Ints given = node.list("qkv_hidden_sizes");
+  if (given.empty()) {
+    const Size third = sizes.quotient(sizes.require_rank(node.input(1), "weights", 2)[1], 3, "the weights' width");
+    return {third, third, third};
+  }
+  if (given.size() != 3 || given[0] != given[1] || dfp::element_count(given) == 0) {
+    invalid("qkv_hidden_sizes must be three positive sizes, the first two equal, not {}", dfp::to_string(given));
+  }
+  return {given[0], given[1], given[2]};
+}
+
+void import_attention(NodeContext& node) {
+  if (node.flag("do_rotary")) unsupported("do_rotary is not implemented");
+  node.find<int64_t>("rotary_embedding_dim");  // It counts only with do_rotary.
+  if (node.flag("past_present_share_buffer") || node.optional_input(6) != nullptr) {
+    unsupported("a buffer that past and present share is not implemented");
+  }
+  const Sizes sizes(node);
+  Value* bias = node.optional_input(2);
+  Value* past = node.optional_input(4);
+  const ElementType type = common_float_type({node.input(0), node.input(1), bias, past, node.optional_input(5)});
+  const int64_t heads = require_heads(node, "num_heads");
+
+  // Three products spare the copies that cutting one result would take.
+  const std::array<Size, 3> widths = projection_widths(node);
+  const Sized x = sizes.require_rank(node.cast(node.input(0), type), "the input", 3);
+  const auto weights = cut(node, sizes.require(node.input(1), "weights", {{}, total(sizes, widths)}).value, widths);
+  std::array<Value*, 3> biases{};
+  if (bias != nullptr) biases = cut(node, sizes.require(bias, "bias", total(sizes, widths)).value, widths);
+  const auto project = [&](size_t index, std::string_view role) {
+    Value* product = node.matmul(x.value, node.cast(weights[index], type));
+    if (bias != nullptr) product = node.plus(product, node.cast(biases[index], type));
+    return split_heads(node, {product, {x[0], x[1], widths[index]}}, role, heads);
+  };
+
+  if (past != nullptr) past = sizes.require(node.cast(past, type), "past", {2, {}, {}, {}, {}}).value;
+  const auto half = [&](int64_t index) { return past != nullptr ? node.gather(past, node.index(index)) : nullptr; };
+  const Sized keys = after_past(node, half(0), "each half of past", project(1, "K"));
+  const Sized values = after_past(node, half(1), "each half of past", project(2, "V"));
+  node.set_output(0, attend(node, project(0, "Q"), keys, values, sizes.difference(keys[2], x[1]),
+                            node.optional_input(3), node.optional_input(5)));
+  if (node.wants_output(1)) {
+    Value* present = node.concat({node.unsqueeze(keys.value, {0}), node.unsqueeze(values.value, {0})});
+    node.set_output(1, node.cast(present, node.input(0)->type().element));
+  }
+}
+
+void import_multi_head_attention(NodeContext& node) {
+  const auto has_rank = [&](size_t index, int64_t rank) {
+    const Value* input = node.optional_input(index);
+    return input != nullptr && input->type().has_rank() && input->type().rank() == rank;
+  };
+  if (has_rank(0, 5) || has_rank(1, 5)) unsupported("queries, keys and values packed in one input are not implemented");
+  if (node.optional_input(8) != nullptr || node.optional_input(9) != nullptr) {
+    unsupported("a buffer that past and present share is not implemented");
+  }
+  if (node.wants_output(3)) unsupported("the output qk is not implemented");
+  const Sizes sizes(node);
+  Value* bias = node.optional_input(3);
+  Value* past_keys = node.optional_input(6);
+  Value* past_values = node.optional_input(7);
+  if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
+  const ElementType type = common_float_type(
+      {node.input(0), node.input(1), node.input(2), bias, node.optional_input(5), past_keys, past_values});
+  const auto widen = [&](Value* x) { return x != nullptr ? node.cast(x, type) : nullptr; };
+  const int64_t heads = require_heads(node, "num_heads");
+
+  // Keys and values of rank 4 come from a cache, and have their heads and their bias already.
+  const bool is_cached = has_rank(1, 4) || has_rank(2, 4);
+  Sized q = sizes.require_rank(widen(node.input(0)), "query", 3);
+  const Size length = node.flag("unidirectional") ? q[1] : Size();
+  const Size head_size = sizes.quotient(q[2], heads, "the hidden size of query");
+  Sized k = is_cached ? sizes.require(widen(node.input(1)), "key", {q[0], heads, length, head_size})
+                      : sizes.require(widen(node.input(1)), "key", {q[0], length, q[2]});
+  Sized v = is_cached ? sizes.require(widen(node.input(2)), "value", {q[0], heads, k[2], {}})
+                      : sizes.require(widen(node.input(2)), "value", {q[0], k[1], {}});
+  if (bias != nullptr) {
+    const std::array widths{q[2], q[2], is_cached ? sizes.product(heads, v[3]) : v[2]};
+    const auto biases = cut(node, sizes.require(widen(bias), "bias", total(sizes, widths)).value, widths);
+    q.value = node.plus(q.value, biases[0]);
+    if (!is_cached) {
+      k.value = node.plus(k.value, biases[1]);
+      v.value = node.plus(v.value, biases[2]);
+    }
+  }
+  if (!is_cached) {
+    k = split_heads(node, k, "key", heads);
+    v = split_heads(node, v, "value", heads);
+  }
+
+  const Sized keys = after_past(node, widen(past_keys), "past_key", k);
+  const Sized values = after_past(node, widen(past_values), "past_value", v);
+  node.set_output(0, attend(node, split_heads(node, q, "query", heads), keys, values, sizes.difference(keys[2], k[2]),
+                            node.optional_input(4), node.optional_input(5)));
+  node.set_output(1, node.cast(keys.value, node.input(0)->type().element));
+  node.set_output(2, node.cast(values.value, node.input(0)->type().element));
+}
+
+}  // namespace
+
+OnnxOperators microsoft_attention_operators() {
+  return {
+      {"com.microsoft.Attention", import_attention, 1,
+       "`do_rotary`, a shared buffer for past and present, and masks of rank 4 or of 3 * batch + 2 lengths"},
+      {"com.microsoft.MultiHeadAttention", import_multi_head_attention, 1,
+       "Packed inputs, a shared buffer for past and present, the output `qk`, masks of 3 * batch + 2 lengths, and "
+       "`unidirectional` with more or fewer keys than queries"},
+  };
+}
+
+}  // namespace mxflow::importer

@@ -1,0 +1,114 @@
+// Importing rotary position embeddings.
+#include "compiler/importer/operators/attention.h"
+#include "dfp-format/ops/movement.h"
+
+namespace mxflow::importer {
+namespace {
+
+// An input of [batch, heads, length, head size] or [batch, length, heads * head size], and how to rotate it.
+class Rotation {
+ public:
+  // `head_size` serves where the attributes do not tell the heads of an input of rank 3.
+  Rotation(NodeContext& node, Size head_size)
+      : node_(&node),
+        sizes_(node),
+        interleaved_(node.flag("interleaved")),
+        rotated_(node.integer("rotary_embedding_dim", 0)) {
+    const int64_t heads = node.integer("num_heads", 0);
+    if (heads < 0 || rotated_ < 0) invalid("num_heads and rotary_embedding_dim must not be negative");
+    const bool has_head_size = !head_size.is_any() && rotated_ == 0;
+    Value* x = node.input(0);
+    is_packed_ = (x->type().has_rank() || heads > 0 || has_head_size) && NodeContext::rank_of(x) == 3;
+    given_ = x_ = sizes_.require_rank(x, "the input", is_packed_ ? 3 : 4);
+    if (is_packed_) {
+      if (heads == 0 && !has_head_size) invalid("an input of rank 3 needs the attribute 'num_heads'");
+      const Size count = heads > 0 ? heads : sizes_.quotient(given_[2], head_size, "the hidden size");
+      x_.sizes = {given_[0], given_[1], count, sizes_.quotient(given_[2], count, "the hidden size")};
+      x_.value = sizes_.reshape(given_.value, x_.sizes);
+    }
+    if (x_[3].dim.is_number() && rotated_ > x_[3].dim.number()) {
+      invalid("rotary_embedding_dim is {}, but the head size is only {}", rotated_, x_[3].dim.number());
+    }
+    pairs_ = sizes_.quotient(rotated_ > 0 ? rotated_ : x_[3], 2, "the rotated size");
+  }
+
+  Size length() const { return x_[is_packed_ ? 1 : 2]; }
+
+  // With positions, the tables have a row for each position, and otherwise one for each step of each sequence.
+  Value* apply(Value* cosines, Value* sines, Value* positions) const {
+    const ElementType type = common_float_type({x_.value, cosines, sines});
+    Value* cos = node_->cast(angles(cosines, "cos_cache", positions), type);
+    Value* sin = node_->cast(angles(sines, "sin_cache", positions), type);
+    Value* x = node_->cast(x_.value, type);
+    const Size end = sizes_.product(pairs_, 2);
+    Value* a = interleaved_ ? part(x, 0, end, 2) : part(x, 0, pairs_);
+    Value* b = interleaved_ ? part(x, 1, end, 2) : part(x, pairs_, end);
+    ir::Values parts{node_->minus(node_->times(cos, a), node_->times(sin, b)),
+                     node_->plus(node_->times(sin, a), node_->times(cos, b))};
+    if (interleaved_) {
+      Value* pairs = node_->concat({node_->unsqueeze(parts[0], {4}), node_->unsqueeze(parts[1], {4})}, 4);
+      parts = {sizes_.reshape(pairs, {x_[0], x_[1], x_[2], end})};
+    }
+    if (rotated_ > 0) parts.push_back(part(x, end, x_[3]));
+    return node_->cast(sizes_.reshape(node_->concat(parts, 3), given_.sizes), x_.value->type().element);
+  }
+
+ private:
+  // One sequence's angles may serve the whole batch.
+  Value* angles(Value* table, std::string_view role, Value* positions) const {
+    Value* rows = nullptr;
+    if (positions != nullptr) {
+      positions = sizes_.require(positions, "position_ids", {{}, length()}).value;
+      rows = node_->gather(sizes_.require(table, role, {{}, pairs_}).value, positions);
+    } else {
+      rows = sizes_.require(table, role, {{}, length(), pairs_}).value;
+    }
+    const dfp::Dim batch = rows->type().dim(0);
+    if (conflict(batch, 1) && conflict(batch, x_[0].dim)) {
+      invalid("there are angles for {} sequences, but the input has {}", batch.number(), x_[0].dim.number());
+    }
+    return node_->unsqueeze(rows, {is_packed_ ? 2 : 1});
+  }
+
+  Value* part(Value* x, Size start, Size end, int64_t step = 1) const {
+    return node_->add(dfp::Slice{}, {x, sizes_.list(start), sizes_.list(end), node_->ints({3}), node_->ints({step})});
+  }
+
+  NodeContext* node_;
+  Sizes sizes_;
+  bool interleaved_;
+  int64_t rotated_;  // How many of a head's elements turn, or 0 for all.
+  bool is_packed_;
+  Sized given_;
+  Sized x_;  // Of rank 4.
+  Size pairs_;
+};
+
+void import_rotary_embedding(NodeContext& node) {
+  node.set_output(Rotation(node, {}).apply(node.input(1), node.input(2), node.optional_input(3)));
+}
+
+void import_microsoft_rotary_embedding(NodeContext& node) {
+  if (node.flag("is_packed_batching")) unsupported("is_packed_batching is not implemented");
+  if (node.real("scale", 1) != 1) unsupported("a scale other than 1 is not implemented");
+  const Sizes sizes(node);
+  const Rotation rotation(node, sizes.product(sizes.require_rank(node.input(2), "cos_cache", 2)[1], 2));
+  Value* positions = node.input(1);
+  // A single number is the first step's position.
+  if (NodeContext::rank_of(positions) < 2) {
+    Value* steps = node.iota(sizes.list(rotation.length()));
+    positions = node.plus(node.reshape(positions, {1, 1}), steps);
+  }
+  node.set_output(rotation.apply(node.input(2), node.input(3), positions));
+}
+
+}  // namespace
+
+OnnxOperators rotary_embedding_operators() {
+  return {
+      {"RotaryEmbedding", import_rotary_embedding, 23},
+      {"com.microsoft.RotaryEmbedding", import_microsoft_rotary_embedding, 1, "`is_packed_batching` and `scale`"},
+  };
+}
+
+}  // namespace mxflow::importer
