@@ -257,13 +257,25 @@ TEST(Preprocess, Resizes) {
                    floats({1, 4, 4}, {114, 1, 2, 114, 114, 3, 4, 114, 114, 5, 6, 114, 114, 7, 8, 114})));
 }
 
+struct Made {
+  test::Tensors tensors;
+  std::vector<std::string> notes;
+};
+
+Made make_inputs(const std::vector<Port>& ports, const InputOptions& options) {
+  Inputs inputs(ports, options);
+  Made made{.notes = inputs.notes()};
+  for (const auto& tensor : inputs.frame(0)) made.tensors.emplace_back(tensor->view());
+  return made;
+}
+
 class MakeInputs : public ::testing::Test {
  protected:
   std::string save(const std::string& name, const Tensor& tensor) const {
     write_npy(folder_.path(name), tensor);
     return folder_.path(name);
   }
-  Inputs convert(const Tensor& tensor, ElementType type) const {
+  Made convert(const Tensor& tensor, ElementType type) const {
     return make_inputs({port_of(tensor.shape(), type)}, {.files = {save("a.npy", tensor)}});
   }
   test::TemporaryFolder folder_;
@@ -273,7 +285,7 @@ TEST_F(MakeInputs, NamesAndPathsMayHoldAnything) {
   const std::string one = save("k=v, 1.npy", floats({1}, {1}));
   const std::string two = save("two.png", floats({1}, {2}));
   const std::vector<Port> ports{port_of({1}, kFloat32, "a"), port_of({1}, kFloat32, "a=b:0, c")};
-  const Inputs inputs = make_inputs(ports, {.files = {"a=b:0, c=" + one, "a=" + two}});
+  const Made inputs = make_inputs(ports, {.files = {"a=b:0, c=" + one, "a=" + two}});
   EXPECT_TRUE(near(inputs.tensors[0], floats({1}, {2})));
   EXPECT_TRUE(near(inputs.tensors[1], floats({1}, {1})));
   EXPECT_TRUE(near(make_inputs({ports[0]}, {.files = {one}}).tensors[0], floats({1}, {1})));
@@ -284,7 +296,7 @@ TEST_F(MakeInputs, NamesAndPathsMayHoldAnything) {
 }
 
 TEST_F(MakeInputs, ConvertsOnlyWhatIsSafe) {
-  const Inputs narrowed = convert(tensor_of(kFloat64, {2}, {0.1, INFINITY}), kFloat32);
+  const Made narrowed = convert(tensor_of(kFloat64, {2}, {0.1, INFINITY}), kFloat32);
   EXPECT_TRUE(near(narrowed.tensors[0], floats({2}, {0.1, INFINITY})));
   EXPECT_EQ(narrowed.notes.size(), 1);
   EXPECT_TRUE(near(convert(test::ints({2}, {-128, 127}), kInt8).tensors[0], tensor_of(kInt8, {2}, {-128, 127})));
@@ -314,7 +326,7 @@ TEST_F(MakeInputs, NotesAMeanThatWasMeantForUnitPixels) {
 TEST_F(MakeInputs, RandomValuesAreSeededAndInRange) {
   for (const ElementType type : {kFloat32, kFloat16, kBfloat16, kInt64, kBool}) {
     const std::vector<Port> ports{port_of({4096}, type, "a"), port_of({4096}, type, "b")};
-    const Inputs inputs = make_inputs(ports, {});
+    const Made inputs = make_inputs(ports, {});
     EXPECT_TRUE(near(inputs.tensors, make_inputs(ports, {}).tensors, 0));
     EXPECT_FALSE(near(inputs.tensors[0], inputs.tensors[1]));
     const std::vector<double> values = dfp::to_doubles(inputs.tensors[0].view());
@@ -326,7 +338,9 @@ TEST_F(MakeInputs, RandomValuesAreSeededAndInRange) {
 
 TEST_F(MakeInputs, OpenDimensionsNeedASize) {
   const auto shape_for = [](const Port& port, const std::vector<std::string>& shapes) {
-    return make_inputs({port}, {.shapes = shapes}).tensors[0].shape();
+    InputOptions options;
+    for (const std::string& shape : shapes) add_named_shape(options.shapes, shape);
+    return make_inputs({port}, options).tensors[0].shape();
   };
   const Port open = port_of({kOpen, 3, kOpen});
   EXPECT_EQ(shape_for(port_of({kOpen, 3}), {}), (Ints{1, 3}));
@@ -344,8 +358,9 @@ TEST_F(MakeInputs, OpenDimensionsNeedASize) {
   for (Port& port : ports) port.shape = {{.name = "batch"}, {.name = "length"}};
   const std::string ids = "ids=" + save("ids.npy", test::random_tensor(kInt64, {2, 7}, 1));
   EXPECT_EQ(make_inputs(ports, {.files = {ids}}).tensors[0].shape(), (Ints{2, 7}));
-  EXPECT_EQ(make_inputs(ports, {.shapes = {"ids=3,4"}}).tensors[0].shape(), (Ints{3, 4}));
-  EXPECT_TRUE(fails_with("has shape [2,7]", [&] { make_inputs(ports, {.files = {ids}, .shapes = {"ids=2,8"}}); }));
+  EXPECT_EQ(make_inputs(ports, {.shapes = {{"ids", {3, 4}}}}).tensors[0].shape(), (Ints{3, 4}));
+  EXPECT_TRUE(
+      fails_with("has shape [2,7]", [&] { make_inputs(ports, {.files = {ids}, .shapes = {{"ids", {2, 8}}}}); }));
   for (Port& port : ports) port.shape = {{.name = "?"}, {.name = "?"}};
   EXPECT_TRUE(fails_with("--input-shape", [&] { make_inputs(ports, {.files = {ids}}); }));
 }

@@ -1,22 +1,16 @@
 // mxcc and mxrun as users run them: their flags, their output and their exit statuses.
-#include <google/protobuf/text_format.h>
-#include <onnx/onnx_pb.h>
-#include <sys/wait.h>
+#include "tests/tools/programs.h"
 
-#include <cstdlib>
-#include <filesystem>
-#include <nlohmann/json.hpp>
+#include <fmt/core.h>
+#include <onnx/onnx_pb.h>
+
 #include <set>
 
-#include "dfp-format/file.h"
 #include "mxflow/version.h"
-#include "tests/support/harness.h"
-#include "tools/mxrun/npy.h"
 
 namespace mxflow::tools {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::string_literals;
 using nlohmann::json;
 using test::floats;
@@ -38,7 +32,7 @@ constexpr const char* kLfsPointer = "version https://git-lfs.github.com/spec/v1\
 
 std::string onnx_file(const std::vector<std::string>& more_operators = {}) {
   onnx::ModelProto model;
-  EXPECT_TRUE(google::protobuf::TextFormat::ParseFromString(kNet, &model));
+  EXPECT_TRUE(model.ParseFromString(onnx_from_text(kNet)));
   for (const std::string& name : more_operators) {
     onnx::NodeProto& node = *model.mutable_graph()->add_node();
     node.set_op_type(name);
@@ -49,59 +43,9 @@ std::string onnx_file(const std::vector<std::string>& more_operators = {}) {
   return model.SerializeAsString();
 }
 
-bool has(const std::string& text, const std::string& part) { return text.find(part) != std::string::npos; }
-
-struct Outcome {
-  int status;
-  std::string out;
-  std::string err;
-};
-
-class Programs : public ::testing::Test {
+class Programs : public ProgramTest {
  protected:
   Programs() { folder_.write("net.onnx", onnx_file()); }
-
-  // Runs a shell command in the test's folder, with the built programs first on the path.
-  Outcome shell(const std::string& command) const {
-    const std::string programs = fs::read_symlink("/proc/self/exe").parent_path().parent_path() / "bin";
-    setenv("MXFLOW_TEST_PROGRAMS", programs.c_str(), 1);
-    setenv("MXFLOW_TEST_FOLDER", folder_.path().c_str(), 1);
-    const std::string script = R"(cd "$MXFLOW_TEST_FOLDER" && PATH="$MXFLOW_TEST_PROGRAMS:$PATH" && ()" + command +
-                               ") </dev/null >.out 2>.err";
-    const int status = std::system(script.c_str());
-    return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, read(".out"), read(".err")};
-  }
-
-  Outcome succeed(const std::string& command) const {
-    Outcome outcome = shell(command);
-    EXPECT_EQ(outcome.status, 0) << command << '\n' << outcome.err;
-    return outcome;
-  }
-
-  json report(const std::string& command) const { return json::parse(succeed(command + " --json").out); }
-
-  // The command must end with `status`, and the last line that it writes to standard error must name `cause`.
-  Outcome refuse(const std::string& command, const std::string& cause, int status = 1) const {
-    Outcome outcome = shell(command);
-    const std::string last = outcome.err.substr(outcome.err.rfind('\n', outcome.err.size() - 2) + 1);
-    EXPECT_EQ(outcome.status, status) << command << '\n' << outcome.err;
-    EXPECT_TRUE(last.starts_with("mxcc: error: ") || last.starts_with("mxrun: error: ")) << command << '\n' << last;
-    EXPECT_PRED2(has, last, cause) << command;
-    return outcome;
-  }
-
-  // Compiles a model whose output is its input.
-  void compile_identity(const std::string& name, const std::string& type) const {
-    folder_.write(name + ".mxir", "graph \"" + name + "\" (%x: " + type + ") -> (\"y\") {\n  yield %x\n}\n");
-    succeed("mxcc " + name + ".mxir");
-  }
-
-  std::string read(const std::string& name) const { return dfp::InputFile(folder_.path(name)).read_all(); }
-  bool exists(const std::string& name) const { return fs::exists(folder_.path(name)); }
-  void save(const std::string& name, const Tensor& tensor) const { write_npy(folder_.path(name), tensor); }
-  Tensor load(const std::string& name) const { return read_npy(folder_.path(name)); }
-
-  test::TemporaryFolder folder_;
 };
 
 using Mxcc = Programs;
@@ -166,7 +110,7 @@ TEST_F(Mxcc, EmitsTheIrAndRunsChosenPasses) {
   EXPECT_EQ(summary.at("stages").size(), 3);
   EXPECT_EQ(summary.at("ir"), text);
   EXPECT_TRUE(summary.at("output").is_null());
-  refuse("mxcc net.onnx --passes polish", "'polish'");
+  refuse("mxcc net.onnx --passes polish", "'polish'", 2);
 }
 
 TEST_F(Mxcc, NamesTheCauseAndLeavesAnExistingOutputAlone) {
@@ -249,7 +193,7 @@ TEST_F(Mxrun, SaysWhatRunsAndHowFast) {
   EXPECT_EQ(succeed("mxrun net.dfp --device cpu").err, "");
   EXPECT_EQ(report("mxrun net.dfp --device reference").at("device"), "reference");
   EXPECT_EQ(report("MXFLOW_ISA=portable mxrun net.dfp").at("device_detail"), "portable");
-  refuse("mxrun net.dfp --device abacus", "'abacus'");
+  refuse("mxrun net.dfp --device abacus", "'abacus'", 2);
   refuse("mxrun net.dfp >/dev/full", "cannot write to standard output");
 }
 
@@ -322,7 +266,6 @@ TEST_F(Mxrun, NamesWhatIsWrongWithAProgramOrAnInput) {
       {"net.dfp --input half.npy", "cut off"},
       {"net.dfp --input net.onnx", "an ONNX model"},
       {"net.dfp --input pointer", "Git LFS"},
-      {"net.dfp --input .", "is a folder"},
       {"net.dfp --input image=x.npy", "no input named 'image'; its input is 'x'"},
       {"net.dfp --input ints.npy", "holds int64, and the model takes float32"},
       {"net.dfp --input three.npy", "takes float32[batch,2], but got float32[3]"},

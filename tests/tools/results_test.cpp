@@ -1,8 +1,10 @@
 // What mxrun works out from a run: statistics, comparisons, profiles, the trace's cap and the progress line.
 #include <algorithm>
 #include <cmath>
+#include <nlohmann/json.hpp>
 #include <random>
 
+#include "dfp-format/file.h"
 #include "tests/support/harness.h"
 #include "tools/mxrun/comparison.h"
 #include "tools/mxrun/latency.h"
@@ -87,7 +89,7 @@ TEST(Profile, AveragesOverStreamsAndAddsUpKernels) {
   }
   const Profile profile = profiler.profile(3);
   ASSERT_EQ(profile.layers.size(), 3);
-  EXPECT_EQ(profile.layers[1].layer.name, "b");
+  EXPECT_EQ(profile.layers[1].name, "b");
   EXPECT_DOUBLE_EQ(profile.layers[0].gigabytes_per_second(), 4);
   EXPECT_DOUBLE_EQ(profile.layers[1].gflops_per_second(), 3);
   EXPECT_DOUBLE_EQ(profile.layers[2].share, 0.5);
@@ -95,6 +97,50 @@ TEST(Profile, AveragesOverStreamsAndAddsUpKernels) {
   EXPECT_EQ(profile.kernels[0].layers, 2);
   EXPECT_DOUBLE_EQ(profile.kernels[0].milliseconds, 5);
   EXPECT_DOUBLE_EQ(profile.total.gflops_per_second(), 2);
+}
+
+TEST(Profile, CountsEachRunOfALayerWithTheWorkThatItDid) {
+  constexpr size_t kFar = size_t{1} << 40;
+  const Clock::time_point end(1ms);
+  Profiler profiler(2);
+  profiler.add(0, {kFar, {.name = "body", .kernel = "matmul", .output_shape = {1, 8}, .flops = 2e6}, {}, end});
+  profiler.add(0, {kFar, {.name = "body", .kernel = "matmul", .output_shape = {2, 8}, .flops = 4e6}, {}, end});
+  profiler.add(0, {9, {.name = "any", .kernel = "copy", .output_shape = {1}}, {}, end});
+  profiler.add(1, {9, {.name = "any", .kernel = "copy", .output_shape = {1, 1}}, {}, end});
+  profiler.add(1, {7, {.name = "branch", .kernel = "copy", .output_shape = {3}}, {}, end});
+  profiler.add(1, {kFar, {.name = "body", .kernel = "matmul", .output_shape = {6, 8}, .flops = 12e6}, {}, end});
+  profiler.add(1, {kFar, {.name = "body", .kernel = "dot", .output_shape = {1, 1}, .flops = 3e6}, {}, end});
+  const Profile profile = profiler.profile(2);
+  using Sizes = std::vector<std::optional<int64_t>>;
+  ASSERT_EQ(profile.layers.size(), 4);
+  EXPECT_EQ(profile.layers[0].name, "branch");
+  EXPECT_EQ(profile.layers[0].runs, 0.5);
+  EXPECT_EQ(profile.layers[0].output_shape, Sizes{3});
+  EXPECT_EQ(profile.layers[1].output_shape, std::nullopt);
+  EXPECT_EQ(profile.layers[2].output_shape, (Sizes{std::nullopt, 8}));
+  EXPECT_EQ(profile.layers[2].runs, 1.5);
+  EXPECT_DOUBLE_EQ(profile.layers[2].milliseconds, 1.5);
+  EXPECT_DOUBLE_EQ(profile.layers[2].gflops_per_second(), 6);
+  EXPECT_EQ(profile.layers[3].kernel, "dot");
+  EXPECT_EQ(profile.total.layers, 3);
+  EXPECT_DOUBLE_EQ(profile.total.flops, 10.5e6);
+}
+
+TEST(Trace, DescribesEachRunAndKeepsTheStartOfAFrameThatIsTooLong) {
+  Trace trace(1, 4);
+  for (const int64_t size : {1, 1, 2})
+    trace.add(0, {size_t{1} << 40, {.name = "body", .output_shape = {size}}, {}, {}});
+  for (int run = 0; run < 5; ++run) trace.add(0, {3, {.name = "head"}, {}, {}});
+  trace.add({0, 0, {}, {}});
+  EXPECT_EQ(trace.frames_kept(), 0);
+  const test::TemporaryFolder folder;
+  trace.write(folder.path("t.json"), "model");
+  const auto file = nlohmann::json::parse(dfp::InputFile(folder.path("t.json")).read_all());
+  std::string runs;
+  for (const auto& event : file.at("traceEvents")) {
+    if (event.at("ph") == "X") runs += event.value("name", "") + event.at("args").value("output_shape", "");
+  }
+  EXPECT_EQ(runs, "body[1]body[1]body[2]head[]");
 }
 
 TEST(Trace, KeepsWholeFramesUpToItsCap) {

@@ -1,4 +1,5 @@
 // mxcc: compiles ONNX models into a Dataflow Program.
+#include <algorithm>
 #include <chrono>
 
 #include "dfp-format/fail.h"
@@ -8,19 +9,22 @@
 #include "tools/cli/console.h"
 #include "tools/cli/json.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/tensor_arguments.h"
 
 namespace mxflow::tools {
 namespace {
 
 constexpr const char* kExamples = R"(  mxcc model.onnx                          writes model.dfp in the current folder
   mxcc detect.onnx track.onnx -o both.dfp  puts two models in one program
+  mxcc model.onnx --input-shape '1,3,?,?'  pins some sizes of the only input
+  mxcc model.onnx --outputs boxes,scores   leaves out what comes after those tensors
   mxcc model.onnx --emit-ir --passes ''    prints the graph as it was imported
   mxcc model.onnx --json                   prints a summary for scripts)";
 
 struct Options {
   std::vector<std::string> models;
   std::string output;  // Empty if no DFP is to be written.
-  std::optional<std::vector<std::string>> passes;
+  CompileOptions compile;
   bool emit_ir = false;
   bool verbose = false;
   bool json = false;
@@ -39,15 +43,45 @@ std::string default_output(const std::string& model) {
   return (dot == 0 ? name : name.substr(0, dot)) + ".dfp";
 }
 
+void add_names(std::vector<std::string>& names, const std::string& text) {
+  if (text.starts_with('-')) {
+    throw UsageError(fmt::format("a value is missing before {}; write \\- if a name starts so", quote(text)));
+  }
+  for (std::string& name : parse_names(text)) {
+    if (std::find(names.begin(), names.end(), name) != names.end()) throw UsageError(quote(name) + " is given twice");
+    names.push_back(std::move(name));
+  }
+}
+
+std::vector<std::string> parse_passes(const std::string& text) {
+  const std::vector<std::string> known = pass_names();
+  std::vector<std::string> passes = split(text);
+  for (const std::string& pass : passes) {
+    if (std::find(known.begin(), known.end(), pass) == known.end()) {
+      throw UsageError(fmt::format("there is no pass named {}; the passes are {}", quote(pass), join(known)));
+    }
+  }
+  return passes;
+}
+
 std::optional<Options> parse_options(int argc, const char* const* argv) {
   Options options;
+  std::vector<NamedShape> shapes;
   CommandLine line("mxcc", "Compiles ONNX models into a Dataflow Program (DFP), which mxrun runs.", kExamples);
   line.operands("MODEL", "ONNX models, or the IR's text in .mxir files", options.models);
   line.text("-o,--output", "FILE", "The DFP to write (default: the first model's name with .dfp)", options.output);
+  line.option("--input-shape", "NAME=SHAPE",
+              "Pin or replace an input's shape, as 1,3,224,224 or 1x3x224x224\n? leaves a size open; a single input "
+              "needs no NAME=",
+              [&](const std::string& value) { add_named_shape(shapes, value); });
+  line.option("--inputs", "A,B", "Make these tensors inputs, in place of the nodes that compute them",
+              [&](const std::string& value) { add_names(options.compile.inputs, value); });
+  line.option("--outputs", "C,D", "Make these tensors the outputs; in both lists, \\, is a comma in a name",
+              [&](const std::string& value) { add_names(options.compile.outputs, value); });
   line.flag("--emit-ir", "Print the IR, and write a DFP only if -o is given", options.emit_ir);
   line.option("--passes", "A,B",
               "Run only these passes, in order; '' runs none. They are:\n" + join(pass_names(), "\n"),
-              [&](const std::string& value) { options.passes = split(value); });
+              [&](const std::string& value) { options.compile.passes = parse_passes(value); });
   line.flag("-v,--verbose", "Report each stage and its time", options.verbose);
   line.flag("--json", "Print the summary as one JSON object", options.json);
   if (!line.parse(argc, argv)) return std::nullopt;
@@ -55,6 +89,8 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     throw UsageError(fmt::format("put -o before {} to write it", quote(options.models.back())));
   }
   if (options.output.empty() && !options.emit_ir) options.output = default_output(options.models.front());
+  for (NamedShape& shape : shapes)
+    options.compile.input_shapes.push_back({std::move(shape.name), std::move(shape.sizes)});
   return options;
 }
 
@@ -140,7 +176,8 @@ void run(const Options& options) {
     throw UsageError("the DFP and the text cannot share standard output");
   }
   Outcome outcome;
-  const auto on_stage = [&](const Stage& stage) {
+  CompileOptions settings = options.compile;
+  settings.on_stage = [&](const Stage& stage) {
     outcome.stages.push_back(Json::object({{"model", std::string(stage.model)},
                                            {"name", std::string(stage.name)},
                                            {"ms", stage.milliseconds},
@@ -150,7 +187,7 @@ void run(const Options& options) {
                      stage.nodes));
   };
   const auto start = std::chrono::steady_clock::now();
-  const Compilation compilation = compile(options.models, {.passes = options.passes, .on_stage = on_stage});
+  const Compilation compilation = compile(options.models, settings);
   if (!options.output.empty()) outcome.size = compilation.write(options.output);
   outcome.milliseconds = std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count();
   if (!takes_stdout) report(options, compilation, outcome);

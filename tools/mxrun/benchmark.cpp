@@ -4,16 +4,21 @@
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
-#include <exception>
 #include <fstream>
 #include <latch>
 #include <thread>
+#include <utility>
 
 #include "dfp-format/fail.h"
 #include "tools/mxrun/progress.h"
 
 namespace mxflow::tools {
 namespace {
+
+// Several streams run a folder in batches, between which files are read and written. A batch is long enough that the
+// streams rarely wait for its last frame, unless its tensors would take too much memory.
+constexpr int64_t kBatchFramesPerStream = 32;
+constexpr size_t kBatchBytes = size_t{64} << 20;
 
 // Calls `work(index, failed)` for each index at once, the first on this thread, and then throws any error.
 // `failed` turns true when the others should stop.
@@ -47,18 +52,74 @@ void side_by_side(int count, const std::function<void(int, const std::atomic<boo
   }
 }
 
-// What one stream measured.
-struct Tally {
-  LatencyHistogram latencies;
-  Clock::time_point first_start = Clock::time_point::max();
-  Clock::time_point last_end = Clock::time_point::min();
-  int64_t last_frame = -1;
-};
+size_t bytes_of(const FrameInputs& tensors) {
+  size_t bytes = 0;
+  for (const std::shared_ptr<const Tensor>& tensor : tensors) bytes += tensor->bytes().size();
+  return bytes;
+}
+
+size_t bytes_of(const std::vector<Tensor>& tensors) {
+  size_t bytes = 0;
+  for (const Tensor& tensor : tensors) bytes += tensor.bytes().size();
+  return bytes;
+}
 
 }  // namespace
 
-Benchmark::Benchmark(Session& session, std::span<const TensorView> inputs)
-    : session_(session), inputs_(inputs), outputs_(session.streams()) {}
+// Adds up the stretches in which frames run. Each stream's thread may call `add` for that stream at any time.
+class Benchmark::Timing {
+ public:
+  Timing(int streams, int64_t frames) : tallies_(streams), frames_(frames), progress_("running", frames) {}
+
+  void add(const FrameRun& run) {
+    Tally& tally = tallies_[run.stream];
+    tally.latencies.add(run.end - run.start);
+    tally.first_start = std::min(tally.first_start, run.start);
+    tally.last_end = run.end;
+    progress_.advance();
+  }
+
+  // A stretch has at least one frame.
+  void end_stretch() {
+    Clock::time_point start = Clock::time_point::max();
+    Clock::time_point end = Clock::time_point::min();
+    for (Tally& tally : tallies_) {
+      start = std::min(start, std::exchange(tally.first_start, Clock::time_point::max()));
+      end = std::max(end, tally.last_end);
+    }
+    elapsed_ += std::max(end - start, Clock::duration(1));
+  }
+
+  Measurement measurement() const {
+    LatencyHistogram latencies;
+    for (const Tally& tally : tallies_) latencies.merge(tally.latencies);
+    return {.frames = frames_, .seconds = milliseconds(elapsed_) / 1e3, .latency = latencies.summary()};
+  }
+
+ private:
+  struct Tally {
+    LatencyHistogram latencies;
+    Clock::time_point first_start = Clock::time_point::max();
+    Clock::time_point last_end = Clock::time_point::min();
+  };
+
+  std::vector<Tally> tallies_;
+  int64_t frames_;
+  Clock::duration elapsed_{};
+  ProgressBar progress_;
+};
+
+Benchmark::Benchmark(Session& session, Inputs& inputs, Feedback& feedback)
+    : session_(session),
+      inputs_(inputs),
+      feedback_(feedback),
+      files_(static_cast<int64_t>(inputs.file_names().size())),
+      slots_(session.streams()) {
+  for (Slot& slot : slots_) {
+    slot.tensors = inputs.frame(0);
+    slot.inputs = views_of(slot.tensors);
+  }
+}
 
 void Benchmark::warm_up(int64_t frames) {
   if (frames == 0) return;
@@ -67,43 +128,107 @@ void Benchmark::warm_up(int64_t frames) {
   ProgressBar progress("warming up", total);
   side_by_side(streams, [&](int index, const std::atomic<bool>& failed) {
     for (int64_t frame = index; frame < total && !failed; frame += streams) {
-      session_.stream(index).run(inputs_, outputs_[index]);
+      as_first_frame(inputs_, [&] { session_.stream(index).run(slots_[index].inputs, slots_[index].outputs); });
       progress.advance();
     }
   });
 }
 
-Measurement Benchmark::measure(int64_t frames, const std::function<void(const FrameRun&)>& on_frame) {
-  std::vector<Tally> tallies(session_.streams());
-  std::atomic<int64_t> next = 0;
-  ProgressBar progress("running", frames);
-  side_by_side(session_.streams(), [&](int index, const std::atomic<bool>& failed) {
-    Stream& stream = session_.stream(index);
-    Tally& tally = tallies[index];
-    for (int64_t frame = next++; frame < frames && !failed; frame = next++) {
-      const Clock::time_point start = Clock::now();
-      stream.run(inputs_, outputs_[index]);
-      const Clock::time_point end = Clock::now();
-      tally.latencies.add(end - start);
-      tally.first_start = std::min(tally.first_start, start);
-      tally.last_end = end;
-      tally.last_frame = frame;
-      if (on_frame) on_frame({index, frame, start, end});
-      progress.advance();
+Measurement Benchmark::measure(int64_t frames, const FrameObservers& observers) {
+  Timing timing(session_.streams(), frames);
+  if (files_ > 0) {
+    run_folders(frames, timing, observers);
+    return timing.measurement();
+  }
+  run_frames(0, frames, timing, observers);
+  Measurement measurement = timing.measurement();
+  for (Slot& slot : slots_) {
+    if (slot.finished == frames - 1) measurement.outputs.swap(slot.outputs);
+  }
+  return measurement;
+}
+
+// An error waits until the frames before it have been handed over.
+void Benchmark::run_folders(int64_t frames, Timing& timing, const FrameObservers& observers) {
+  for (int64_t first = 0; first < frames;) {
+    std::exception_ptr error;
+    const int64_t end = read_batch(first, frames, error);
+    try {
+      if (end > first) run_frames(first, end, timing, observers);
+    } catch (const Error&) {
+      error = std::current_exception();
+    }
+    for (int64_t frame = first; frame < end && slots_[frame - first].finished == frame; ++frame) {
+      const std::vector<Tensor>& outputs = slots_[frame - first].outputs;
+      most_output_bytes_ = std::max(most_output_bytes_.value_or(0), bytes_of(outputs));
+      if (frame < files_ && observers.on_file) observers.on_file(frame, outputs);
+    }
+    if (error) std::rethrow_exception(error);
+    first = end;
+  }
+}
+
+int64_t Benchmark::read_batch(int64_t first, int64_t frames, std::exception_ptr& error) {
+  const int64_t least = session_.streams();
+  const int64_t most =
+      std::min(frames - first, least > 1 && most_output_bytes_ ? least * kBatchFramesPerStream : least);
+  for (Slot& slot : slots_) slot.tensors.clear();
+  int64_t count = 0;
+  try {
+    for (size_t bytes = 0; count < most && (count < least || bytes < kBatchBytes); ++count) {
+      if (count == std::ssize(slots_)) slots_.emplace_back();
+      Slot& slot = slots_[count];
+      slot.tensors = inputs_.frame((first + count) % files_);
+      slot.inputs = views_of(slot.tensors);
+      bytes += bytes_of(slot.tensors) + most_output_bytes_.value_or(0);
+    }
+  } catch (const Error&) {
+    error = std::current_exception();
+  }
+  slots_.resize(count);
+  return first + count;
+}
+
+void Benchmark::run_frames(int64_t first, int64_t end, Timing& timing, const FrameObservers& observers) {
+  std::atomic<int64_t> next = first;
+  side_by_side(session_.streams(), [&](int stream, const std::atomic<bool>& failed) {
+    while (!failed) {
+      const int64_t frame = next++;
+      if (frame >= end) return;
+      const FrameRun run = run_frame(stream, frame, slots_[files_ > 0 ? frame - first : stream]);
+      timing.add(run);
+      if (observers.on_frame) observers.on_frame(run);
     }
   });
+  timing.end_stretch();
+}
 
-  Measurement measurement{.frames = frames};
-  Tally all;
-  for (size_t index = 0; index < tallies.size(); ++index) {
-    all.latencies.merge(tallies[index].latencies);
-    all.first_start = std::min(all.first_start, tallies[index].first_start);
-    all.last_end = std::max(all.last_end, tallies[index].last_end);
-    if (tallies[index].last_frame == frames - 1) measurement.outputs.swap(outputs_[index]);
+FrameRun Benchmark::run_frame(int stream, int64_t frame, Slot& slot) {
+  FrameRun run{stream, frame};
+  const int64_t step = files_ > 0 ? frame % files_ : frame;
+  const auto describe = [&] {
+    return "frame " + (files_ > 0 ? quote(inputs_.file_names()[step]) : std::to_string(frame));
+  };
+  with_context(describe, [&] {
+    // A single stream has a single slot, which holds the outputs of the frame before.
+    if (step > 0 && !feedback_.empty()) feedback_.carry(slot.outputs, slot.inputs);
+    Stream& target = session_.stream(stream);
+    target.seed(frame);
+    run.start = Clock::now();
+    target.run(slot.inputs, slot.outputs);
+    run.end = Clock::now();
+  });
+  if (frame == 0) feedback_.check_start(inputs_, slot.outputs);
+  slot.finished = frame;
+  return run;
+}
+
+void as_first_frame(const Inputs& inputs, const std::function<void()>& body) {
+  if (inputs.file_names().empty()) {
+    body();
+  } else {
+    with_context([&] { return "frame " + quote(inputs.file_names()[0]); }, body);
   }
-  measurement.seconds = milliseconds(std::max(all.last_end - all.first_start, Clock::duration(1))) / 1e3;
-  measurement.latency = all.latencies.summary();
-  return measurement;
 }
 
 // getrusage would not do: its figure includes the peak of the parent that forked this process.

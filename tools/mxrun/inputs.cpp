@@ -1,9 +1,9 @@
-// Making a model's inputs from files and from random values.
+// Making a model's inputs from files, from folders and from random values.
 #include "tools/mxrun/inputs.h"
 
-#include <sys/stat.h>
-
+#include <algorithm>
 #include <cmath>
+#include <filesystem>
 #include <map>
 #include <random>
 
@@ -11,122 +11,28 @@
 #include "dfp-format/file_kind.h"
 #include "dfp-format/tensor_type.h"
 #include "runtime/ports.h"
-#include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
+#include "tools/mxrun/conversion.h"
 #include "tools/mxrun/npy.h"
+#include "tools/mxrun/port_names.h"
 
 namespace mxflow::tools {
 namespace {
 
-using Values = std::vector<std::optional<std::string>>;            // Of one flag, for each port.
-using NamedSizes = std::map<std::string, std::optional<int64_t>>;  // Of open dimensions.
+namespace fs = std::filesystem;
 
-bool exists(const std::string& path) {
-  struct stat status{};
-  return ::stat(path.c_str(), &status) == 0;
-}
-
-bool is_folder(const std::string& path) {
-  struct stat status{};
-  return ::stat(path.c_str(), &status) == 0 && S_ISDIR(status.st_mode);
-}
-
-std::string list_inputs(const std::vector<Port>& ports) {
-  if (ports.empty()) return "it has no inputs";
-  std::vector<std::string> names;
-  names.reserve(ports.size());
-  for (const Port& port : ports) names.push_back(quote(port.name));
-  return (ports.size() == 1 ? "its input is " : "its inputs are ") + join(names);
-}
-
-// Splits "NAME=VALUE" into a port's index and the value. Both may hold '=', so the ports' names decide: the longest
-// that fits, though a reading that gives an existing file comes first.
-std::pair<size_t, std::string> match(const std::vector<Port>& ports, const std::string& argument, bool is_file) {
-  std::optional<std::pair<size_t, std::string>> best;
-  std::pair<bool, size_t> best_rank;
-  const auto consider = [&](size_t index, size_t skipped) {
-    std::string value = argument.substr(skipped);
-    const std::pair rank{is_file && exists(value), skipped};
-    if (best && rank <= best_rank) return;
-    best = {index, std::move(value)};
-    best_rank = rank;
-  };
-  for (size_t index = 0; index < ports.size(); ++index) {
-    if (argument.starts_with(ports[index].name + '=')) consider(index, ports[index].name.size() + 1);
-  }
-  const size_t equals = argument.find('=');
-  if (ports.size() == 1 && (equals == std::string::npos || (is_file && exists(argument)))) consider(0, 0);
-  if (best) return *best;
-  if (equals == std::string::npos) invalid("put NAME= in front to choose the model's input; {}", list_inputs(ports));
-  invalid("the model has no input named {}; {}", quote(argument.substr(0, equals)), list_inputs(ports));
-}
-
-Values assign(const std::vector<Port>& ports, const std::vector<std::string>& arguments, std::string_view flag) {
-  Values values(ports.size());
-  for (const std::string& argument : arguments) {
-    auto [index, value] = with_context([&] { return fmt::format("{} {}", flag, quote(argument)); },
-                                       [&] { return match(ports, argument, flag == "--input"); });
-    if (values[index]) throw UsageError(fmt::format("{} is given twice for {}", flag, quote(ports[index].name)));
-    values[index] = std::move(value);
-  }
-  return values;
-}
-
-// The port with the sizes in `text`, such as "1,3,?,?" or "1x3x224x224".
-Port pin(Port port, const std::string& text) {
-  const std::vector<std::string> words = split(text, ",x");
-  std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>(words.size()));
-  bool fits = shape.size() == words.size();
-  for (size_t axis = 0; axis < words.size(); ++axis) {
-    if (words[axis] == "?") continue;
-    const std::optional<int64_t> size = parse_integer(words[axis]);
-    if (!size || *size < 0) {
-      throw UsageError(fmt::format("--input-shape: {} is not a shape such as 1,3,224,224", quote(text)));
-    }
-    fits = fits && shape[axis].size.value_or(*size) == *size;
-    if (fits) shape[axis].size = size;
+void pin(Port& port, const std::vector<std::optional<int64_t>>& sizes) {
+  std::vector<Dimension> shape = port.shape.value_or(std::vector<Dimension>(sizes.size()));
+  bool fits = shape.size() == sizes.size();
+  for (size_t axis = 0; fits && axis < sizes.size(); ++axis) {
+    if (!shape[axis].size) shape[axis].size = sizes[axis];
+    fits = !sizes[axis] || shape[axis].size == sizes[axis];
   }
   if (!fits) {
-    invalid("--input-shape {} does not fit input {}, which is {}", text, quote(port.name), describe_type(port));
+    invalid("--input-shape {} does not fit input {}, which is {}", describe_sizes(sizes), quote(port.name),
+            describe_type(port));
   }
   port.shape = std::move(shape);
-  return port;
-}
-
-Tensor convert_floats(const Tensor& source, ElementType type) {
-  const std::vector<double> values = dfp::to_doubles(source.view());
-  Tensor result = dfp::tensor_from_doubles(type, source.shape(), values);
-  const std::vector<double> kept = dfp::to_doubles(result.view());
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (std::isinf(kept[i]) != std::isinf(values[i])) invalid("the value {} does not fit {}", values[i], name_of(type));
-  }
-  return result;
-}
-
-Tensor convert_integers(const Tensor& source, ElementType type) {
-  const dfp::Ints values = dfp::to_ints(source.view());
-  Tensor result = dfp::tensor_from_ints(type, source.shape(), values);
-  const dfp::Ints kept = dfp::to_ints(result.view());
-  // As int64, the upper half of uint64 reads as negative.
-  const bool from_uint64 = source.type() == ElementType::kUint64;
-  const bool sign_changes = from_uint64 || type == ElementType::kUint64;
-  for (size_t i = 0; i < values.size(); ++i) {
-    if (kept[i] == values[i] && (values[i] >= 0 || !sign_changes)) continue;
-    invalid("the value {} does not fit {}",
-            from_uint64 ? std::to_string(static_cast<uint64_t>(values[i])) : std::to_string(values[i]), name_of(type));
-  }
-  return result;
-}
-
-// Makes only the conversions that NumPy's defaults and its lack of bfloat16 call for.
-Tensor convert(const Tensor& source, ElementType type) {
-  const ElementType from = source.type();
-  if (dfp::is_integer(from) && dfp::is_integer(type)) return convert_integers(source, type);
-  if ((from == ElementType::kFloat64 && type == ElementType::kFloat32) ||
-      (from == ElementType::kFloat32 && type == ElementType::kBfloat16)) {
-    return convert_floats(source, type);
-  }
-  invalid("it holds {}, and the model takes {}", name_of(from), name_of(type));
 }
 
 // From [0, 1) for floats, 0 or 1 for the types that indices have, and up to 127 for bytes.
@@ -145,93 +51,30 @@ Tensor random_tensor(ElementType type, const dfp::Ints& shape, uint32_t seed) {
   return tensor;
 }
 
-class InputMaker {
+Tensor zeros(ElementType type, const dfp::Ints& shape) {
+  Tensor tensor(type, shape);
+  std::fill(tensor.bytes().begin(), tensor.bytes().end(), std::byte{0});
+  return tensor;
+}
+
+// The sizes that files and --input-shape give to named dimensions, which the other inputs may share.
+class NamedSizes {
  public:
-  InputMaker(const std::vector<Port>& ports, const InputOptions& options)
-      : ports_(ports),
-        picture_(options.picture),
-        files_(assign(ports, options.files, "--input")),
-        shapes_(assign(ports, options.shapes, "--input-shape")) {}
-
-  Inputs make() && {
-    inputs_.tensors.resize(ports_.size());
-    inputs_.paths.resize(ports_.size());
-    for (size_t index = 0; index < ports_.size(); ++index) {
-      if (shapes_[index]) ports_[index] = pin(ports_[index], *shapes_[index]);
-      if (files_[index]) {
-        inputs_.paths[index] = *files_[index];
-        inputs_.tensors[index] =
-            with_context([&] { return "input " + quote(ports_[index].name); }, [&] { return read(index); });
-      }
-      learn_sizes(index);
-    }
-    for (size_t index = 0; index < ports_.size(); ++index) {
-      if (!files_[index]) inputs_.tensors[index] = random_tensor(ports_[index].type, random_shape(index), index + 1);
-    }
-    if (!saw_picture_ && (is_scaled() || picture_.bgr || picture_.fit != Fit::kStretch)) {
-      inputs_.notes.emplace_back("--mean, --std, --bgr and --resize have no effect, as no input is a picture");
-    }
-    return std::move(inputs_);
-  }
-
- private:
-  bool is_scaled() const { return !picture_.mean.empty() || !picture_.deviation.empty(); }
-
-  Tensor read(size_t index) {
-    const std::string& path = *files_[index];
-    if (is_folder(path)) unsupported("{} is a folder; give one .npy file or picture", quote(path));
-    const std::string head = dfp::InputFile(path).head(dfp::kFileHeadSize);
-    if (is_npy(head)) return from_npy(ports_[index], path, shapes_[index]);
-    if (is_picture(head)) return from_picture(ports_[index], path);
-    const std::string kind = dfp::identify_file(head);
-    invalid("{} is not a .npy file or a PNG, JPEG or BMP picture{}{}", quote(path), kind.empty() ? "" : ": it is ",
-            kind);
-  }
-
-  Tensor from_npy(const Port& port, const std::string& path, const std::optional<std::string>& shape) {
-    Tensor tensor = read_npy(path);
-    if (shape && !runtime::fits(port, tensor.shape())) {
-      invalid("{} has shape {}, and --input-shape says {}", quote(path), dfp::to_string(tensor.shape()), *shape);
-    }
-    if (tensor.type() == port.type) return tensor;
-    inputs_.notes.push_back(fmt::format("converted {} from {} to {} for input {}", quote(path), name_of(tensor.type()),
-                                        name_of(port.type), quote(port.name)));
-    return with_context([&] { return quote(path); }, [&] { return convert(tensor, port.type); });
-  }
-
-  Tensor from_picture(const Port& port, const std::string& path) {
-    saw_picture_ = true;
-    if (port.type == ElementType::kUint8 && is_scaled()) {
-      inputs_.notes.push_back(fmt::format("input {} is uint8, so --mean and --std do not apply", quote(port.name)));
-    }
-    const auto are_fractions = [](const std::vector<double>& values) {
-      return !values.empty() &&
-             std::all_of(values.begin(), values.end(), [](double value) { return value > 0 && value < 1; });
-    };
-    if (are_fractions(picture_.mean) && (picture_.deviation.empty() || are_fractions(picture_.deviation))) {
-      inputs_.notes.emplace_back(
-          "--mean and --std apply to pixels of 0 to 255; multiply values meant for 0 to 1 by 255");
-    }
-    return preprocess(read_picture(path), port, picture_);
-  }
-
-  // Remembers the sizes that a file or --input-shape gave to named dimensions, which random inputs may share.
-  void learn_sizes(size_t index) {
-    if (!ports_[index].shape) return;
-    const std::vector<Dimension>& shape = *ports_[index].shape;
-    const dfp::Ints& actual = inputs_.tensors[index].shape();
-    const bool from_file = files_[index] && actual.size() == shape.size();
+  void learn(const Port& port, const Tensor* file) {
+    if (!port.shape) return;
+    const std::vector<Dimension>& shape = *port.shape;
+    const bool from_file = file != nullptr && file->shape().size() == shape.size();
     for (size_t axis = 0; axis < shape.size(); ++axis) {
-      const std::optional<int64_t> size = from_file ? actual[axis] : shape[axis].size;
+      const std::optional<int64_t> size = from_file ? file->shape()[axis] : shape[axis].size;
       if (!size || shape[axis].name.empty()) continue;
       // A name that has had two sizes, as "?" may, stands for neither.
-      std::optional<int64_t>& known = named_sizes_.try_emplace(shape[axis].name, size).first->second;
+      std::optional<int64_t>& known = sizes_.try_emplace(shape[axis].name, size).first->second;
       if (known != size) known.reset();
     }
   }
 
-  dfp::Ints random_shape(size_t index) const {
-    const Port& port = ports_[index];
+  // The shape of an input without a file. Adds to `assumed` each axis that is 1 because nothing gives its size.
+  dfp::Ints shape_of(const Port& port, bool is_state, std::vector<size_t>& assumed) const {
     const auto open = [&](std::string_view what) {
       invalid("input {} is {}: give its open {} with --input-shape {}, or a file with --input", quote(port.name),
               describe_type(port), what, quote(port.name + "=SIZE,SIZE,..."));
@@ -239,28 +82,175 @@ class InputMaker {
     if (!port.shape) open("shape");
     dfp::Ints shape;
     for (const Dimension& dimension : *port.shape) {
-      const auto named = named_sizes_.find(dimension.name);
-      const std::optional<int64_t> size =
-          dimension.size || named == named_sizes_.end() ? dimension.size : named->second;
-      if (!size && !shape.empty()) open("dimensions");
+      const auto named = sizes_.find(dimension.name);
+      const std::optional<int64_t> size = dimension.size || named == sizes_.end() ? dimension.size : named->second;
+      if (!size && !shape.empty() && !is_state) open("dimensions");
+      if (!size) assumed.push_back(shape.size());
       shape.push_back(size.value_or(1));
     }
     return shape;
   }
 
-  std::vector<Port> ports_;
-  PictureOptions picture_;
-  Values files_;
-  Values shapes_;
-  NamedSizes named_sizes_;
-  bool saw_picture_ = false;
-  Inputs inputs_;
+ private:
+  std::map<std::string, std::optional<int64_t>> sizes_;
 };
+
+bool is_scaled(const PictureOptions& options) { return !options.mean.empty() || !options.deviation.empty(); }
+
+bool are_fractions(const std::vector<double>& values) {
+  return !values.empty() &&
+         std::all_of(values.begin(), values.end(), [](double value) { return value > 0 && value < 1; });
+}
 
 }  // namespace
 
-Inputs make_inputs(const std::vector<Port>& ports, const InputOptions& options) {
-  return InputMaker(ports, options).make();
+Inputs::Inputs(const std::vector<Port>& ports, const InputOptions& options, const std::vector<size_t>& states)
+    : picture_(options.picture) {
+  sources_.reserve(ports.size());
+  for (const Port& port : ports) sources_.push_back({port});
+  for (const size_t index : states) sources_[index].is_state = true;
+  for (const NamedShape& shape : options.shapes) {
+    Source& source =
+        sources_[with_context([] { return "--input-shape"; }, [&] { return find_port(ports, shape.name, "input"); })];
+    pin(source.port, shape.sizes);
+    source.pinned = describe_sizes(shape.sizes);
+  }
+  for (const std::string& argument : options.files) {
+    auto [index, path] =
+        with_context([&] { return "--input " + quote(argument); }, [&] { return split_input_path(ports, argument); });
+    if (sources_[index].path) throw UsageError("--input is given twice for " + quote(ports[index].name));
+    sources_[index].path = std::move(path);
+  }
+  for (Source& source : sources_) {
+    if (source.path) with_context([&] { return "input " + quote(source.port.name); }, [&] { open(source); });
+  }
+  if (!states.empty()) {
+    if (const auto name = find_misnumbered(file_names()); name != file_names().end()) {
+      note(fmt::format("{} runs before {}, as files go in name order; pad their numbers with zeros", quote(name[0]),
+                       quote(name[1])));
+    }
+  }
+  first_ = make_frame(0);
+  if (!saw_picture_ && (is_scaled(picture_) || picture_.bgr || picture_.fit != Fit::kStretch)) {
+    note("--mean, --std, --bgr and --resize have no effect on inputs that are not pictures");
+  }
+}
+
+const std::vector<std::string>& Inputs::file_names() const {
+  static const std::vector<std::string> kNone;
+  const InputFolder* folder = first_folder();
+  return folder != nullptr ? folder->files : kNone;
+}
+
+FrameInputs Inputs::frame(size_t file) { return file == 0 ? first_ : make_frame(file); }
+
+std::vector<std::string> Inputs::paths() const {
+  std::vector<std::string> paths;
+  for (const Source& source : sources_) {
+    if (source.path && !source.folder) paths.push_back(*source.path);
+    if (!source.folder) continue;
+    for (const std::string& name : source.folder->files) paths.push_back(fs::path(source.folder->path) / name);
+  }
+  return paths;
+}
+
+std::vector<std::string> Inputs::random_names() const {
+  std::vector<std::string> names;
+  for (const Source& source : sources_) {
+    if (!source.path && !source.is_state) names.push_back(source.port.name);
+  }
+  return names;
+}
+
+const InputFolder* Inputs::first_folder() const {
+  for (const Source& source : sources_) {
+    if (source.folder) return &*source.folder;
+  }
+  return nullptr;
+}
+
+void Inputs::open(Source& source) {
+  const std::string& path = *source.path;
+  if (std::error_code ignored; !fs::is_directory(path, ignored)) {
+    source.tensor = std::make_shared<Tensor>(read(source, path));
+    return;
+  }
+  if (source.is_state)
+    invalid("--feedback feeds it, so it takes one file to start from, not the folder {}", quote(path));
+  InputFolder folder = list_input_folder(path);
+  if (const std::vector<std::string>& skipped = folder.skipped; !skipped.empty()) {
+    note(fmt::format("skipped what is no .npy file or PNG, JPEG or BMP picture in {}: {}{}", quote(path),
+                     quote(skipped[0]), skipped.size() > 1 ? fmt::format(" and {} more", skipped.size() - 1) : ""));
+  }
+  if (const InputFolder* first = first_folder(); first != nullptr && !pair_by_name(*first, folder)) {
+    note(fmt::format("{} and {} have no file name in common, so their files are paired in name order",
+                     quote(first->path), quote(path)));
+  }
+  source.folder = std::move(folder);
+}
+
+FrameInputs Inputs::make_frame(size_t file) {
+  FrameInputs tensors;
+  NamedSizes sizes;
+  for (const Source& source : sources_) {
+    std::shared_ptr<const Tensor> tensor = source.path ? source.tensor : nullptr;
+    if (source.folder) {
+      const std::string path = fs::path(source.folder->path) / source.folder->files[file];
+      tensor = std::make_shared<Tensor>(
+          with_context([&] { return "input " + quote(source.port.name); }, [&] { return read(source, path); }));
+    }
+    sizes.learn(source.port, tensor.get());
+    tensors.push_back(std::move(tensor));
+  }
+  for (size_t index = 0; index < sources_.size(); ++index) {
+    Source& source = sources_[index];
+    if (source.path) continue;
+    std::vector<size_t> assumed;
+    const dfp::Ints shape = sizes.shape_of(source.port, source.is_state, assumed);
+    if (file == 0) source.assumed_axes = std::move(assumed);
+    if (!source.tensor || source.tensor->shape() != shape) {
+      const ElementType type = source.port.type;
+      source.tensor =
+          std::make_shared<Tensor>(source.is_state ? zeros(type, shape) : random_tensor(type, shape, index + 1));
+    }
+    tensors[index] = source.tensor;
+  }
+  return tensors;
+}
+
+Tensor Inputs::read(const Source& source, const std::string& path) {
+  const std::string head = dfp::InputFile(path).head(dfp::kFileHeadSize);
+  if (is_npy(head)) return from_npy(source, path);
+  if (is_picture(head)) return from_picture(source.port, path);
+  const std::string kind = dfp::identify_file(head);
+  invalid("{} is not a .npy file or a PNG, JPEG or BMP picture{}{}", quote(path), kind.empty() ? "" : ": it is ", kind);
+}
+
+Tensor Inputs::from_npy(const Source& source, const std::string& path) {
+  const Port& port = source.port;
+  Tensor tensor = read_npy(path);
+  if (source.pinned && !runtime::fits(port, tensor.shape())) {
+    invalid("{} has shape {}, and --input-shape says {}", quote(path), dfp::to_string(tensor.shape()), *source.pinned);
+  }
+  if (tensor.type() == port.type) return tensor;
+  note(fmt::format("converted {}{} from {} to {} for input {}", source.folder ? "files of " : "", quote(*source.path),
+                   name_of(tensor.type()), name_of(port.type), quote(port.name)));
+  return with_context([&] { return quote(path); }, [&] { return convert(tensor, port.type); });
+}
+
+Tensor Inputs::from_picture(const Port& port, const std::string& path) {
+  saw_picture_ = true;
+  if (port.type == ElementType::kUint8 && is_scaled(picture_)) {
+    note(fmt::format("input {} is uint8, so --mean and --std do not apply", quote(port.name)));
+  }
+  if (are_fractions(picture_.mean) && (picture_.deviation.empty() || are_fractions(picture_.deviation))) {
+    note("--mean and --std apply to pixels of 0 to 255; multiply values meant for 0 to 1 by 255");
+  }
+  return preprocess(read_picture(path), port, picture_);
+}
+
+void Inputs::note(std::string message) {
+  if (std::find(notes_.begin(), notes_.end(), message) == notes_.end()) notes_.push_back(std::move(message));
 }
 
 }  // namespace mxflow::tools

@@ -6,7 +6,6 @@
 #include <bit>
 #include <cstring>
 
-#include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
 #include "dfp-format/tensor_type.h"
 #include "tools/cli/command_line.h"
@@ -205,8 +204,14 @@ Tensor read_npy(const std::string& path) {
 }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
+  dfp::OutputFile file(path);
+  write_npy(file, tensor);
+  file.commit();
+}
+
+void write_npy(dfp::OutputFile& file, const Tensor& tensor) {
   const auto* code = std::find_if(kCodes.begin(), kCodes.end(), [&](const Code& c) { return c.type == tensor.type(); });
-  if (code == kCodes.end()) unsupported("{}: .npy cannot hold {}", quote(path), name_of(tensor.type()));
+  if (code == kCodes.end()) unsupported(".npy cannot hold {}", name_of(tensor.type()));
   std::string shape;
   for (const int64_t size : tensor.shape()) shape += fmt::format("{}, ", size);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
@@ -215,12 +220,10 @@ void write_npy(const std::string& path, const Tensor& tensor) {
   header.append(63 - (kMark.size() + 4 + header.size()) % 64, ' ').push_back('\n');
   const std::array<uint8_t, 4> version_and_length{1, 0, static_cast<uint8_t>(header.size()),
                                                   static_cast<uint8_t>(header.size() >> 8)};
-  dfp::OutputFile file(path);
   file.write(kMark);
   file.write(std::as_bytes(std::span(version_and_length)));
   file.write(header);
   file.write(tensor.bytes());
-  file.commit();
 }
 
 }  // namespace mxflow::tools

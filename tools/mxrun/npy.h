@@ -4,6 +4,7 @@
 #include <string>
 #include <string_view>
 
+#include "dfp-format/file.h"
 #include "mxflow/tensor.h"
 
 namespace mxflow::tools {
@@ -16,5 +17,7 @@ Tensor read_npy(const std::string& path);
 
 // Writes the file whole or not at all. NumPy has no bfloat16, so the tensor must be of another type.
 void write_npy(const std::string& path, const Tensor& tensor);
+// The same, but the caller commits the file.
+void write_npy(dfp::OutputFile& file, const Tensor& tensor);
 
 }  // namespace mxflow::tools

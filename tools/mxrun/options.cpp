@@ -19,6 +19,8 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun model.dfp --input photo.jpg --mean 127 --std 128 --frames 1 --output-dir out
   mxrun imagenet.dfp --input photo.jpg --mean 123.675,116.28,103.53 --std 58.395,57.12,57.375
   mxrun model.dfp --input ids=ids.npy --input mask=mask.npy --expect out
+  mxrun model.dfp --input photos --output-dir out
+  mxrun vad.dfp --input audio=chunks --feedback state_out=state --output-dir out
   mxrun model.dfp --profile --trace trace.json
 
 MXFLOW_ISA=avx512, avx2 or portable caps the instruction set.)";
@@ -44,20 +46,27 @@ Fit fit_named(const std::string& name) {
 
 void declare_running(CommandLine& line, RunOptions& options) {
   line.text("--model", "K", "Which of the program's models: an index from 0, or a name (default 0)", options.model);
-  line.text("--device", "NAME", "auto (the default), cpu or reference", options.device);
+  line.option("--device", "NAME", "auto (the default), cpu or reference", [&](const std::string& name) {
+    if (name != "auto" && name != "cpu" && name != "reference") {
+      throw UsageError(fmt::format("{} is not auto, cpu or reference", quote(name)));
+    }
+    options.device = name;
+  });
   line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
   line.integer("--streams", "S", "Frames in flight; more give throughput (default 1)", options.streams, 1,
                kMostThreads);
-  line.integer("--frames", "N", "Timed frames (default 100)", options.frames, 1, kMostFrames);
+  line.integer("--frames", "N", "Timed frames (default 100, or one for each file of a folder)", options.frames, 1,
+               kMostFrames);
   line.integer("--warmup", "W", "Untimed frames before them (default 3)", options.warmup, 0, kMostFrames);
 }
 
 void declare_inputs(CommandLine& line, InputOptions& options) {
   line.option("--input", "NAME=FILE",
-              "A .npy file or a picture; a single input needs no NAME=\nInputs not given get seeded random values",
+              "A .npy file, a picture, or a folder with one for each frame\nA single input needs no NAME=; inputs not "
+              "given get seeded random values",
               [&](const std::string& value) { options.files.push_back(value); });
   line.option("--input-shape", "NAME=SHAPE", "Sizes for open dimensions, as 1,3,224,224 or 1x3x224x224",
-              [&](const std::string& value) { options.shapes.push_back(value); });
+              [&](const std::string& value) { add_named_shape(options.shapes, value); });
   line.option("--mean", "M", "A pixel becomes (pixel - M) / S; one value or one a channel (default 0)",
               [&](const std::string& value) { options.picture.mean = channel_values(value); });
   line.option("--std", "S", "One value or one a channel (default 255)", [&](const std::string& value) {
@@ -69,14 +78,26 @@ void declare_inputs(CommandLine& line, InputOptions& options) {
               [&](const std::string& value) { options.picture.fit = fit_named(value); });
 }
 
+void declare_feedback(CommandLine& line, RunOptions& options) {
+  line.option("--feedback", "OUTPUT=INPUT",
+              "Feed an output to the next frame's input, which starts as zeros unless given",
+              [&](const std::string& value) {
+                if (value.find('=') == std::string::npos) throw UsageError(quote(value) + " is not OUTPUT=INPUT");
+                options.feedback.push_back(value);
+              });
+}
+
 void declare_results(CommandLine& line, RunOptions& options) {
-  line.text("--output-dir", "DIR", "Write the last frame's outputs as output_0.npy, ...", options.output_folder);
+  line.text("--output-dir", "DIR",
+            "Write the last frame's outputs as output_0.npy, ...\nWith a folder of inputs, each file's go to DIR/<file "
+            "name>/",
+            options.outputs.folder);
   line.text("--expect", "DIR", "Compare the outputs with such a folder, and fail if they differ",
-            options.expect_folder);
+            options.outputs.expect_folder);
   line.option("--tolerance", "X", "As a share of the largest expected value (default 3e-4; 0 for integers)",
               [&](const std::string& value) {
-                options.tolerance = parse_number(value);
-                if (options.tolerance.value_or(-1) < 0) {
+                options.outputs.tolerance = parse_number(value);
+                if (options.outputs.tolerance.value_or(-1) < 0) {
                   throw UsageError(quote(value) + " is not a number of 0 or more");
                 }
               });
@@ -93,11 +114,16 @@ std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
   line.operand("PROGRAM", "The DFP to run", options.program);
   declare_running(line, options);
   declare_inputs(line, options.inputs);
+  declare_feedback(line, options);
   declare_results(line, options);
   if (!line.parse(argc, argv)) return std::nullopt;
-  if (options.tolerance && options.expect_folder.empty()) throw UsageError("--tolerance needs --expect");
-  if (dfp::same_file(options.output_folder, options.expect_folder)) {
+  if (options.outputs.tolerance && options.outputs.expect_folder.empty())
+    throw UsageError("--tolerance needs --expect");
+  if (dfp::same_file(options.outputs.folder, options.outputs.expect_folder)) {
     throw UsageError("--output-dir would overwrite the files that --expect names");
+  }
+  if (!options.feedback.empty() && options.streams > 1) {
+    throw UsageError("--feedback makes each frame wait for the one before, so it needs --streams 1");
   }
   return options;
 }

@@ -4,8 +4,10 @@
 #include <cstdint>
 #include <optional>
 #include <string>
+#include <vector>
 
 #include "tools/mxrun/inputs.h"
+#include "tools/mxrun/outputs.h"
 
 namespace mxflow::tools {
 
@@ -16,12 +18,11 @@ struct RunOptions {
   std::string device = "auto";
   int64_t threads = 0;
   int64_t streams = 1;
-  int64_t frames = 100;
+  int64_t frames = 0;  // 0 if it was not given.
   int64_t warmup = 3;
   InputOptions inputs;
-  std::string output_folder;
-  std::string expect_folder;
-  std::optional<double> tolerance;
+  std::vector<std::string> feedback;
+  OutputOptions outputs;
   std::string trace;
   bool profile = false;
   bool json = false;

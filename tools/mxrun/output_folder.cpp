@@ -1,6 +1,9 @@
 // Folders that hold a model's outputs.
 #include "tools/mxrun/output_folder.h"
 
+#include <sys/stat.h>
+
+#include <deque>
 #include <filesystem>
 
 #include "dfp-format/fail.h"
@@ -12,6 +15,9 @@ namespace mxflow::tools {
 namespace {
 
 namespace fs = std::filesystem;
+
+// Half of the usual limit on a process's open files.
+constexpr size_t kMostOpenFiles = 512;
 
 std::string path_of(const std::string& folder, size_t index) { return fs::path(folder) / output_file_name(index); }
 
@@ -28,20 +34,78 @@ std::vector<size_t> indices_in(const std::string& folder) {
   return indices;
 }
 
+// The same for all paths that lead to one file.
+using FileIdentity = std::pair<dev_t, ino_t>;
+
+std::optional<FileIdentity> identity_of(const std::string& path) {
+  struct stat status{};
+  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
+  return FileIdentity{status.st_dev, status.st_ino};
+}
+
+// Returns whether it is new.
+bool create_folder(const std::string& folder) {
+  std::error_code error;
+  const bool created = fs::create_directories(folder, error);
+  if (error) invalid("cannot create the folder {}: {}", quote(folder), error.message());
+  return created;
+}
+
+void write_together(const std::string& folder, const std::vector<Tensor>& outputs) {
+  std::deque<dfp::OutputFile> files;
+  for (size_t index = 0; index < outputs.size(); ++index) {
+    write_npy(files.emplace_back(path_of(folder, index)), outputs[index]);
+    if (files.size() < kMostOpenFiles && index + 1 < outputs.size()) continue;
+    for (dfp::OutputFile& file : files) file.commit();
+    files.clear();
+  }
+}
+
 }  // namespace
 
 std::string output_file_name(size_t index) { return fmt::format("output_{}.npy", index); }
 
-void prepare_output_folder(const std::string& folder, const std::vector<std::string>& inputs) {
-  std::error_code error;
-  fs::create_directories(folder, error);
-  if (error) invalid("cannot create the folder {}: {}", quote(folder), error.message());
-  check_output_file(path_of(folder, 0));
-  for (const size_t index : indices_in(folder)) check_output_file(path_of(folder, index), inputs);
+std::string path_in(const std::string& folder, const std::string& name) {
+  return name.empty() ? folder : (fs::path(folder) / name).string();
+}
+
+void prepare_output_folders(const std::string& folder, const std::vector<std::string>& subfolders,
+                            const std::vector<std::string>& inputs) {
+  std::map<FileIdentity, std::string> known;
+  for (const std::string& input : inputs) {
+    if (const std::optional<FileIdentity> identity = identity_of(input)) known.emplace(*identity, input);
+  }
+  const auto check_not_an_input = [&](const std::string& path) {
+    const std::optional<FileIdentity> identity = identity_of(path);
+    if (const auto input = identity ? known.find(*identity) : known.end(); input != known.end()) {
+      dfp::check_not_an_input(path, std::span(&input->second, 1));
+    }
+  };
+  create_folder(folder);
+  for (const std::string& name : subfolders) {
+    const std::string path = path_in(folder, name);
+    if (std::error_code ignored; !fs::exists(fs::symlink_status(path, ignored))) {
+      const dfp::OutputFile trial(path);
+      continue;
+    }
+    check_not_an_input(path);
+    create_folder(path);
+    check_output_file(path_of(path, 0));
+    for (const size_t index : indices_in(path)) {
+      check_not_an_input(path_of(path, index));
+      check_output_file(path_of(path, index));
+    }
+  }
 }
 
 void write_output_folder(const std::string& folder, const std::vector<Tensor>& outputs) {
-  for (size_t index = 0; index < outputs.size(); ++index) write_npy(path_of(folder, index), outputs[index]);
+  const bool is_new = create_folder(folder);
+  try {
+    write_together(folder, outputs);
+  } catch (const Error&) {
+    if (std::error_code ignored; is_new) fs::remove(folder, ignored);
+    throw;
+  }
   for (const size_t index : indices_in(folder)) {
     std::error_code error;
     if (index >= outputs.size()) fs::remove(path_of(folder, index), error);
@@ -49,10 +113,14 @@ void write_output_folder(const std::string& folder, const std::vector<Tensor>& o
   }
 }
 
+void check_holds_outputs(const std::string& folder) {
+  if (indices_in(folder).empty()) invalid("the folder {} holds no {}", quote(folder), output_file_name(0));
+}
+
 std::map<size_t, Tensor> read_output_folder(const std::string& folder) {
+  check_holds_outputs(folder);
   std::map<size_t, Tensor> outputs;
   for (const size_t index : indices_in(folder)) outputs.emplace(index, read_npy(path_of(folder, index)));
-  if (outputs.empty()) invalid("the folder {} holds no {}", quote(folder), output_file_name(0));
   return outputs;
 }
 

@@ -12,12 +12,20 @@ namespace mxflow::tools {
 // Such as "output_0.npy".
 std::string output_file_name(size_t index);
 
-// Creates the folder if need be, and throws if files cannot be written in it, or one of `inputs` would be lost.
-void prepare_output_folder(const std::string& folder, const std::vector<std::string>& inputs = {});
+// "folder/name", or the one of them that is not empty.
+std::string path_in(const std::string& folder, const std::string& name);
 
-// Writes each file whole, and removes those of a higher index, which another model left.
+// Creates `folder` if need be. Throws if outputs cannot be written in its `subfolders`, of which an empty one is the
+// folder itself, or if one of `inputs` would be lost.
+void prepare_output_folders(const std::string& folder, const std::vector<std::string>& subfolders,
+                            const std::vector<std::string>& inputs);
+
+// Creates the folder if need be. No file takes its place until all are written. Removes those of a higher index, which
+// another model left.
 void write_output_folder(const std::string& folder, const std::vector<Tensor>& outputs);
 
+// Throws if the folder holds no outputs.
+void check_holds_outputs(const std::string& folder);
 // The outputs in a folder, by index. Throws if there are none.
 std::map<size_t, Tensor> read_output_folder(const std::string& folder);
 

@@ -8,42 +8,77 @@
 namespace mxflow::tools {
 namespace {
 
-void add_to(ProfileRow& sum, const ProfileRow& row) {
-  sum.layers += row.layers;
+void add_figures(ProfileRow& sum, const ProfileRow& row) {
+  sum.runs += row.runs;
+  sum.flops += row.flops;
+  sum.bytes += row.bytes;
   sum.milliseconds += row.milliseconds;
-  sum.layer.flops += row.layer.flops;
-  sum.layer.bytes += row.layer.bytes;
 }
 
-ProfileRow& row_for(std::vector<ProfileRow>& kernels, const std::string& kernel) {
-  for (ProfileRow& row : kernels) {
-    if (row.layer.kernel == kernel) return row;
+// Leaves open whatever the row's shape and `sizes` disagree on.
+template <class Size>
+void merge_shape(ProfileRow& row, const std::vector<Size>& sizes) {
+  if (row.output_shape && row.output_shape->size() != sizes.size()) row.output_shape.reset();
+  for (size_t axis = 0; row.output_shape && axis < sizes.size(); ++axis) {
+    if ((*row.output_shape)[axis] != sizes[axis]) (*row.output_shape)[axis].reset();
   }
-  return kernels.emplace_back(ProfileRow{.layer = {.kernel = kernel}, .layers = 0});
+}
+
+// The row for that kernel, which `make` gives if there is none yet.
+template <class Make>
+ProfileRow& row_for(std::vector<ProfileRow>& rows, const std::string& kernel, const Make& make) {
+  for (ProfileRow& row : rows) {
+    if (row.kernel == kernel) return row;
+  }
+  return rows.emplace_back(make());
+}
+
+void merge(std::vector<ProfileRow>& rows, const ProfileRow& row) {
+  ProfileRow& sum =
+      row_for(rows, row.kernel, [&] { return ProfileRow{row.name, row.operators, row.kernel, row.output_shape}; });
+  add_figures(sum, row);
+  if (row.output_shape) {
+    merge_shape(sum, *row.output_shape);
+  } else {
+    sum.output_shape.reset();
+  }
 }
 
 }  // namespace
 
 void Profiler::add(int stream, const LayerRun& run) {
-  std::vector<ProfileRow>& rows = streams_[stream];
-  if (run.id >= rows.size()) {
-    rows.resize(run.id + 1);
-    rows.back().layer = run.layer;
-  }
-  rows[run.id].milliseconds += milliseconds(run.end - run.start);
+  const Layer& layer = run.layer;
+  ProfileRow& row = row_for(streams_[stream][run.id], layer.kernel, [&] {
+    ProfileRow first{layer.name, layer.operators, layer.kernel};
+    first.output_shape.emplace(layer.output_shape.begin(), layer.output_shape.end());
+    return first;
+  });
+  merge_shape(row, layer.output_shape);
+  row.runs += 1;
+  row.flops += layer.flops;
+  row.bytes += layer.bytes;
+  row.milliseconds += milliseconds(run.end - run.start);
 }
 
 Profile Profiler::profile(int64_t frames) const {
-  Profile profile{.total = {.layers = 0}};
-  for (const std::vector<ProfileRow>& rows : streams_) {
-    for (size_t position = 0; position < rows.size(); ++position) {
-      if (position == profile.layers.size()) profile.layers.push_back({.layer = rows[position].layer});
-      profile.layers[position].milliseconds += rows[position].milliseconds / static_cast<double>(frames);
+  std::map<size_t, std::vector<ProfileRow>> layers;
+  for (const auto& stream : streams_) {
+    for (const auto& [id, rows] : stream) {
+      for (const ProfileRow& row : rows) merge(layers[id], row);
     }
   }
-  for (const ProfileRow& row : profile.layers) {
-    add_to(row_for(profile.kernels, row.layer.kernel), row);
-    add_to(profile.total, row);
+  Profile profile{.total = {.layers = std::ssize(layers)}};
+  for (auto& [id, rows] : layers) {
+    for (ProfileRow& row : rows) {
+      for (double* figure : {&row.runs, &row.flops, &row.bytes, &row.milliseconds})
+        *figure /= static_cast<double>(frames);
+      ProfileRow& kernel =
+          row_for(profile.kernels, row.kernel, [&] { return ProfileRow{.kernel = row.kernel, .layers = 0}; });
+      ++kernel.layers;
+      add_figures(kernel, row);
+      add_figures(profile.total, row);
+      profile.layers.push_back(std::move(row));
+    }
   }
   std::sort(profile.kernels.begin(), profile.kernels.end(),
             [](const ProfileRow& a, const ProfileRow& b) { return a.milliseconds > b.milliseconds; });

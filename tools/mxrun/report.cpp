@@ -1,9 +1,10 @@
 // The result of a run, for people and for scripts.
 #include "tools/mxrun/report.h"
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/json.h"
+#include "tools/cli/tensor_arguments.h"
 
 namespace mxflow::tools {
 namespace {
@@ -21,60 +22,67 @@ std::string shortened(const std::string& name) {
 }
 
 Cells with_figures(Cells cells, const ProfileRow& row) {
-  cells.insert(cells.end(),
-               {fmt::format("{:.3f}", row.milliseconds), fmt::format("{:.1f}%", 100 * row.share),
-                fmt::format("{:.1f}", row.gflops_per_second()), fmt::format("{:.1f}", row.gigabytes_per_second())});
+  cells.insert(cells.end(), {fmt::format("{:g}", row.runs), fmt::format("{:.3f}", row.milliseconds),
+                             fmt::format("{:.1f}%", 100 * row.share), fmt::format("{:.1f}", row.gflops_per_second()),
+                             fmt::format("{:.1f}", row.gigabytes_per_second())});
   return cells;
 }
 
 std::string text_of(const Profile& profile) {
-  std::vector<Cells> layers{{"layer", "operators", "kernel", "output", "ms", "share", "GFLOP/s", "GB/s"}};
+  std::vector<Cells> layers{{"layer", "operators", "kernel", "output", "runs", "ms", "share", "GFLOP/s", "GB/s"}};
   for (const ProfileRow& row : profile.layers) {
-    const Layer& layer = row.layer;
-    layers.push_back(with_figures(
-        {shortened(layer.name), shortened(layer.operators), layer.kernel, dfp::to_string(layer.output_shape)}, row));
+    const std::string shape = row.output_shape ? describe_sizes(*row.output_shape) : "[*]";
+    layers.push_back(with_figures({shortened(row.name), shortened(row.operators), row.kernel, shape}, row));
   }
-  std::vector<Cells> kernels{{"kernel", "layers", "ms", "share", "GFLOP/s", "GB/s"}};
+  std::vector<Cells> kernels{{"kernel", "layers", "runs", "ms", "share", "GFLOP/s", "GB/s"}};
   for (const ProfileRow& row : profile.kernels) {
-    kernels.push_back(with_figures({row.layer.kernel, std::to_string(row.layers)}, row));
+    kernels.push_back(with_figures({row.kernel, std::to_string(row.layers)}, row));
   }
   kernels.push_back(with_figures({"total", std::to_string(profile.total.layers)}, profile.total));
-  return format_table(layers, "<<<<>>>>") + '\n' + format_table(kernels, "<>>>>>") + '\n';
+  return format_table(layers, "<<<<>>>>>") + '\n' + format_table(kernels, "<>>>>>>") + '\n';
 }
 
 std::string text_of(const std::vector<Verdict>& verdicts) {
   std::vector<Cells> rows{{"expected", "output", "result"}};
   for (const Verdict& verdict : verdicts) {
     rows.push_back(
-        {verdict.file, printable(verdict.name),
+        {printable(verdict.file), printable(verdict.name),
          verdict.problem.empty() ? fmt::format("ok, error {:.2e}", *verdict.error) : "FAILED: " + verdict.problem});
   }
   return format_table(rows, "<<<") + '\n';
 }
 
 Json with_figures(Members members, const ProfileRow& row) {
-  members.insert(members.end(), {{"ms", row.milliseconds},
+  members.insert(members.end(), {{"runs", row.runs},
+                                 {"gflop", row.flops / 1e9},
+                                 {"ms", row.milliseconds},
                                  {"share", row.share},
                                  {"gflop_per_s", row.gflops_per_second()},
                                  {"gb_per_s", row.gigabytes_per_second()}});
   return Json::object(members);
 }
 
+Json shape_of(const ProfileRow& row) {
+  if (!row.output_shape) return {};
+  std::vector<Json> sizes;
+  sizes.reserve(row.output_shape->size());
+  for (const std::optional<int64_t>& size : *row.output_shape) sizes.push_back(size ? Json(*size) : Json());
+  return Json::array(sizes);
+}
+
 Json json_of(const Profile& profile) {
   std::vector<Json> layers;
   layers.reserve(profile.layers.size());
   for (const ProfileRow& row : profile.layers) {
-    const Layer& layer = row.layer;
-    const Json shape = Json::array(std::vector<Json>(layer.output_shape.begin(), layer.output_shape.end()));
     layers.push_back(with_figures(
         Members{
-            {"name", layer.name}, {"operators", layer.operators}, {"kernel", layer.kernel}, {"output_shape", shape}},
+            {"name", row.name}, {"operators", row.operators}, {"kernel", row.kernel}, {"output_shape", shape_of(row)}},
         row));
   }
   std::vector<Json> kernels;
   kernels.reserve(profile.kernels.size());
   for (const ProfileRow& row : profile.kernels) {
-    kernels.push_back(with_figures(Members{{"kernel", row.layer.kernel}, {"layers", row.layers}}, row));
+    kernels.push_back(with_figures(Members{{"kernel", row.kernel}, {"layers", row.layers}}, row));
   }
   return Json::object({{"layers", Json::array(layers)},
                        {"kernels", Json::array(kernels)},

@@ -14,10 +14,16 @@ std::string name_event(const char* kind, size_t track, const std::string& name) 
       .text();
 }
 
-// The members that all of a layer's events share.
+bool is_same_work(const Layer& a, const Layer& b) {
+  return a.output_shape == b.output_shape && a.flops == b.flops && a.kernel == b.kernel;
+}
+
+// The members of a layer's event, apart from its times.
 std::string describe(const Layer& layer) {
-  const Json details = Json::object(
-      {{"operators", layer.operators}, {"kernel", layer.kernel}, {"output_shape", dfp::to_string(layer.output_shape)}});
+  const Json details = Json::object({{"operators", layer.operators},
+                                     {"kernel", layer.kernel},
+                                     {"output_shape", dfp::to_string(layer.output_shape)},
+                                     {"flops", layer.flops}});
   return fmt::format(R"("cat":"layer","name":{},"args":{})",
                      Json(layer.name.empty() ? layer.kernel : layer.name).text(), details.text());
 }
@@ -31,7 +37,7 @@ Trace::Trace(int streams, size_t most_events) : events_per_track_(most_events / 
 bool Trace::has_room(Track& track) const {
   if (track.layer_events.size() + track.frame_events.size() >= events_per_track_) {
     track.full = true;
-    track.layer_events.resize(track.finished_layers);
+    if (!track.frame_events.empty()) track.layer_events.resize(track.finished_layers);
   }
   return !track.full;
 }
@@ -39,8 +45,12 @@ bool Trace::has_room(Track& track) const {
 void Trace::add(int stream, const LayerRun& run) {
   Track& track = tracks_[stream];
   if (!has_room(track)) return;
-  if (run.id >= track.layers.size()) track.layers.resize(run.id + 1, run.layer);
-  track.layer_events.push_back({static_cast<int64_t>(run.id), run.start, run.end});
+  auto [latest, is_new] = track.latest.try_emplace(run.id);
+  if (is_new || !is_same_work(track.layers[latest->second], run.layer)) {
+    latest->second = track.layers.size();
+    track.layers.push_back(run.layer);
+  }
+  track.layer_events.push_back({static_cast<int64_t>(latest->second), run.start, run.end});
 }
 
 void Trace::add(const FrameRun& run) {

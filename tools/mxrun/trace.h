@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -13,6 +14,7 @@ namespace mxflow::tools {
 inline constexpr size_t kMostTraceEvents = 200'000;
 
 // Each stream is a track with an equal share of `most_events`, and keeps its first frames, as many as fit whole.
+// If not even one does, it keeps that frame's first layers.
 // Each stream's thread may call `add` for that stream at any time.
 class Trace {
  public:
@@ -28,19 +30,20 @@ class Trace {
 
  private:
   struct Event {
-    int64_t number;  // Of a frame, or a layer's position.
+    int64_t number;  // Of a frame, or an index into the track's `layers`.
     Clock::time_point start;
     Clock::time_point end;
   };
   struct Track {
-    std::vector<Layer> layers;  // By position.
+    std::vector<Layer> layers;        // A layer is added again whenever it changes, as its shapes may.
+    std::map<size_t, size_t> latest;  // By a layer's id, its last index in `layers`.
     std::vector<Event> layer_events;
     std::vector<Event> frame_events;
     size_t finished_layers = 0;  // The layer events that belong to frames in `frame_events`.
     bool full = false;
   };
 
-  // Whether the track can take another event. If not, it drops its unfinished frame.
+  // Whether the track can take another event. If not, it drops its unfinished frame, unless that is its first.
   bool has_room(Track& track) const;
 
   size_t events_per_track_;

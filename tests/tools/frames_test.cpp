@@ -1,0 +1,259 @@
+// mxrun over frames that differ: state that is fed back, and folders of inputs.
+#include <fmt/core.h>
+
+#include "tests/tools/programs.h"
+
+namespace mxflow::tools {
+namespace {
+
+using namespace std::string_literals;
+using nlohmann::json;
+using test::floats;
+using test::near;
+
+// Gives the sum so far, and the sum before.
+constexpr const char* kSum = R"(graph (%x: float32[?], %sum: float32[?]) -> ("before", "total") {
+  %total = binary(%x, %sum)
+  yield %sum, %total
+})";
+
+// Appends to a cache.
+constexpr const char* kAppend = R"(graph (%x: float32[1,?], %past: float32[1,?]) -> ("present") {
+  %present = concat(%past, %x) {axis = 1}
+  yield %present
+})";
+
+class Frames : public ProgramTest {
+ protected:
+  Frames() {
+    compile("sum", kSum);
+    save("x.npy", floats({2}, {1, 10}));
+  }
+
+  ::testing::AssertionResult holds(const std::string& file, const std::vector<double>& values) const {
+    const Tensor tensor = load(file);
+    dfp::Ints shape(tensor.shape().size() - 1, 1);
+    shape.push_back(std::ssize(values));
+    return near(tensor, floats(shape, values)) << " in " << file;
+  }
+};
+
+using Feedback = Frames;
+
+TEST_F(Feedback, StartsFromZerosOrAFileAndForgetsTheWarmUp) {
+  const std::string command = "mxrun sum.dfp --input x=x.npy --feedback total=sum --frames 4 --output-dir out ";
+  for (const std::string flags : {"--warmup 0", "--warmup 5", "--device reference"}) {
+    EXPECT_FALSE(has(succeed(command + "--input-shape sum=2 " + flags).err, "random"));
+    EXPECT_TRUE(holds("out/output_0.npy", {3, 30})) << flags;
+    EXPECT_TRUE(holds("out/output_1.npy", {4, 40})) << flags;
+  }
+  save("start.npy", floats({2}, {100, 200}));
+  succeed(command + "--input sum=start.npy");
+  EXPECT_TRUE(holds("out/output_1.npy", {104, 240}));
+}
+
+TEST_F(Feedback, SeveralStatesChangeAtOnce) {
+  save("one.npy", floats({1}, {1}));
+  succeed("mxrun sum.dfp --input x=one.npy --feedback total=sum --feedback before=x --frames 10 --output-dir out");
+  EXPECT_TRUE(holds("out/output_1.npy", {55}));  // The tenth Fibonacci number.
+  succeed("mxrun sum.dfp --input x=one.npy --feedback total=sum --feedback total=x --frames 10 --output-dir out");
+  EXPECT_TRUE(holds("out/output_1.npy", {512}));
+}
+
+TEST_F(Feedback, ACacheGrowsFromAShapeThatMustBeGiven) {
+  compile("append", kAppend);
+  save("in/a.npy", floats({1, 2}, {1, 2}));
+  save("in/b.npy", floats({1, 1}, {3}));
+  save("in/c.npy", floats({1, 3}, {4, 5, 6}));
+  const std::string command = "mxrun append.dfp --input x=in --feedback present=past --output-dir out ";
+  refuse(command, "'past' changes its size on axis 1, so give its first shape with --input-shape");
+  EXPECT_FALSE(exists("out/a.npy"));
+  succeed(command + "--input-shape past=1,0");
+  EXPECT_TRUE(holds("out/a.npy/output_0.npy", {1, 2}));
+  EXPECT_TRUE(holds("out/c.npy/output_0.npy", {1, 2, 3, 4, 5, 6}));
+
+  const json once = report(command + "--input-shape past=1,0 --profile").at("profile").at("layers").at(0);
+  EXPECT_EQ(once.at("output_shape"), json({1, nullptr}));
+  // Each pass over the folder starts from an empty cache.
+  succeed(command + "--input-shape past=1,0 --frames 5 --trace t.json");
+  EXPECT_TRUE(holds("out/b.npy/output_0.npy", {1, 2, 3}));
+  const json trace = json::parse(read("t.json"));
+  std::string shapes;
+  for (const json& event : trace.at("traceEvents")) {
+    if (event.value("cat", "") == "layer") shapes += event.at("args").value("output_shape", "");
+  }
+  EXPECT_EQ(shapes, "[1,2][1,3][1,6][1,2][1,3]");
+}
+
+TEST_F(Feedback, NamesMayHoldEqualsSigns) {
+  compile("odd", R"(graph (%p "b=c": float32[1], %q "c": float32[1]) -> ("a", "a=b", "é, x:0") {
+    %one = constant float32[1] [1]
+    %r = binary(%p, %one)
+    %s = binary(%q, %one)
+    yield %r, %s, %one
+  })");
+  const std::string command = "mxrun odd.dfp --frames 3 --output-dir out --feedback ";
+  refuse(command + "a=b=c", "write \\= for an = in a name", 2);
+  succeed(command + R"('a=b\=c' --feedback 'a\=b=c')");
+  EXPECT_TRUE(holds("out/output_0.npy", {3}));
+  EXPECT_TRUE(holds("out/output_1.npy", {3}));
+  succeed(command + "'é, x:0=b=c'");
+  EXPECT_TRUE(holds("out/output_0.npy", {2}));
+}
+
+TEST_F(Feedback, NamesWhatIsWrong) {
+  compile("mixed", R"(graph (%x: float32[2], %n: int64[2], %m: float32[3], %any: float32[?]) -> ("y", "twice") {
+    %twice = concat(%any, %any)
+    yield %x, %twice
+  })");
+  const std::string command = "mxrun mixed.dfp --feedback ";
+  refuse(command + "z=x", "no output named 'z'; its outputs are 'y', 'twice'");
+  refuse(command + "y=z", "no input named 'z'; its inputs are 'x', 'n', 'm', 'any'");
+  refuse(command + "y=n", "output 'y' is float32[2], and input 'n' takes int64[2]");
+  refuse(command + "y=m", "output 'y' is float32[2], and input 'm' takes float32[3]");
+  refuse(command + "twice=m", "frame 1: --feedback: output 'twice' is float32[2], and input 'm' takes float32[3]");
+  refuse(command + "y=x --input x=.", "one file to start from");
+  refuse(command + "y", "is not OUTPUT=INPUT", 2);
+  refuse(command + "y=", "a name is missing", 2);
+  refuse(command + "y=x --feedback twice=x", "twice for input 'x'", 2);
+  refuse(command + "y=x --streams 2", "needs --streams 1", 2);
+}
+
+class Folders : public Frames {
+ protected:
+  Folders() {
+    compile_identity("same", "float32[?]");
+    save("in/b.npy", floats({2}, {2, 3}));
+    save("in/a é.npy", floats({1}, {1}));
+    save("in/c", floats({3}, {4, 5, 6}));
+  }
+};
+
+TEST_F(Folders, GiveAFrameForEachFileAndSkipTheRest) {
+  succeed("cd in && mkdir sub.npy && echo a >labels.txt && echo a >._b.npy && cp b.npy .hidden.npy");
+  for (const std::string flags :
+       {"", "--streams 2", "--streams 5 --warmup 0", "--frames 1", "--frames 8 --streams 2"}) {
+    const Outcome outcome = succeed("rm -rf out && mxrun same.dfp --input in/ --output-dir out --json " + flags);
+    EXPECT_PRED2(has, outcome.err, "'labels.txt' and 1 more");
+    EXPECT_EQ(json::parse(outcome.out).at("frames"), has(flags, "8") ? 8 : 3);
+    EXPECT_EQ(succeed("LC_ALL=C ls -A out").out, "a é.npy\nb.npy\nc\n");
+    EXPECT_TRUE(holds("out/a é.npy/output_0.npy", {1}));
+    EXPECT_TRUE(holds("out/b.npy/output_0.npy", {2, 3}));
+    EXPECT_TRUE(holds("out/c/output_0.npy", {4, 5, 6}));
+  }
+  EXPECT_EQ(report("mxrun same.dfp --input in --frames 2").at("frames"), 2);
+  refuse("mxrun same.dfp --input in/sub.npy", "holds no .npy file");
+}
+
+TEST_F(Folders, OfPictures) {
+  const std::string head = "BM\x1e\0\0\0\0\0\0\0\x1a\0\0\0\x0c\0\0\0\x01\0\x01\0\x01\0\x18\0"s;
+  compile_identity("see", "float32[3,2,2]");
+  succeed("mkdir photos");
+  folder_.write("photos/A.BMP", head + "\x01\x02\x03\0"s);
+  folder_.write("photos/B.bmp", head + "\x04\x05\x06\0"s);
+  folder_.write("photos/notes.txt", "BMW");
+  succeed("mxrun see.dfp --input photos --std 1 --output-dir out");
+  EXPECT_TRUE(near(load("out/A.BMP/output_0.npy"), floats({3, 2, 2}, {3, 3, 3, 3, 2, 2, 2, 2, 1, 1, 1, 1})));
+  EXPECT_TRUE(near(load("out/B.bmp/output_0.npy"), floats({3, 2, 2}, {6, 6, 6, 6, 5, 5, 5, 5, 4, 4, 4, 4})));
+}
+
+TEST_F(Folders, ArePairedByNameOrElseByOrder) {
+  save("more/a é.NPY", floats({1}, {10}));
+  save("more/b", floats({1}, {20}));
+  save("more/c.npy", floats({1}, {30}));
+  const std::string command = "rm -rf out && mxrun sum.dfp --input sum=more --input x=in --output-dir out";
+  succeed(command);
+  EXPECT_TRUE(holds("out/b.npy/output_1.npy", {22, 23}));
+  refuse("mv more/b more/d && " + command, "'more' has no file to go with 'b.npy' of 'in'");
+  refuse("cp more/d more/b && " + command, "'in' has no file to go with 'd' of 'more'");
+  succeed("cd more && rm d && mv a* 3 && mv b 2 && mv c.npy 1");
+  EXPECT_PRED2(has, succeed(command).err, "paired in name order");
+  EXPECT_TRUE(holds("out/c/output_1.npy", {14, 15, 16}));
+  refuse("rm more/1 && " + command, "they hold 2 and 3 inputs");
+}
+
+TEST_F(Folders, OtherInputsStayOrFollowEachFilesSize) {
+  save("one.npy", floats({1}, {100}));
+  succeed("mxrun sum.dfp --input x=in --input sum=one.npy --output-dir out");
+  EXPECT_TRUE(holds("out/c/output_1.npy", {104, 105, 106}));
+  compile("masked", R"(graph (%x: float32[?0], %mask: float32[?0]) symbols ("length") { yield %mask })");
+  succeed("mxrun masked.dfp --input x=in --output-dir out");
+  EXPECT_EQ(load("out/c/output_0.npy").shape(), dfp::Ints{3});
+}
+
+TEST_F(Folders, RunInNameOrderAndSayIfNumbersDisagree) {
+  for (const int number : {1, 2, 10}) save(fmt::format("n/{}.npy", number), floats({1}, {1.0 * number}));
+  const Outcome outcome = succeed("mxrun sum.dfp --input x=n --feedback total=sum --output-dir out");
+  EXPECT_PRED2(has, outcome.err, "'10.npy' runs before '2.npy'");
+  EXPECT_TRUE(holds("out/10.npy/output_1.npy", {11}));
+  EXPECT_TRUE(holds("out/2.npy/output_1.npy", {13}));
+}
+
+TEST_F(Folders, Expect) {
+  const std::string command = "mxrun same.dfp --input in --streams 2 --expect want";
+  succeed("mxrun same.dfp --input in --output-dir want");
+  save("want/b.npy/output_0.npy", floats({2}, {2, 4}));
+  const json passed = report(command + " --tolerance 0.3").at("expect").at("outputs");
+  ASSERT_EQ(passed.size(), 1);
+  EXPECT_EQ(passed.at(0).at("file"), "b.npy/output_0.npy");
+  EXPECT_EQ(passed.at(0).at("error"), 0.25);
+  save("want/c/output_0.npy", floats({1}, {1}));
+  refuse(command, "'want': b.npy/output_0.npy: error 2.50e-01 is past the tolerance of 0.0003; c/output_0.npy: got");
+  refuse("rm -r want/c && timeout 60 " + command + " --warmup 1000000000000", "'want/c': No such file");
+}
+
+TEST_F(Folders, AnErrorKeepsTheFramesBeforeItAndLeavesTheRestAlone) {
+  const std::string command = "mxrun same.dfp --input in --output-dir out --streams ";
+  for (const std::string streams : {"1", "2", "3"}) {
+    for (const bool unreadable : {true, false}) {
+      succeed("rm -rf out");
+      save("out/c/output_0.npy", floats({1}, {-1}));
+      save("in/bad.npy", floats({1, 1}, {1}));
+      if (unreadable) folder_.write("in/bad.npy", "");
+      EXPECT_EQ(refuse(command + streams, unreadable ? "'in/bad.npy' is not" : "frame 'bad.npy': input 'x'").out, "");
+      EXPECT_EQ(succeed("LC_ALL=C ls -A out").out, "a é.npy\nb.npy\nc\n");
+      EXPECT_TRUE(holds("out/b.npy/output_0.npy", {2, 3}));
+      EXPECT_TRUE(holds("out/c/output_0.npy", {-1}));
+    }
+  }
+}
+
+TEST_F(Folders, AFramesOutputsAreWrittenTogetherOrNotAtAll) {
+  save("big/a.npy", floats({4096}, std::vector<double>(4096)));
+  save("one.npy", floats({1}, {7}));
+  save("old/a.npy/output_0.npy", floats({1}, {-1}));
+  // The limit on file size lets the first output through, and not the second.
+  for (const std::string out : {"old", "new"}) {
+    refuse("ulimit -f 4 && mxrun sum.dfp --input x=big --input sum=one.npy --output-dir " + out, "output_1.npy");
+  }
+  EXPECT_EQ(succeed("find old new -mindepth 1").out, "old/a.npy\nold/a.npy/output_0.npy\n");
+  EXPECT_TRUE(holds("old/a.npy/output_0.npy", {-1}));
+}
+
+TEST_F(Folders, NoInputIsOverwritten) {
+  refuse("mxrun same.dfp --input in --output-dir in", "would overwrite the input 'in/a é.npy'");
+  refuse("mxrun same.dfp --input in --trace in/c", "would overwrite the input");
+  succeed("mxrun same.dfp --input in --output-dir out && ln -s ../out/c/output_0.npy in/z.npy");
+  refuse("mxrun same.dfp --input in --output-dir out", "would overwrite the input 'in/z.npy'");
+  refuse("mkdir taken && touch taken/c && mxrun same.dfp --input in --output-dir taken", "'taken/c'");
+  EXPECT_EQ(succeed("ls -A taken").out, "c\n");
+}
+
+TEST_F(Folders, NeitherMemoryNorTimeGoesToTheirSize) {
+  // 200 names for one file of 4 MB, of which the model takes only the shape.
+  compile("size", "graph (%x: float32[?]) {\n%y = shape(%x)\nyield %y\n}");
+  save("large.npy", floats({1'000'000}, std::vector<double>(1'000'000)));
+  succeed("mkdir many && for n in $(seq 200); do ln large.npy many/$n.npy; done");
+  const double alone = report("mxrun size.dfp --input large.npy").at("peak_memory_mb");
+  for (const std::string streams : {"1", "2"}) {
+    const auto start = std::chrono::steady_clock::now();
+    const json result = report("mxrun size.dfp --input many --output-dir out --threads 1 --streams " + streams);
+    const std::chrono::duration<double> whole = std::chrono::steady_clock::now() - start;
+    EXPECT_LT(result.at("peak_memory_mb"), alone + 400);  // A sanitizer holds back 256 MB that were freed.
+    EXPECT_LT(200 / result.at("fps").get<double>(), whole.count() / 2);
+    EXPECT_TRUE(near(load("out/99.npy/output_0.npy"), test::ints({1}, {1'000'000})));
+  }
+}
+
+}  // namespace
+}  // namespace mxflow::tools
