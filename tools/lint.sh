@@ -1,5 +1,5 @@
 #!/usr/bin/env bash
-# Runs clang-format, clang-tidy and shellcheck, with every finding an error.
+# Runs clang-format, clang-tidy, shellcheck, ruff and mypy, with every finding an error.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
@@ -9,9 +9,9 @@ case ${1-} in
     cat <<'END'
 Usage: tools/lint.sh [FILE...]
 
-Checks the given files, or the whole project, with clang-format, clang-tidy and shellcheck, and installs those if they
-are missing. clang-tidy sees a header through the sources that include it, and needs the build folder that
-tools/test.sh leaves. Its clean results are remembered in ${XDG_CACHE_HOME:-~/.cache}/mxflow/tidy.
+Checks the given files, or the whole project, with clang-format, clang-tidy, shellcheck, ruff and mypy, and installs
+those if they are missing. clang-tidy sees a header through the sources that include it, and needs the build folder that
+tools/test.sh leaves. Its clean results, and the Python linters, are kept in ${XDG_CACHE_HOME:-~/.cache}/mxflow.
 
 Examples:
   tools/lint.sh
@@ -34,15 +34,16 @@ done
 cd "$root"
 if (($# == 0)); then
   mapfile -d '' files < <(find . \( -path './build' -o -path './build-*' -o -name '.?*' \) -prune -o \
-    -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.sh' \) -printf '%P\0' | sort -z)
+    -type f \( -name '*.cpp' -o -name '*.h' -o -name '*.sh' -o -name '*.py' \) -printf '%P\0' | sort -z)
   files+=(.ci/run)
 fi
-sources=() headers=() scripts=()
+sources=() headers=() scripts=() modules=()
 for file in "${files[@]}"; do
   case $file in
     *.cpp) sources+=("$file") ;;
     *.h) headers+=("$file") ;;
     *.sh | .ci/run) scripts+=("$file") ;;
+    *.py) modules+=("$file") ;;
     *) die "no check applies to '$file'" ;;
   esac
 done
@@ -50,7 +51,14 @@ done
 install_packages "${lint_packages[@]}"
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
-cache=${XDG_CACHE_HOME:-${HOME:-$work}/.cache}/mxflow/tidy
+caches=${XDG_CACHE_HOME:-${HOME:-$work}/.cache}/mxflow
+cache=$caches/tidy
+
+# mypy needs NumPy for its types.
+python_linters=(ruff==0.17.8 mypy==2.5.0 numpy==2.4.6)
+
+# The compiler has judged its own warnings, and Clang does not know all of GCC's.
+run_clang_tidy() { clang-tidy-19 -p "$build" --quiet --extra-arg=-w "$1"; }
 
 # A hash of all that clang-tidy's verdict on a source depends on, apart from where the checkout is: the tool, its
 # settings, the compiler's flags, and every file that the source includes, as Clang resolves them.
@@ -77,8 +85,7 @@ tidy() {
     return 0
   fi
   say "clang-tidy $1"
-  # The compiler has judged its own warnings, and Clang does not know all of GCC's.
-  if ! findings=$(clang-tidy-19 -p "$build" --quiet --extra-arg=-w "$1" 2>&1); then
+  if ! findings=$(run_clang_tidy "$1" 2>&1); then
     printf '%s\n' "$findings"
     return 1
   fi
@@ -96,12 +103,28 @@ tidy_all() {
   done
   mkdir -p "$cache" || cache=$work
   find "$cache" -type f -mtime +60 -delete
-  # This script holds clang-tidy's arguments, so it counts as part of the tool.
-  { clang-tidy-19 --version | grep -v 'Host CPU' && cat tools/lint.sh; } >"$work/version"
+  # clang-tidy's arguments count as part of the tool.
+  { clang-tidy-19 --version | grep -v 'Host CPU' && declare -f run_clang_tidy; } >"$work/version"
   export build cache checkout work
-  export -f say tidy tidy_key
+  export -f say run_clang_tidy tidy tidy_key
   # shellcheck disable=SC2016 # The inner shell expands it.
   printf '%s\0' "$@" | xargs -0 -n 1 -P "$(job_count)" bash -o pipefail -c 'tidy "$1"' "${0##*/}"
+}
+
+# Sets `venv` to a virtual environment with the Python linters. It is made again when they or Python change.
+install_python_linters() {
+  local wanted
+  wanted="$(python3 --version) ${python_linters[*]}" || die "there is no python3"
+  mkdir -p "$caches" && [[ -w $caches ]] || caches=$work
+  venv=$caches/lint-$(sha256sum <<<"$wanted" | cut -c 1-12)
+  (
+    flock 9
+    if [[ -e $venv/complete ]] && "$venv/bin/python" -c ''; then exit; fi
+    say "installing ${python_linters[*]} into $venv"
+    python3 -m venv --clear "$venv" &&
+      "$venv/bin/python" -m pip install --quiet --disable-pip-version-check "${python_linters[@]}" >&2 &&
+      touch "$venv/complete"
+  ) 9>"$venv.lock" || die "cannot install ${python_linters[*]}"
 }
 
 failed=()
@@ -109,6 +132,12 @@ if ((${#sources[@]} + ${#headers[@]} > 0)); then
   clang-format-19 --dry-run --Werror "${sources[@]}" "${headers[@]}" || failed+=(clang-format)
 fi
 if ((${#scripts[@]} > 0)); then shellcheck --external-sources "${scripts[@]}" || failed+=(shellcheck); fi
+if ((${#modules[@]} > 0)); then
+  install_python_linters
+  "$venv/bin/python" -m ruff check --quiet --no-cache "${modules[@]}" || failed+=("ruff check")
+  "$venv/bin/python" -m ruff format --quiet --no-cache --diff "${modules[@]}" || failed+=("ruff format")
+  "$venv/bin/python" -m mypy --no-error-summary --cache-dir "$venv/mypy" "${modules[@]}" || failed+=(mypy)
+fi
 if ((${#sources[@]} > 0)); then tidy_all "${sources[@]}" || failed+=(clang-tidy); fi
 ((${#failed[@]} == 0)) || die "there are findings from ${failed[*]}"
 say "no findings in ${#files[@]} file(s)"

@@ -25,7 +25,7 @@ build=$root/build
     libcli11-dev nlohmann-json3-dev libstb-dev
   )
   test_packages=(libgtest-dev libbenchmark-dev libonnx-testdata)
-  lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq)
+  lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
 }
 
 print_version() {
