@@ -1,6 +1,10 @@
 // The forms of broadcasting that are narrower than NumPy's.
 #include "compiler/importer/operators/broadcasting.h"
 
+#include <algorithm>
+
+#include "compiler/importer/operators/checks.h"
+
 namespace mxflow::importer {
 namespace {
 
@@ -20,19 +24,44 @@ bool cannot_grow(const dfp::TensorType& x, const dfp::TensorType& operand) {
   return is_sure;
 }
 
+// A difference, unlike a comparison, folds where the sizes are equal symbols.
+Value* are_equal(NodeContext& node, Value* sizes, Value* others) {
+  return node.equal(node.minus(sizes, others), node.index(0));
+}
+
+// Bools that are all true if `operand` broadcasts to x's shape.
+Value* fits_into(NodeContext& node, Value* operand, Value* x) {
+  Value* sizes = node.shape(operand);
+  const auto fit = [&](Value* targets) {
+    return node.binary(dfp::BinaryFunction::kOr, node.equal(sizes, node.index(1)), are_equal(node, sizes, targets));
+  };
+  if (operand->type().has_rank() && x->type().has_rank()) return fit(node.shape(x, -operand->type().rank()));
+  Value* padded = node.concat({node.ints(Ints(dfp::kMaxRank, 1)), node.shape(x)});
+  Value* spare_axes = node.minus(node.shape(node.shape(x)), node.shape(sizes));
+  Value* targets = node.slice(padded, 0, node.plus(spare_axes, node.index(dfp::kMaxRank)), node.ints({ir::kToTheEnd}));
+  return node.concat({node.less_or_equal(node.index(0), spare_axes), fit(targets)});
+}
+
 }  // namespace
+
+Value* with_shape(NodeContext& node, Value* x, Value* shape, std::string message) {
+  const auto counted = [&](Value* sizes) { return node.concat({node.shape(sizes), sizes}); };
+  Value* actual = counted(node.shape(x));
+  return provided(node, x, are_equal(node, actual, counted(shape)), std::move(message));
+}
 
 Value* broadcast_onto(NodeContext& node, Value* operand, Value* x) {
   if (cannot_grow(x->type(), operand->type())) return operand;
-  Value* shape = node.shape(x);
-  return node.reshape_to(node.expand(operand, shape), {shape});
+  return provided(node, operand, fits_into(node, operand, x), "an input does not broadcast to the first one's shape");
 }
 
 std::pair<Value*, Value*> without_broadcasting(NodeContext& node, Value* a, Value* b) {
   if (!compatible(a->type(), {a->type().element, b->type().shape})) {
     invalid("needs inputs of one shape, not {} and {}", to_string(a->type()), to_string(b->type()));
   }
-  return {broadcast_onto(node, a, b), broadcast_onto(node, b, a)};
+  const auto& sizes = a->type().shape;
+  if (sizes && sizes == b->type().shape && std::ranges::none_of(*sizes, &dfp::Dim::is_unknown)) return {a, b};
+  return {a, with_shape(node, b, node.shape(a), "needs inputs of one shape")};
 }
 
 std::pair<Value*, Value*> paired_inputs(NodeContext& node) {
@@ -59,7 +88,8 @@ Value* list_along(NodeContext& node, Value* list, Value* x, int64_t axis, std::s
   if (!compatible(type, {type.element, dfp::Dims{size}})) {
     invalid("{} is {}, which does not fit an input of {}", role, to_string(type), to_string(x->type()));
   }
-  return same(type.dim(0), size) ? list : node.reshape_to(list, {node.size(x, axis)});
+  if (same(type.dim(0), size)) return list;
+  return with_shape(node, list, node.size(x, axis), std::string(role) + " does not fit the input");
 }
 
 Value* along_channels(NodeContext& node, Value* list, Value* x) {

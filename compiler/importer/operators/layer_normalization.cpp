@@ -4,6 +4,7 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/normalization.h"
 
@@ -149,7 +150,8 @@ void import_embed_layer_normalization(NodeContext& node) {
   Value* words = as_float(node.input(2));
   const auto look_up = [&](Value* table, Value* rows) {
     require_same_element(words, as_matrix(table, "an embedding"));
-    return widen(node, node.gather(table, without_negative_indices(node, rows, table, 0)));
+    rows = provided(node, rows, node.less_or_equal(node.like(rows, 0), rows), "an id is negative");
+    return widen(node, node.gather(table, rows));
   };
   Value* positions = node.optional_input(8);
   positions = positions != nullptr ? broadcast_onto(node, positions, ids) : node.iota(node.size(ids, 1));
@@ -167,7 +169,7 @@ void import_embed_layer_normalization(NodeContext& node) {
   // Each sequence's count of words, or zeros without a mask. The attribute only tells whether that output exists.
   node.flag("mask_index_type");
   if (Value* mask = node.optional_input(7)) {
-    Value* is_word = node.equal(without_broadcasting(node, mask, ids).first, node.like(mask, 1));
+    Value* is_word = node.equal(without_broadcasting(node, ids, mask).second, node.like(mask, 1));
     node.set_output(1, node.reduce(dfp::ReduceFunction::kSum, node.cast(is_word, ElementType::kInt32), {1}));
   } else {
     node.set_output(1, node.expand(node.scalar(ElementType::kInt32, 0), node.size(ids, 0)));

@@ -2,6 +2,7 @@
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/indexing.h"
 
@@ -18,14 +19,8 @@ Value* labels_of(NodeContext& node) {
     expected.shape->erase(expected.shape->begin() + 1);
   }
   if (!compatible(labels, expected)) invalid("the labels must be {}, not {}", to_string(expected), to_string(labels));
-  return node.cast(node.input(1), ElementType::kInt64);
-}
-
-// Each sample's score for its class.
-Value* pick(NodeContext& node, Value* scores, Value* classes) {
-  Value* picked = node.add(dfp::GatherElements{1}, {scores, node.unsqueeze(classes, {1})});
-  // Unlike a squeeze, this fails if there are fewer labels than samples.
-  return node.reshape_to(picked, {node.size(scores, 0), node.shape(scores, 2)});
+  Value* shape = node.concat({node.size(node.input(0), 0), node.shape(node.input(0), 2)});
+  return with_shape(node, node.cast(node.input(1), ElementType::kInt64), shape, "the labels do not fit the scores");
 }
 
 void set_loss_output(NodeContext& node, Value* log_probabilities) {
@@ -34,8 +29,10 @@ void set_loss_output(NodeContext& node, Value* log_probabilities) {
   Value* is_ignored = ignored ? node.equal(labels, node.index(*ignored)) : nullptr;
   const auto unless_ignored = [&](Value* x) { return ignored ? node.select(is_ignored, node.like(x, 0), x) : x; };
 
-  Value* classes = without_negative_indices(node, unless_ignored(labels), log_probabilities, 1);
-  Value* losses = node.unary(dfp::UnaryFunction::kNegate, widen(node, pick(node, log_probabilities, classes)));
+  Value* classes = unless_ignored(labels);
+  classes = provided(node, classes, node.less_or_equal(node.index(0), classes), "a label is negative");
+  Value* picked = node.add(dfp::GatherElements{1}, {log_probabilities, node.unsqueeze(classes, {1})});
+  Value* losses = node.unary(dfp::UnaryFunction::kNegate, widen(node, node.squeeze(picked, {1})));
   Value* weights = node.optional_input(2);
   if (weights != nullptr) {
     require_same_element(node.input(0), weights);

@@ -39,15 +39,6 @@ inline Value* magnitude(NodeContext& node, Value* x) {
   return node.binary(dfp::BinaryFunction::kMaximum, x, node.minus(node.like(x, 0), x));
 }
 
-// Indices along x's `axis`, as int64, for an operator whose indices never count from the end. Negative ones move out
-// of range, so that a gather fails.
-inline Value* without_negative_indices(NodeContext& node, Value* indices, Value* x, int64_t axis) {
-  if (!dfp::is_integer(indices->type().element)) invalid("needs integer indices, not {}", to_string(indices->type()));
-  indices = node.cast(indices, ElementType::kInt64);
-  Value* moved = node.minus(indices, node.reshape(node.size(x, axis), {}));
-  return node.select(node.less(indices, node.index(0)), moved, indices);
-}
-
 // Sets the first output to `result` in the element type of the first input.
 inline void set_narrowed_output(NodeContext& node, Value* result) {
   node.set_output(node.cast(result, node.input(0)->type().element));

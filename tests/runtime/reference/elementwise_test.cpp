@@ -91,21 +91,21 @@ TEST(ReferenceElementwise, Bits) {
 }
 
 TEST(ReferenceElementwise, Compare) {
-  expect_results_for(Kind::kNumber, {
-                                        {"compare function=equal", "T[3] T[]{2}", "bool[3]{0,1,0}"},
-                                        {"compare function=less", "T[3] T[]{2}", "bool[3]{1,0,0}"},
-                                        {"compare function=less_or_equal", "T[2,1] T[2]", "bool[2,2]{1,1,0,1}"},
-                                    });
+  expect_results_for(Kind::kAny, {
+                                     {"compare function=equal", "T[2,1]{0,1} T[2]{0,1}", "bool[2,2]{1,0,0,1}"},
+                                     {"compare function=less", "T[2,1]{0,1} T[2]{0,1}", "bool[2,2]{0,1,0,0}"},
+                                     {"compare function=less_or_equal", "T[2,1]{0,1} T[2]{0,1}", "bool[2,2]{1,1,0,1}"},
+                                 });
   expect_results({
       {"compare function=less_or_equal", "[3]{nan,1,inf} [3]{1,nan,inf}", "bool[3]{0,0,1}"},
       {"compare", "[2]{nan,-0.0} [2]{nan,0}", "bool[2]{0,1}"},
       {"compare", "{9007199254740993} {9007199254740992}", "bool[1]{0}"},
-      {"compare", "bool[2]{0,1} bool[]{0}", "bool[2]{1,0}"},
+      {"compare function=less", "int8[2]{-1,2} int8[]{1}", "bool[2]{1,0}"},
   });
 }
 
 TEST(ReferenceElementwise, Select) {
-  expect_results_for(Kind::kNumber, {{"select", "bool[2,1]{1,0} T[3] T[]{9}", "T[2,3]{1,2,3,9,9,9}"}});
+  expect_results({{"select", "bool[2,1]{1,0} [3] []{9}", "[2,3]{1,2,3,9,9,9}"}});
   expect_results_for(Kind::kAny, {{"select", "bool[3]{1,0,0} T[]{1} T[3]{0,0,1}", "T[3]{1,0,1}"}});
 }
 

@@ -10,11 +10,11 @@ TEST(ReferenceReduction, EveryFunction) {
   expect_results_for(Kind::kNumber, {
                                         {"reduce function=sum", "T[2,2,2] {0,2}", "T[2]{14,22}"},
                                         {"reduce function=product keep_dims=1", "T[2,3] {-1}", "T[2,1]{6,120}"},
-                                        {"reduce function=minimum", "T[2,2]{4,1,2,3} {0}", "T[2]{2,1}"},
-                                        {"reduce function=maximum all_if_empty=1", "T[2,2]{2,4,1,3} {}", "T[]{4}"},
                                         {"reduce function=sum", "T[2] {}", "T[2]{1,2}"},
                                     });
   expect_results({
+      {"reduce function=minimum", "int32[2,2]{4,1,2,3} {0}", "int32[2]{2,1}"},
+      {"reduce function=maximum all_if_empty=1", "uint64[2,2]{2,4,1,3} {}", "uint64[]{4}"},
       {"reduce function=sum", "[1000] {0}", "[]{500500}"},
       {"reduce function=sum", "float16[3]{60000,60000,-60000} {0}", "float16[]{60000}"},
       {"reduce function=sum", "int8[2]{100,100} {0}", "int8[]{-56}"},

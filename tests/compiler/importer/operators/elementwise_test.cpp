@@ -96,12 +96,16 @@ TEST(ImportElementwise, BroadcastingInOpset6) {
 }
 
 TEST(ImportElementwise, ForbiddenBroadcastingFailsAtRunTime) {
-  for (const Case& test :
-       {Case{6, "Add", "", {"[2] 1 2", "[1] 1"}, {"y"}}, Case{6, "Add", "broadcast=1", {"[1] 1", "[2] 1 2"}, {"y"}},
-        Case{16, "PRelu", "", {"[1] 1", "[2] 1 2"}, {"y"}}}) {
-    const OnnxModel model = build(test, Form::kOpenSizes);
-    EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "reshape", [&] { model.run_optimised(test.inputs); })) << test.op;
+  const auto fails = [](const Case& test, Form form, const std::string& message) {
+    return fails_as(ErrorKind::kInvalid, message, [&] { build(test, form).run_optimised(test.inputs); });
+  };
+  const Texts widening{"[1] 1", "[2] 1 2"};
+  for (const Form form : {Form::kOpenSizes, Form::kFirstOfOpenRank}) {
+    EXPECT_TRUE(fails({6, "Add", "", {"[2] 1 2", "[1] 1"}, {"y"}}, form, "needs inputs of one shape"));
+    EXPECT_TRUE(fails({6, "Add", "broadcast=1", widening, {"y"}}, form, "does not broadcast to"));
+    EXPECT_TRUE(fails({16, "PRelu", "", widening, {"y"}}, form, "does not broadcast to"));
   }
+  EXPECT_TRUE(fails({16, "PRelu", "", {"[1] 1", "[1,1] 1"}, {"y"}}, Form::kFirstOfOpenRank, "does not broadcast to"));
 }
 
 }  // namespace

@@ -79,8 +79,8 @@ TEST(ImportLayerNormalization, Embed) {
        {"[1,2,2] 12 17 8 23", "int32[1] 1", "[1,2,2] 6 2 8 21"}},
   });
   const Case negative{13, op, "", {"int32[1,1] -1", "", words, positions, "", gamma, beta}, {"y"}};
-  EXPECT_TRUE(
-      fails_as(ErrorKind::kInvalid, "out of range", [&] { build(negative, Form::kFixed).run(negative.inputs); }));
+  const Texts given{negative.inputs[0], words, positions, gamma, beta};
+  EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "an id is negative", [&] { build(negative, Form::kFixed).run(given); }));
 }
 
 }  // namespace

@@ -35,7 +35,7 @@ TEST(ImportLoss, SoftmaxCrossEntropy) {
   check({
       {12, op, "", inputs, {"[] 100.34657"}},
       {13, op, "reduction=none", inputs, {"[2] .6931472 200", "[2,2] -.6931472 -.6931472 -200 0"}},
-      {13, op, "", {"float16[1,2] 7 7", "int64[1] 1", "float16[2] 1 3"}, {"float16[] .6931"}},
+      {13, op, "", {"float16[1,2] 7 7", "int64[1] 1", "float16[2] 1 3"}, {"float16[] .69315"}},
   });
 }
 
@@ -49,8 +49,8 @@ TEST(ImportLoss, RefusesLabelsThatDoNotFit) {
     return fails_as(ErrorKind::kInvalid, message, [&] { model.run_optimised({kScores, labels}); });
   };
   EXPECT_TRUE(fails("int64[3] 0 2 0", "out of range"));
-  EXPECT_TRUE(fails("int64[3] 0 -1 0", "out of range"));
-  EXPECT_TRUE(fails("int64[2] 0 0", "reshape"));
+  EXPECT_TRUE(fails("int64[3] 0 -1 0", "a label is negative"));
+  EXPECT_TRUE(fails("int64[2] 0 0", "the labels do not fit the scores"));
 }
 
 }  // namespace

@@ -19,7 +19,7 @@ TEST(ImportNormalization, BatchNormalizationInOpset6) {
 TEST(ImportNormalization, BatchNormalizationChecksOpenChannelsAtRunTime) {
   const Case test{15, "BatchNormalization", "", {"[1,2] 1 5", "[1] 1", "[1] 1", "[1] 1", "[1] 1"}, {"y"}};
   const OnnxModel model = build(test, Form::kOpenSizes);
-  EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "reshape", [&] { model.run_optimised(test.inputs); }));
+  EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "a parameter does not fit", [&] { model.run_optimised(test.inputs); }));
 }
 
 TEST(ImportNormalization, LpAndMeanVariance) {
