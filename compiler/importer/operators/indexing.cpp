@@ -36,20 +36,30 @@ void import_scatter_elements(NodeContext& node) {
 
 void import_scatter_nd(NodeContext& node) { scatter(node, dfp::ScatterNd{.update = update_of(node)}); }
 
+// `size`, provided that `list` has one entry for each of `batch`. A list of one must not be broadcast.
+Value* provided_one_each(NodeContext& node, Value* size, Value* list, Value* batch, std::string_view role) {
+  return provided(node, size, node.equal(node.shape(list), batch),
+                  fmt::format("{} must be one for each of the batch", role));
+}
+
 void import_tensor_scatter(NodeContext& node) {
   Value* cache = node.input(0);
   const int64_t rank = NodeContext::rank_of(cache);
   Value* update = with_rank(node, node.input(1), rank, "the update");
   const int64_t axis = dfp::normalize_axis(node.integer("axis", -2), rank);
   if (axis == 0) invalid("the axis must not be the batch's");
-  Value* places = node.iota(node.size(update, axis));
   const bool is_circular = node.choice("mode", std::array{"linear", "circular"}) == 1;
-  if (Value* starts = node.optional_input(2)) {
+  Value* steps = node.size(update, axis);
+  Value* starts = node.index(0);
+  if (node.optional_input(2) != nullptr) {
+    starts = with_rank(node, node.input(2), 1, "the write indices");
+    steps = provided_one_each(node, steps, starts, node.size(update, 0), "the write indices");
     if (!is_circular) {
       starts = provided(node, starts, node.less_or_equal(node.index(0), starts), "a write index is negative");
     }
-    places = node.plus(node.reshape_to(starts, {node.size(update, 0), node.ints(Ints(axis, 1))}), places);
+    for (int64_t later = 0; later < axis; ++later) starts = node.unsqueeze(starts, {-1});
   }
+  Value* places = node.plus(starts, node.iota(steps));
   if (is_circular) places = node.binary(dfp::BinaryFunction::kModulo, places, node.size(cache, axis));
   places = node.unsqueeze(node.expand(places, node.shape(update, 0, axis + 1)), {-1});
   node.set_output(node.add(dfp::ScatterNd{.batch_axes = axis}, {cache, places, update}));
@@ -123,7 +133,8 @@ void import_reverse_sequence(NodeContext& node) {
   if (x->type().has_rank() && x->type().rank() < 2) invalid("needs a rank of 2 or more, not {}", to_string(x->type()));
   Value* batch = node.size(x, batch_axis);
   Value* steps = node.size(x, time_axis);
-  Value* lengths = node.reshape_to(node.input(1), {batch});
+  Value* lengths = with_rank(node, node.input(1), 1, "the lengths");
+  batch = provided_one_each(node, batch, lengths, batch, "the lengths");
   Value* fits = node.binary(dfp::BinaryFunction::kAnd, node.less_or_equal(node.index(0), lengths),
                             node.less_or_equal(lengths, steps));
   lengths = provided(node, lengths, fits, "a length is negative or beyond the time axis");

@@ -2,6 +2,7 @@
 #include "dfp-format/ops/shape.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "dfp-format/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {
@@ -29,9 +30,20 @@ void import_unsqueeze(NodeContext& node) {
   node.set_output(node.add(dfp::Unsqueeze{}, {x, axes}));
 }
 
+// A list of axes whose length is open. Should it be empty, it becomes the list of all of x's axes of size 1.
+Value* or_unit_axes(NodeContext& node, Value* x, Value* axes) {
+  axes = node.reshape(axes, {-1});
+  Value* end = node.select(node.equal(node.shape(axes), node.index(0)), node.index(dfp::kMaxRank), node.index(0));
+  Value* is_unit = node.equal(node.slice(node.shape(x), 0, node.ints({0}), end), node.index(1));
+  const ir::Node* units = node.node(dfp::Find{}, {is_unit});
+  return node.concat({axes, node.slice(node.squeeze(units->output(0), {1}), 0, node.ints({0}), units->output(1))});
+}
+
+// An empty list of axes counts as none.
 void import_squeeze(NodeContext& node) {
   Value* x = node.input(0);
   Value* axes = node.opset() >= 13 ? node.optional_input(1) : node.ints(node.list("axes"));
+  if (axes != nullptr && !axes->type().is_static()) axes = or_unit_axes(node, x, axes);
   const bool names_none = axes != nullptr && axes->type().is_static() && axes->type().element_count() == 0;
   node.set_output(node.add(dfp::Squeeze{}, {x, names_none ? nullptr : axes}));
 }

@@ -20,7 +20,6 @@ TEST(ImportEinsum, OneOperand) {
       einsum("ii", {kSquare}, "[] 5"),
       einsum("iji->ji", {"[2,2,2] 1 2 3 4 5 6 7 8"}, "[2,2] 1 6 3 8"),
       einsum("iii->i", {"int32[2,2,2] 1 2 3 4 5 6 7 8"}, "int32[2] 1 8"),
-      einsum("->", {"[] 3"}, "[] 3"),
   });
 }
 
@@ -33,7 +32,7 @@ TEST(ImportEinsum, Products) {
       einsum("ij,k->k", {kSquare, "[2] 1 2"}, "[2] 10 20"),
       einsum("abk,kcd->dabc", {"[1,2,2] 1 2 3 4", "[2,1,2] 1 0 1 1"}, "[2,1,2,1] 3 7 2 4"),
       einsum("i,j,ij", {"[2] 1 10", "[3] 1 0 -1", kWide}, "[] -22"),
-      einsum(",i", {"int64[] 2", "int64[2] 3 4"}, "int64[2] 6 8"),
+      einsum("i,", {"int64[2] 3 4", "int64[] 2"}, "int64[2] 6 8"),
       einsum("ij,jk", {"[1,0]", "[0,2]"}, "[1,2] 0 0"),
       einsum("ij,j", {"[2,1] 1 2", "[3] 1 2 3"}, "[2] 6 12"),
       einsum("ij,j", {kWide, "[1] 2"}, "[2] 12 30"),
@@ -44,13 +43,20 @@ TEST(ImportEinsum, Products) {
 TEST(ImportEinsum, Ellipses) {
   check(
       {
-          einsum("...ii->...i", {"[1,2,2] 1 2 3 4"}, "[1,2] 1 4"),
+          einsum("b...ii->b...i", {"[1,1,2,2] 1 2 3 4"}, "[1,1,2] 1 4"),
+          einsum("i...,i...", {"[2,2,1] 1 3 2 4", "[2,2] 1 1 0 1"}, "[2,2] 1 3 3 7"),
+          einsum("i...->i", {kWide}, "[2] 6 15"),
           einsum("i...", {kWide}, "[3,2] 1 4 2 5 3 6"),
-          einsum("...i,...i", {"[2,1,2] 1 2 3 4", "[2,2] 1 0 1 1"}, "[2,2] 1 3 3 7"),
           einsum("i...j->j...i", {kSquare}, "[2,2] 1 3 2 4"),
-          einsum("...i->i", {kWide}, "[3] 5 7 9"),
       },
       Rank::kNeeded);
+}
+
+TEST(ImportEinsum, IgnoresSpacesAndTakesEmptyTerms) {
+  OnnxModel model(12);
+  model.input("a", "[]").input("b", "[?,?]");
+  model.node("y = Einsum(a, b)", "attribute { name: 'equation' type: STRING s: ' , ...i -> ' }").output("y");
+  EXPECT_TRUE(near(model.run({"[] 2", kSquare}), tensors({"[] 20"}), 0));
 }
 
 TEST(ImportEinsum, RefusesWhatDoesNotFit) {

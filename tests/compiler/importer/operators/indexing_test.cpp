@@ -48,7 +48,7 @@ TEST(ImportIndexing, TensorScatter) {
   expect_refusal({24, "TensorScatter", "", {kMatrix, update}, {"y"}}, "must not be the batch's");
   expect_failing_run({24, "TensorScatter", "axis=1", {kMatrix, update, "int64[2] 2 0"}, {"y"}}, "index 3 is out of");
   expect_failing_run({24, "TensorScatter", "axis=1", {kMatrix, update, "int64[2] -1 0"}, {"y"}}, "index is negative");
-  expect_failing_run({24, "TensorScatter", "axis=1", {kMatrix, update, "int64[1] 0"}, {"y"}}, "cannot reshape");
+  expect_failing_run({24, "TensorScatter", "axis=1", {kMatrix, update, "int64[1] 0"}, {"y"}}, "one for each");
 }
 
 TEST(ImportIndexing, NonZeroAndCompress) {
@@ -103,7 +103,7 @@ TEST(ImportIndexing, ReverseSequence) {
   expect_refusal({10, "ReverseSequence", "batch_axis=0", {kMatrix, "int64[2] 1 1"}, {"y"}}, "are both 0");
   expect_failing_run({10, "ReverseSequence", by_batch, {kMatrix, "int64[2] 1 4"}, {"y"}}, "beyond the time axis");
   expect_failing_run({10, "ReverseSequence", by_batch, {kMatrix, "int64[2] -1 1"}, {"y"}}, "a length is negative");
-  expect_failing_run({10, "ReverseSequence", by_batch, {kMatrix, "int64[1] 1"}, {"y"}}, "cannot reshape");
+  expect_failing_run({10, "ReverseSequence", by_batch, {kMatrix, "int64[1] 1"}, {"y"}}, "one for each");
 }
 
 TEST(ImportIndexing, BitCast) {
