@@ -24,11 +24,14 @@ using Clock = std::chrono::steady_clock;
 // Enough for shapes, pads and scalars, and too few for weights.
 constexpr int64_t kMostPrintedElements = 32;
 
-std::vector<importer::Imported> read_models(const std::string& path) {
+std::vector<importer::Imported> read_models(const std::string& path, const CompileOptions& options) {
   std::vector<importer::Imported> models;
   if (!llvm::StringRef(path).take_back(5).equals_insensitive(".mxir")) {
-    models.push_back(importer::import_file(path));
+    models.push_back(importer::import_file(path, options));
     return models;
+  }
+  if (!options.inputs.empty() || !options.outputs.empty() || !options.input_shapes.empty()) {
+    invalid("{}: only an ONNX model can be cut or given input shapes; edit the IR's text instead", quote(path));
   }
   const std::string text = dfp::InputFile(path).read_all();
   if (const std::string kind = dfp::identify_file(std::string_view(text).substr(0, dfp::kFileHeadSize));
@@ -103,7 +106,7 @@ Compilation compile(const std::vector<std::string>& paths, const CompileOptions&
   StageTimer timer(options);
   for (const std::string& path : paths) {
     state->sources.push_back(path);
-    for (importer::Imported& imported : read_models(path)) {
+    for (importer::Imported& imported : read_models(path, options)) {
       state->sources.insert(state->sources.end(), imported.data_files.begin(), imported.data_files.end());
       ir::Graph& graph = *state->graphs.emplace_back(std::move(imported.graph));
       with_context([&] { return quote(path); },

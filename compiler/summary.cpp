@@ -1,8 +1,7 @@
 // Counting what a compiled model holds and costs.
 #include "compiler/summary.h"
 
-#include <algorithm>
-
+#include "dfp-format/ops/control.h"
 #include "runtime/ports.h"
 
 namespace mxflow {
@@ -11,7 +10,7 @@ namespace {
 std::optional<double> flops_of(const dfp::Model& model, const dfp::Region& region);
 
 std::optional<double> flops_of(const dfp::Model& model, const dfp::Node& node) {
-  if (!node.regions.empty()) return flops_of(model, node.regions[0]);
+  if (!node.regions.empty()) return node.op.as<dfp::Fused>() ? flops_of(model, node.regions[0]) : std::nullopt;
   std::vector<const dfp::Fact*> inputs;
   for (const dfp::ValueId id : node.inputs) {
     inputs.push_back(id != dfp::kNoValue ? &model.values[id].fact : nullptr);
@@ -34,12 +33,23 @@ std::optional<double> flops_of(const dfp::Model& model, const dfp::Region& regio
   return total;
 }
 
+size_t kernels_in(const dfp::Region& region) {
+  size_t count = 0;
+  for (const dfp::Node& node : region.nodes) {
+    if (node.regions.empty() || node.op.as<dfp::Fused>()) {
+      count += node.op.signature().is_view || node.op.as<dfp::Fail>() ? 0 : 1;
+    } else {
+      for (const dfp::Region& inner : node.regions) count += kernels_in(inner);
+    }
+  }
+  return count;
+}
+
 }  // namespace
 
 ModelSummary summarize(const dfp::Model& model) {
   ModelSummary summary{.info = runtime::describe_ports(model), .flops = flops_of(model, model.body)};
-  summary.kernels = std::count_if(model.body.nodes.begin(), model.body.nodes.end(),
-                                  [](const dfp::Node& node) { return !node.op.signature().is_view; });
+  summary.kernels = kernels_in(model.body);
   for (const dfp::Value& value : model.values) {
     if (value.is_constant()) summary.weight_bytes += value.fact.type.byte_size();
   }

@@ -1,29 +1,204 @@
-// Converting an ONNX graph: its ports, initializers and nodes.
+// Converting the initializers and nodes of an ONNX graph, with its subgraphs and the functions that it calls.
 #include "compiler/importer/graph_proto.h"
 
-#include <llvm/ADT/StringMap.h>
-#include <onnx/onnx_pb.h>
+#include <llvm/ADT/STLExtras.h>
 
+#include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
-#include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/sequence.h"
 #include "compiler/importer/tensor_proto.h"
+#include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
 namespace {
 
-std::string describe(const onnx::NodeProto& node) { return dfp::describe_origin(origin_of(node)); }
+// A few functions that call each other twice unfold to any number of nodes, and a loop's body is read again for as
+// long as its types change. This many nodes may come of that, beyond a few readings of the graph itself.
+constexpr int64_t kMostUnfoldedNodes = 1 << 20;
 
-// Converts a tensor message and frees it, which `Clear` would not do.
-template <class Message>
-dfp::TensorPtr take_tensor(Message& message, ExternalData& external) {
-  Message taken;
-  taken.Swap(&message);
-  return dfp::share(read_tensor(taken, external));
+Item empty_item(ir::Builder builder, const onnx::TypeProto& type) {
+  const bool is_sequence = type.has_sequence_type();
+  const onnx::TypeProto& inner = is_sequence ? type.sequence_type().elem_type() : type;
+  if (!inner.has_tensor_type()) unsupported("only tensors and sequences of tensors are supported as types");
+  const ElementType element = element_type(inner.tensor_type().elem_type());
+  if (is_sequence) return {.sequence = Sequence::of(element, {})};
+  const int rank = std::max(inner.tensor_type().shape().dim_size(), 1);
+  return {builder.constant(Tensor(element, Ints(rank, 0)))};
 }
 
-Attribute::Contents take_contents(onnx::AttributeProto& proto, ExternalData& external) {
-  if (!proto.ref_attr_name().empty()) invalid("refers to an attribute of a function, but is in none");
+void check_opset(std::optional<int64_t> opset) {
+  if (opset && (*opset < kOldestOpset || *opset > kNewestOpset)) {
+    unsupported("opset {} is not supported; export or convert the model to one from {} to {}", *opset, kOldestOpset,
+                kNewestOpset);
+  }
+}
+
+}  // namespace
+
+ModelReader::ModelReader(onnx::ModelProto& model, ExternalData external)
+    : model_(model),
+      functions_(model),
+      external_(std::move(external)),
+      most_nodes_(kMostUnfoldedNodes + 8 * static_cast<int64_t>(count_nodes(model.graph()))) {}
+
+template <class Message>
+dfp::TensorPtr ModelReader::take(const Message& message) {
+  if (const dfp::TensorPtr known = tensors_.lookup(&message)) return known;
+  dfp::TensorPtr tensor = dfp::share(read_tensor(message, external_));
+  // The constructor was given the model to change. `Clear` would not free the elements, and the name is still needed.
+  Message emptied;
+  if constexpr (std::is_same_v<Message, onnx::TensorProto>) {
+    emptied.set_name(message.name());
+  } else {
+    emptied.mutable_values()->set_name(message.values().name());
+  }
+  const_cast<Message&>(message).Swap(&emptied);
+  return tensors_[&message] = std::move(tensor);
+}
+
+dfp::TensorPtr ModelReader::tensor(const onnx::TensorProto& message) { return take(message); }
+dfp::TensorPtr ModelReader::tensor(const onnx::SparseTensorProto& message) { return take(message); }
+
+int64_t ModelReader::next_node() {
+  if (nodes_read_ == most_nodes_) {
+    fail(ErrorKind::kResource, "the model's functions and loops unfold to more than {} nodes", most_nodes_);
+  }
+  return nodes_read_++;
+}
+
+GraphReader::GraphReader(ModelReader& model, ir::Graph& graph)
+    : model_(&model), graph_(&graph), region_(&graph.body()), opset_(standard_opset(model.model().opset_import())) {
+  check_opset(opset_);
+}
+
+GraphReader GraphReader::inner_reader(ir::Region& region) const {
+  // Some operators add a region or two of their own.
+  constexpr int kDeepest = dfp::kMaxNesting / 2;
+  if (depth_ == kDeepest) {
+    unsupported("subgraphs and functions are nested more than {} deep, or a function calls itself", kDeepest);
+  }
+  GraphReader inner(*model_, *graph_);
+  inner.region_ = &region;
+  inner.opset_ = opset_;
+  inner.depth_ = depth_ + 1;
+  return inner;
+}
+
+void GraphReader::define(const std::string& name, Item item) {
+  if (name.empty()) invalid("has no name");
+  if (!items_.try_emplace(name, std::move(item)).second) invalid("tensor {} is defined twice", quote(name));
+}
+
+Item GraphReader::find(const std::string& name) const {
+  if (const auto found = items_.find(name); found != items_.end()) return found->second;
+  if (outer_ == nullptr) invalid("tensor {} is not defined by any input, initializer or node", quote(name));
+  return outer_->find(name);
+}
+
+void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& needs) {
+  llvm::StringSet<> wanted = needs.names;
+  for (const auto& item : items_) wanted.erase(item.getKey());
+  // The name is a copy, because converting a message replaces it.
+  const auto read = [&](const std::string& name, const auto& message) {
+    if (!wanted.contains(name)) return;
+    with_context([&] { return "initializer " + quote(name); },
+                 [&] { define(name, {graph_->add_constant(model_->tensor(message))}); });
+  };
+  for (const auto& dense : proto.initializer()) read(std::string(dense.name()), dense);
+  for (const auto& sparse : proto.sparse_initializer()) read(std::string(sparse.values().name()), sparse);
+}
+
+void GraphReader::read_nodes(const Needs& needs, llvm::ArrayRef<std::string> cut) {
+  for (const onnx::NodeProto* node : needs.nodes) {
+    with_context([&] { return dfp::describe_origin(origin_of(*node)); },
+                 [&] {
+                   const Items outputs = read_node(*node);
+                   for (int index = 0; index < node->output_size(); ++index) {
+                     const std::string& name = node->output(index);
+                     if (!name.empty() && !llvm::is_contained(cut, name)) define(name, outputs[index]);
+                   }
+                 });
+  }
+}
+
+Items GraphReader::read_node(const onnx::NodeProto& node) {
+  const int64_t number = model_->next_node();
+  Items inputs;
+  for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Item() : find(name));
+  if (const Function* function = model_->functions().find(node)) return call_function(node, *function, inputs);
+
+  const OnnxOperator* entry = find_operator(node.domain(), node.op_type());
+  if (entry == nullptr) unsupported("unsupported operator");
+  if (!opset_ && is_standard_domain(node.domain())) {
+    invalid("the model imports no opset of the standard operators: the file may be cut off");
+  }
+  const int64_t opset = opset_.value_or(kNewestOpset);
+  if (opset < entry->first_opset) {
+    invalid("the operator needs opset {}, but the model imports {}", entry->first_opset, opset);
+  }
+  std::vector<bool> named_outputs;
+  for (const std::string& name : node.output()) named_outputs.push_back(!name.empty());
+  dfp::Origin origin = origin_of(node);
+  if (call_ != nullptr) origin.name.insert(0, call_->prefix);
+  NodeContext context(ir::Builder(*graph_, *region_, {std::move(origin)}), opset, std::move(inputs),
+                      read_attributes(node), std::move(named_outputs), number);
+  entry->import(context);
+  return context.finish();
+}
+
+Items GraphReader::call_function(const onnx::NodeProto& node, const Function& function, const Items& inputs) {
+  const onnx::FunctionProto& proto = *function.proto;
+  if (node.input_size() > proto.input_size() || node.output_size() > proto.output_size()) {
+    invalid("has {} inputs and {} outputs, but the function has {} and {}", node.input_size(), node.output_size(),
+            proto.input_size(), proto.output_size());
+  }
+  Call call{(call_ != nullptr ? call_->prefix : "") + origin_of(node).name + "/", read_attributes(node)};
+  GraphReader body = inner_reader(*region_);
+  body.call_ = &call;
+  check_opset(function.opset);
+  if (function.opset) body.opset_ = function.opset;
+  for (const Attribute& given : call.attributes) {
+    const auto is_named = [&](const onnx::AttributeProto& fallback) { return fallback.name() == given.name; };
+    if (!llvm::is_contained(proto.attribute(), given.name) && llvm::none_of(function.defaults, is_named)) {
+      invalid("the function has no attribute {}", quote(given.name));
+    }
+  }
+  for (int index = 0; index < proto.input_size(); ++index) {
+    body.define(proto.input(index), index < node.input_size() ? inputs[index] : Item());
+  }
+  // They come after the given ones, and the first of a name counts.
+  for (const onnx::AttributeProto& fallback : function.defaults) {
+    call.attributes.push_back({fallback.name(), body.read_contents(fallback, node)});
+  }
+
+  Names wanted;
+  for (int index = 0; index < node.output_size(); ++index) {
+    wanted.push_back(node.output(index).empty() ? "" : proto.output(index));
+  }
+  body.read_nodes(find_needs(proto.node(), wanted));
+  Items outputs;
+  for (const std::string& name : wanted) outputs.push_back(name.empty() ? Item() : body.find(name));
+  return outputs;
+}
+
+std::vector<Attribute> GraphReader::read_attributes(const onnx::NodeProto& node) const {
+  std::vector<Attribute> attributes;
+  for (const onnx::AttributeProto& proto : node.attribute()) {
+    with_context([&] { return "attribute " + quote(proto.name()); },
+                 [&] {
+                   if (proto.ref_attr_name().empty())
+                     return attributes.push_back({proto.name(), read_contents(proto, node)});
+                   if (call_ == nullptr) invalid("refers to an attribute of a function, but is in none");
+                   const auto given = llvm::find_if(
+                       call_->attributes, [&](const Attribute& outer) { return outer.name == proto.ref_attr_name(); });
+                   if (given != call_->attributes.end()) attributes.push_back({proto.name(), given->contents});
+                 });
+  }
+  return attributes;
+}
+
+Attribute::Contents GraphReader::read_contents(const onnx::AttributeProto& proto, const onnx::NodeProto& node) const {
   switch (proto.type()) {
     case onnx::AttributeProto::INT:
       return proto.i();
@@ -38,183 +213,45 @@ Attribute::Contents take_contents(onnx::AttributeProto& proto, ExternalData& ext
     case onnx::AttributeProto::STRINGS:
       return Strings(proto.strings().begin(), proto.strings().end());
     case onnx::AttributeProto::TENSOR:
-      return take_tensor(*proto.mutable_t(), external);
+      return model_->tensor(proto.t());
     case onnx::AttributeProto::SPARSE_TENSOR:
-      return take_tensor(*proto.mutable_sparse_tensor(), external);
+      return model_->tensor(proto.sparse_tensor());
+    case onnx::AttributeProto::GRAPH:
+      return make_subgraph(proto.g(), node);
+    case onnx::AttributeProto::TYPE_PROTO:
+      return empty_item(ir::Builder(*graph_, *region_), proto.tp());
     default:
       return Attribute::Other{onnx::AttributeProto::AttributeType_Name(proto.type())};
   }
 }
 
-std::vector<Attribute> take_attributes(onnx::NodeProto& node, ExternalData& external) {
-  std::vector<Attribute> attributes;
-  for (onnx::AttributeProto& proto : *node.mutable_attribute()) {
-    with_context([&] { return "attribute " + quote(proto.name()); },
-                 [&] { attributes.push_back({proto.name(), take_contents(proto, external)}); });
-  }
-  return attributes;
-}
-
-void require_tensor(const onnx::TypeProto& type) {
-  if (type.has_tensor_type() || type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
-  const char* kind = type.has_sequence_type()        ? "a sequence"
-                     : type.has_optional_type()      ? "an optional"
-                     : type.has_map_type()           ? "a map"
-                     : type.has_sparse_tensor_type() ? "a sparse tensor"
-                                                     : "an opaque value";
-  unsupported("is {}, but only tensors are supported as inputs and outputs", kind);
-}
-
-// Every open dimension gets a symbol of its own, since exporters give unequal sizes one name, such as "?".
-dfp::TensorType input_type(const onnx::TypeProto& proto, ir::Graph& graph) {
-  require_tensor(proto);
-  dfp::TensorType type{element_type(proto.tensor_type().elem_type())};
-  if (!proto.tensor_type().has_shape()) return type;
-  type.shape.emplace();
-  for (const auto& dim : proto.tensor_type().shape().dim()) {
-    const bool fixed = dim.has_dim_value() && dim.dim_value() >= 0;
-    type.shape->push_back(fixed ? dfp::Dim(dim.dim_value()) : graph.add_symbol(dim.dim_param()));
-  }
-  return type;
-}
-
-// The nodes' indices, each after those of the nodes that feed it, and otherwise in the file's order.
-std::vector<int> running_order(const onnx::GraphProto& graph) {
-  llvm::StringMap<int> producers;
-  for (int index = 0; index < graph.node_size(); ++index) {
-    for (const std::string& name : graph.node(index).output()) {
-      if (name.empty() || producers.try_emplace(name, index).second) continue;
-      invalid("{}: tensor {} is defined twice", describe(graph.node(index)), quote(name));
+Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::NodeProto& node) const {
+  // A name that is not defined is a fault of the file, and must not pass for one of a branch that is never taken.
+  for (const std::string& name : outer_names(proto)) find(name);
+  const std::vector<const onnx::ValueInfoProto*> ports = true_inputs(proto);
+  const auto read = [this, &proto, &node, ports](ir::Region& region, std::span<const Item> inputs) {
+    GraphReader inner = inner_reader(region);
+    inner.outer_ = this;
+    inner.call_ = call_;
+    for (size_t index = 0; index < ports.size(); ++index) {
+      Item input = inputs[index];
+      // A loop's body may take its iteration and its condition as lists of one.
+      if (node.op_type() == "Loop" && index < 2 && ports[index]->type().tensor_type().shape().dim_size() == 1) {
+        input.tensor = ir::Builder(*graph_, region, {origin_of(node)}).reshape(input.tensor, {1});
+      }
+      inner.define(ports[index]->name(), std::move(input));
     }
-  }
-
-  // Depth first, with a stack of its own: a chain of nodes may be longer than the call stack is deep.
-  enum class State { kWaiting, kOnStack, kPlaced };
-  std::vector<State> states(graph.node_size(), State::kWaiting);
-  std::vector<int> next_input(graph.node_size(), 0);
-  std::vector<int> stack;
-  std::vector<int> order;
-  const auto visit = [&](int index) {
-    if (states[index] != State::kWaiting) return;
-    states[index] = State::kOnStack;
-    stack.push_back(index);
+    const Needs needs = find_needs(proto);
+    inner.read_initializers(proto, needs);
+    inner.read_nodes(needs);
+    Items outputs;
+    for (const onnx::ValueInfoProto& output : proto.output()) {
+      if (!outputs.emplace_back(inner.find(output.name())).exists())
+        invalid("output {} is absent", quote(output.name()));
+    }
+    return outputs;
   };
-  for (int root = 0; root < graph.node_size(); ++root) {
-    for (visit(root); !stack.empty();) {
-      const int index = stack.back();
-      const onnx::NodeProto& node = graph.node(index);
-      if (next_input[index] == node.input_size()) {
-        states[index] = State::kPlaced;
-        order.push_back(index);
-        stack.pop_back();
-        continue;
-      }
-      const std::string& name = node.input(next_input[index]++);
-      const auto producer = producers.find(name);
-      if (producer == producers.end()) continue;
-      if (states[producer->second] == State::kOnStack) {
-        invalid("{}: the graph has a cycle through tensor {}", describe(node), quote(name));
-      }
-      visit(producer->second);
-    }
-  }
-  return order;
-}
-
-// Builds one region, and knows its tensors by name.
-class RegionReader {
- public:
-  RegionReader(ir::Graph& graph, ir::Region& region, int64_t opset, ExternalData& external)
-      : graph_(&graph), region_(&region), opset_(opset), external_(&external) {}
-
-  bool defines(const std::string& name) const { return values_.count(name) != 0; }
-
-  void define(const std::string& name, Value* value) {
-    if (name.empty()) invalid("has no name");
-    if (!values_.try_emplace(name, value).second) invalid("tensor {} is defined twice", quote(name));
-  }
-
-  Value* find(const std::string& name) const {
-    Value* value = values_.lookup(name);
-    if (value == nullptr) invalid("tensor {} is not defined by any input, initializer or node", quote(name));
-    return value;
-  }
-
-  void read_initializers(onnx::GraphProto& proto) {
-    const auto read = [&](const std::string& name, auto& message) {
-      with_context([&] { return "initializer " + quote(name); },
-                   [&] { define(name, graph_->add_constant(take_tensor(message, *external_))); });
-    };
-    // The names are copied, because they go with their messages.
-    for (auto& dense : *proto.mutable_initializer()) read(std::string(dense.name()), dense);
-    for (auto& sparse : *proto.mutable_sparse_initializer()) read(std::string(sparse.values().name()), sparse);
-  }
-
-  void read_nodes(onnx::GraphProto& proto) {
-    for (const int index : running_order(proto)) {
-      onnx::NodeProto& node = *proto.mutable_node(index);
-      with_context([&] { return describe(node); }, [&] { read_node(node); });
-    }
-  }
-
- private:
-  void read_node(onnx::NodeProto& node) {
-    const OnnxOperator& entry = *find_operator(node.domain(), node.op_type());
-    if (opset_ < entry.first_opset) {
-      invalid("the operator needs opset {}, but the model imports {}", entry.first_opset, opset_);
-    }
-    Items inputs;
-    for (const std::string& name : node.input()) inputs.push_back({name.empty() ? nullptr : find(name)});
-    std::vector<bool> named_outputs;
-    for (const std::string& name : node.output()) named_outputs.push_back(!name.empty());
-
-    NodeContext context(ir::Builder(*graph_, *region_, {origin_of(node)}), opset_, std::move(inputs),
-                        take_attributes(node, *external_), std::move(named_outputs), nodes_read_++);
-    entry.import(context);
-    const Items& outputs = context.finish();
-    for (int index = 0; index < node.output_size(); ++index) {
-      if (outputs[index].exists()) define(node.output(index), outputs[index].tensor);
-    }
-  }
-
-  ir::Graph* graph_;
-  ir::Region* region_;
-  int64_t opset_;
-  int64_t nodes_read_ = 0;
-  ExternalData* external_;
-  llvm::StringMap<Value*> values_;
-};
-
-}  // namespace
-
-dfp::Origin origin_of(const onnx::NodeProto& node) {
-  dfp::Origin origin{node.op_type(), node.name()};
-  for (int index = 0; origin.name.empty() && index < node.output_size(); ++index) origin.name = node.output(index);
-  return origin;
-}
-
-void read_graph(onnx::GraphProto& proto, int64_t opset, ExternalData& external, ir::Graph& graph) {
-  RegionReader reader(graph, graph.body(), opset, external);
-  reader.read_initializers(proto);
-  for (const onnx::ValueInfoProto& input : proto.input()) {
-    // Older exporters list every initializer among the inputs.
-    if (reader.defines(input.name()) && reader.find(input.name())->constant() != nullptr) continue;
-    with_context([&] { return "input " + quote(input.name()); },
-                 [&] { reader.define(input.name(), graph.body().add_argument(input_type(input.type(), graph))); });
-    graph.input_names.push_back(input.name());
-  }
-  reader.read_nodes(proto);
-  if (proto.output().empty()) invalid("the graph has no outputs");
-  // What an output declares of its shape is often stale, so its type comes from the operators' rules alone.
-  for (const onnx::ValueInfoProto& output : proto.output()) {
-    with_context([&] { return "output " + quote(output.name()); },
-                 [&] {
-                   require_tensor(output.type());
-                   graph.body().add_result(reader.find(output.name()));
-                 });
-    graph.output_names.push_back(output.name());
-  }
-  graph.drop_unused_constants();
+  return {ports.size(), static_cast<size_t>(proto.output_size()), read};
 }
 
 }  // namespace mxflow::importer

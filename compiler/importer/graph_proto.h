@@ -1,21 +1,80 @@
-// Converting an ONNX graph: its ports, initializers and nodes.
+// Converting the initializers and nodes of an ONNX graph, with its subgraphs and the functions that it calls.
 #pragma once
 
-#include "compiler/importer/external_data.h"
-#include "compiler/ir/graph.h"
+#include <llvm/ADT/DenseMap.h>
+#include <llvm/ADT/StringMap.h>
 
-namespace onnx {
-class GraphProto;
-class NodeProto;
-}  // namespace onnx
+#include "compiler/importer/external_data.h"
+#include "compiler/importer/functions.h"
+#include "compiler/importer/node_context.h"
 
 namespace mxflow::importer {
 
-// A node without a name goes by that of its first output.
-dfp::Origin origin_of(const onnx::NodeProto& node);
+// What all graphs of one model share while they are converted.
+class ModelReader {
+ public:
+  // Tensors are freed from `model` as they are converted, so the weights are never in memory twice.
+  ModelReader(onnx::ModelProto& model, ExternalData external);
 
-// Fills an empty `graph`. Every operator must be in the operator table. Tensors are freed from `proto` as they are
-// converted, so the weights are never in memory twice.
-void read_graph(onnx::GraphProto& proto, int64_t opset, ExternalData& external, ir::Graph& graph);
+  const onnx::ModelProto& model() const { return model_; }
+  const Functions& functions() const { return functions_; }
+  const ExternalData& external() const { return external_; }
+
+  // The message must be a part of the model or of a function's defaults. It may be asked for again.
+  dfp::TensorPtr tensor(const onnx::TensorProto& message);
+  dfp::TensorPtr tensor(const onnx::SparseTensorProto& message);
+
+  // Numbers the next node. Throws once functions and loops have unfolded to too many.
+  int64_t next_node();
+
+ private:
+  template <class Message>
+  dfp::TensorPtr take(const Message& message);
+
+  const onnx::ModelProto& model_;
+  Functions functions_;
+  ExternalData external_;
+  llvm::DenseMap<const void*, dfp::TensorPtr> tensors_;
+  int64_t nodes_read_ = 0;
+  int64_t most_nodes_;
+};
+
+// Adds the nodes of one graph or one call of a function to a region, and knows what their names stand for.
+class GraphReader {
+ public:
+  // For the model's outermost graph.
+  GraphReader(ModelReader& model, ir::Graph& graph);
+
+  void define(const std::string& name, Item item);
+  Item find(const std::string& name) const;
+
+  // Those that are needed, and are not defined already.
+  void read_initializers(const onnx::GraphProto& proto, const Needs& needs);
+  // Every operator must be in the operator table, or be a function. Outputs named in `cut` keep their definitions.
+  void read_nodes(const Needs& needs, llvm::ArrayRef<std::string> cut = {});
+
+ private:
+  // The call of a function that the nodes belong to.
+  struct Call {
+    std::string prefix;  // For the names of its nodes.
+    std::vector<Attribute> attributes;
+  };
+
+  GraphReader inner_reader(ir::Region& region) const;
+  Items read_node(const onnx::NodeProto& node);
+  Items call_function(const onnx::NodeProto& node, const Function& function, const Items& inputs);
+  std::vector<Attribute> read_attributes(const onnx::NodeProto& node) const;
+  Attribute::Contents read_contents(const onnx::AttributeProto& proto, const onnx::NodeProto& node) const;
+  Subgraph make_subgraph(const onnx::GraphProto& proto, const onnx::NodeProto& node) const;
+
+  ModelReader* model_;
+  ir::Graph* graph_;
+  ir::Region* region_;
+  std::optional<int64_t> opset_;
+  const Call* call_ = nullptr;
+  const GraphReader* outer_ = nullptr;  // Whose names a subgraph sees.
+  int depth_ = 0;
+  llvm::StringMap<Item> items_;
+};
 
 }  // namespace mxflow::importer

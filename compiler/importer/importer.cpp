@@ -1,4 +1,4 @@
-// Parsing an ONNX file, and checking that it is a whole model within the supported opsets and operators.
+// Parsing an ONNX file, and checking that it is a whole model.
 #include "compiler/importer/importer.h"
 
 #include <google/protobuf/io/zero_copy_stream_impl_lite.h>
@@ -6,10 +6,9 @@
 
 #include <filesystem>
 #include <limits>
-#include <map>
 
-#include "compiler/importer/graph_proto.h"
-#include "compiler/importer/operator_table.h"
+#include "compiler/importer/census.h"
+#include "compiler/importer/ports.h"
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
 
@@ -56,76 +55,18 @@ onnx::ModelProto parse_model(io::ZeroCopyInputStream& stream, std::string_view h
   invalid("the model imports no opset: the file is cut off, or is from before ONNX had opsets");
 }
 
-// ONNX binds a domain that is imported twice to the higher version.
-std::optional<int64_t> standard_opset(const onnx::ModelProto& model) {
-  std::optional<int64_t> version;
-  for (const onnx::OperatorSetIdProto& opset : model.opset_import()) {
-    if (is_standard_domain(opset.domain()) && version < opset.version()) version = opset.version();
-  }
-  return version;
-}
-
-// Counts a graph's nodes, those of its subgraphs too, and notes the operators that have no importer.
-class Census {
- public:
-  explicit Census(const onnx::GraphProto& graph) { visit(graph); }
-
-  size_t nodes() const { return nodes_; }
-
-  void require_supported() const {
-    std::string list;
-    for (const auto& [name, missing] : missing_) {
-      list += list.empty() ? "" : ", ";
-      list += missing.count == 1
-                  ? fmt::format("{} (node {})", printable(name), quote(missing.example))
-                  : fmt::format("{} ({} nodes, such as {})", printable(name), missing.count, quote(missing.example));
-    }
-    if (!missing_.empty()) unsupported("unsupported operator{}: {}", missing_.size() == 1 ? "" : "s", list);
-  }
-
- private:
-  struct Missing {
-    size_t count = 0;
-    std::string example;
-  };
-
-  // Protobuf's limit on nesting bounds the recursion.
-  void visit(const onnx::GraphProto& graph) {
-    nodes_ += graph.node_size();
-    for (const onnx::NodeProto& node : graph.node()) {
-      if (find_operator(node.domain(), node.op_type()) == nullptr) {
-        Missing& missing = missing_[(is_standard_domain(node.domain()) ? "" : node.domain() + ".") + node.op_type()];
-        if (missing.count++ == 0) missing.example = origin_of(node).name;
-      }
-      for (const onnx::AttributeProto& attribute : node.attribute()) {
-        if (attribute.has_g()) visit(attribute.g());
-        for (const onnx::GraphProto& subgraph : attribute.graphs()) visit(subgraph);
-      }
-    }
-  }
-
-  size_t nodes_ = 0;
-  std::map<std::string, Missing> missing_;
-};
-
-Imported import_model(onnx::ModelProto model, std::string name, ExternalData external = {}) {
-  const Census census(model.graph());
-  census.require_supported();
-  const std::optional<int64_t> opset = standard_opset(model);
-  if (!opset) invalid("the model imports no opset of the standard operators: the file may be cut off");
-  if (*opset < kOldestOpset || *opset > kNewestOpset) {
-    unsupported("opset {} is not supported; export or convert the model to one from {} to {}", *opset, kOldestOpset,
-                kNewestOpset);
-  }
+Imported import_model(onnx::ModelProto model, std::string name, const CompileOptions& options,
+                      ExternalData external = {}) {
+  ModelReader reader(model, std::move(external));
   auto graph = std::make_unique<ir::Graph>();
   graph->name = std::move(name);
-  read_graph(*model.mutable_graph(), *opset, external, *graph);
-  return {std::move(graph), census.nodes(), external.files()};
+  read_between_ports(reader, options, *graph);
+  return {std::move(graph), count_nodes(model.graph()), reader.external().files()};
 }
 
 }  // namespace
 
-Imported import_file(const std::string& path) {
+Imported import_file(const std::string& path, const CompileOptions& options) {
   const dfp::InputFile file(path);
   const std::string head = file.head(dfp::kFileHeadSize);
   FileBlocks blocks(file);
@@ -133,15 +74,15 @@ Imported import_file(const std::string& path) {
   return with_context([&] { return printable(path); },
                       [&] {
                         return import_model(parse_model(stream, head, file.size()), std::filesystem::path(path).stem(),
-                                            ExternalData(path));
+                                            options, ExternalData(path));
                       });
 }
 
-Imported import_bytes(std::string_view bytes, std::string name) {
+Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options) {
   const std::string_view head = bytes.substr(0, dfp::kFileHeadSize);
   io::ArrayInputStream stream(bytes.data(), static_cast<int>(std::min<uint64_t>(bytes.size(), kLargestMessage)));
   return with_context([&] { return printable(name); },
-                      [&] { return import_model(parse_model(stream, head, bytes.size()), name); });
+                      [&] { return import_model(parse_model(stream, head, bytes.size()), name, options); });
 }
 
 }  // namespace mxflow::importer

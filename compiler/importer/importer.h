@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/ir/graph.h"
+#include "mxflow/compiler.h"
 
 namespace mxflow::importer {
 
@@ -16,10 +17,10 @@ struct Imported {
   std::vector<std::string> data_files;  // Those that held external data.
 };
 
-// The graph is named after the file, and errors name the file.
-Imported import_file(const std::string& path);
+// The graph is named after the file, and errors name the file. Of the options, those on inputs and outputs apply.
+Imported import_file(const std::string& path, const CompileOptions& options = {});
 
 // The same from a serialised ModelProto, which cannot have external data.
-Imported import_bytes(std::string_view bytes, std::string name);
+Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options = {});
 
 }  // namespace mxflow::importer

@@ -1,6 +1,7 @@
 // Adding nodes and constants at one place in a graph.
 #include "compiler/ir/builder.h"
 
+#include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/ops/generator.h"
 #include "dfp-format/ops/linear.h"
 #include "dfp-format/ops/movement.h"
@@ -11,6 +12,7 @@ namespace mxflow::ir {
 Node* Builder::node(dfp::Op op, llvm::ArrayRef<Value*> inputs, std::vector<std::unique_ptr<Region>> regions) {
   auto created = std::make_unique<Node>(std::move(op), inputs, std::move(regions));
   created->origins = origins_;
+  if (std::optional<Dims> elements = known_elements(*created)) created->output()->fact.elements = std::move(elements);
   return region_->insert(std::move(created), before_);
 }
 

@@ -19,6 +19,7 @@ class Builder {
   Builder(Graph& graph, Node& node) : graph_(&graph), region_(node.parent()), before_(&node), origins_(node.origins) {}
 
   Graph& graph() const { return *graph_; }
+  Region& region() const { return *region_; }
   // Appends to another region, with the same origins.
   Builder in(Region& region) const { return {*graph_, region, origins_}; }
 

@@ -210,14 +210,19 @@ class Parser {
   void read_input() {
     const Name name = read_name();
     graph_.input_names.push_back(in_.peek() == '"' ? in_.string() : std::string(name.text));
+    read_argument(graph_.body(), name);
+  }
+
+  void read_argument(Region& region, const Name& name) {
     in_.expect(":");
-    define(name, graph_.body().add_argument(read_type()));
+    define(name, region.add_argument(read_type()));
   }
 
   void read_region(Region& region, int depth) {
+    const size_t outer = defined_.size();
+    if (depth > 0 && in_.accept("(")) in_.list(")", [&] { read_argument(region, read_name()); });
     in_.expect("{");
     if (depth > dfp::kMaxNesting) unsupported("regions are nested more than {} deep", dfp::kMaxNesting);
-    const size_t outer = defined_.size();
     while (!in_.accept("yield")) read_statement(region, depth);
     in_.list("}", [&] { region.add_result(read_use()); });
     for (; defined_.size() > outer; defined_.pop_back()) scope_.erase(defined_.back());

@@ -134,6 +134,10 @@ class Printer {
 
   void print_region(const Region& region, size_t depth) {
     const std::string indent(2 * depth, ' ');
+    if (depth > 0 && !region.arguments().empty()) {
+      const auto spell = [&](const Value* argument) { return name(argument) + ": " + spell_type(argument->type()); };
+      text_ += " (" + join(region.arguments(), spell) + ')';
+    }
     text_ += " {\n";
     for (const Node& node : region.nodes()) {
       if (depth == 0) print_constants(node);

@@ -1,5 +1,6 @@
 // Erases the nodes that no result depends on.
 #include "compiler/passes/passes.h"
+#include "dfp-format/ops/control.h"
 
 namespace mxflow::passes {
 namespace {
@@ -8,7 +9,7 @@ namespace {
 void sweep(ir::Region& region) {
   for (auto next = region.nodes().rbegin(); next != region.nodes().rend();) {
     ir::Node& node = *next++;
-    if (node.is_used()) {
+    if (node.is_used() || node.as<dfp::Fail>()) {
       for (const auto& inner : node.regions()) sweep(*inner);
     } else {
       region.erase(&node);

@@ -56,7 +56,7 @@ void merge_nodes(ir::Region& region, Scope& scope) {
   std::vector<size_t> added;
   for (Node& node : llvm::make_early_inc_range(region.nodes())) {
     for (const auto& inner : node.regions()) merge_nodes(*inner, scope);
-    if (!node.regions().empty()) continue;
+    if (!node.regions().empty() || node.output_count() == 0 || node.op().signature().is_random) continue;
     const size_t hash = hash_of(node);
     auto& alike = scope[hash];
     const auto* twin = llvm::find_if(

@@ -1,10 +1,12 @@
-// Computes what can be known before the model runs: types, constant subgraphs and shape arithmetic.
+// Computes what can be known before the model runs: types, constant subgraphs, shape arithmetic and branches.
 #include <llvm/ADT/STLExtras.h>
 #include <llvm/ADT/SetVector.h>
 
+#include "compiler/ir/branches.h"
+#include "compiler/ir/shape_arithmetic.h"
 #include "compiler/passes/passes.h"
-#include "compiler/passes/shape_arithmetic.h"
 #include "compiler/passes/views.h"
+#include "dfp-format/ops/control.h"
 #include "dfp-format/ops/resize.h"
 #include "dfp-format/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
@@ -29,7 +31,7 @@ double bytes_of(const Range& values) {
 }
 
 bool widens_weight(const Node& node) {
-  if (node.as<dfp::Cast>() == nullptr) return false;
+  if (node.as<dfp::Cast>() == nullptr && node.op().name() != "dequantize") return false;
   const TensorType& from = node.input(0)->type();
   return from.element_count() > kMostWidenedElements && node.output()->type().byte_size() > from.byte_size();
 }
@@ -75,22 +77,57 @@ void settle_resize(Graph& graph, Node& node) {
   replace(node, builder.add(settled, {node.input(0), nullptr, nullptr, builder.ints(sizes)}));
 }
 
+// Puts a branch's nodes in the place of its `if`. Returns the first of them, if there are any.
+Node* inline_branch(Node& node, ir::Region& branch) {
+  if (const std::string* failure = ir::failure_of(branch)) invalid("{}: {}", node.describe(), *failure);
+  const Values results = branch.results();
+  if (results.size() != node.output_count()) invalid("{}: the branch that it takes gives no results", node.describe());
+  Node* first = branch.nodes().empty() ? nullptr : &branch.nodes().front();
+  while (!branch.nodes().empty()) node.parent()->insert(branch.remove(&branch.nodes().front()), &node);
+  replace(node, results);
+  return first;
+}
+
 class Folder {
  public:
   explicit Folder(Graph& graph) : graph_(graph), room_(bytes_of(graph.constants()) + kMostModelGrowth) {}
 
+  void fold(ir::Region& region) {
+    for (auto next = region.nodes().begin(); next != region.nodes().end();) {
+      Node& node = *next++;
+      if (!node.as<dfp::If>()) {
+        for (const auto& inner : node.regions()) fold(*inner);
+        visit(node);
+      } else if (const std::optional<double> condition = uniform_value(node.input(0))) {
+        node.infer();
+        Node* first = inline_branch(node, *node.regions()[*condition != 0 ? 0 : 1]);
+        if (first != nullptr) next = first->getIterator();
+      } else {
+        fold_branches(node);
+      }
+    }
+  }
+
+ private:
+  using Constants = llvm::SmallSetVector<Value*, 4>;
+
+  void fold_branches(Node& node) {
+    for (const auto& branch : node.regions()) ir::work_on_branch(*branch, [&] { fold(*branch); });
+    with_context([&] { return node.describe(); },
+                 [&] { ir::require_a_working_branch(*node.regions()[0], *node.regions()[1]); });
+    node.refine_types();
+  }
+
   void visit(Node& node) {
     node.refine_types();
-    if (!node.regions().empty() || fold_values(node) || fold_elements(node)) return;
+    if (!node.regions().empty() || node.as<dfp::Fail>() || node.op().signature().is_random) return;
+    if (fold_values(node) || fold_elements(node)) return;
     if (node.as<dfp::Reshape>()) {
       settle_reshape(graph_, node);
     } else {
       settle_resize(graph_, node);
     }
   }
-
- private:
-  using Constants = llvm::SmallSetVector<Value*, 4>;
 
   bool is_affordable(const Node& node, const Constants& operands) const {
     dfp::Types results;
@@ -146,9 +183,6 @@ class Folder {
 
 }  // namespace
 
-void fold_constants(Graph& graph) {
-  Folder folder(graph);
-  ir::walk(graph.body(), [&](Node& node) { folder.visit(node); });
-}
+void fold_constants(Graph& graph) { Folder(graph).fold(graph.body()); }
 
 }  // namespace mxflow::passes

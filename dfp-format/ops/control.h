@@ -24,7 +24,7 @@ struct If {
 // The region takes (iteration, carried...), where the first is an int64 scalar from 0, and gives (condition,
 // carried..., rows...). It runs while the condition is true, at most `limit` times. A carried value may change its
 // shape. Each stacked result holds one of the rows from every iteration, along a new first axis. After no iteration,
-// the open sizes in the row's type count as 0, and an open rank as a scalar's.
+// the open sizes in its stored type count as 0, and an open rank as 1.
 struct Loop {
   static constexpr Signature kSignature{.name = "loop", .required = 2, .most = kVariadic, .regions = 1};
   static constexpr size_t kFirstCarried = 2;

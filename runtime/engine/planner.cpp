@@ -45,8 +45,30 @@ void check_symbols(const dfp::Model& model, std::span<const TensorView> inputs) 
 
 class Planner {
  public:
-  Planner(const Schedule& schedule, int threads, SlotTable& table, Segment& segment)
-      : schedule_(schedule), threads_(threads), table_(table), segment_(segment) {}
+  Planner(const PlanContext& context, Segment& segment)
+      : schedule_(context.schedule),
+        block_(context.block),
+        threads_(context.threads),
+        table_(context.table),
+        segment_(segment) {}
+
+  // For a tensor in memory that the plan does not own.
+  void define_outside(dfp::ValueId id, const TensorView& tensor, Place place) {
+    dfp::TensorType type = dfp::TensorType::of(tensor.type, tensor.shape);
+    if (is_empty(type)) place = {.address = &kNoBytes};
+    define(id, {std::move(type)}, place);
+  }
+
+  void pass_control(const Instruction& control, std::span<const TensorView> results) {
+    in_context(control, [&] {
+      for (size_t index = 0; index < results.size(); ++index) {
+        const dfp::ValueId id = control.node->outputs[index];
+        define_outside(id, results[index], {Place::Kind::kHeld, id});
+      }
+    });
+    release(control.dying);
+    ++segment_.end;
+  }
 
   void define(dfp::ValueId id, dfp::Fact fact, Place place) {
     // Ports and passes rely on the stored types, which may say more than the verifier could confirm.
@@ -59,11 +81,12 @@ class Planner {
 
   // Goes on from `segment.end` as far as shapes can be known.
   void plan() {
-    const std::span<const Instruction> all = schedule_.instructions();
+    const std::span<const Instruction> all = block_.instructions;
     while (segment_.end < all.size()) {
       const Instruction& first = all[segment_.end];
+      if (!first.blocks.empty()) segment_.control = &first;
       segment_.awaited = unknown_shape_operands(first);
-      if (!segment_.awaited.empty()) return;
+      if (!segment_.is_last()) return;
       std::span<const Instruction> covered = all.subspan(segment_.end, first.group_size);
       if (covered.empty() || !plan_group(covered)) {
         covered = {&first, 1};
@@ -136,6 +159,7 @@ class Planner {
       const dfp::Ints sizes = *dfp::numbers_in(shape->select(*table_[node.inputs[0]]->fact.type.shape));
       return {dfp::share(dfp::tensor_from_ints(ElementType::kInt64, types[0].sizes(), sizes))};
     }
+    if (node.op.signature().is_random) return {};
     for (const dfp::TensorType& type : types) {
       if (type.element_count() > kMostPlannedElements) return {};
     }
@@ -214,6 +238,7 @@ class Planner {
   }
 
   const Schedule& schedule_;
+  const Block& block_;
   int threads_;
   SlotTable& table_;
   Segment& segment_;
@@ -221,27 +246,25 @@ class Planner {
 
 }  // namespace
 
-std::shared_ptr<Segment> plan_first_segment(const Schedule& schedule, int threads, SlotTable& table,
-                                            std::span<const TensorView> inputs) {
-  check_symbols(schedule.model(), inputs);
+std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::span<const TensorView> inputs) {
+  if (&context.block == &context.schedule.body()) check_symbols(context.schedule.model(), inputs);
   auto segment = std::make_shared<Segment>();
-  Planner planner(schedule, threads, table, *segment);
+  Planner planner(context, *segment);
   for (size_t port = 0; port < inputs.size(); ++port) {
-    dfp::TensorType type = dfp::TensorType::of(inputs[port].type, inputs[port].shape);
-    const Place place = is_empty(type) ? Place{.address = &kNoBytes} : Place{Place::Kind::kInput, port};
-    planner.define(schedule.model().body.arguments[port], {std::move(type)}, place);
+    planner.define_outside(context.block.region->arguments[port], inputs[port], {Place::Kind::kInput, port});
   }
   planner.plan();
   return segment;
 }
 
-std::shared_ptr<Segment> plan_next_segment(const Schedule& schedule, int threads, SlotTable& table,
-                                           const Segment& previous, std::span<const dfp::TensorPtr> contents) {
+std::shared_ptr<Segment> plan_next_segment(const PlanContext& context, const Segment& previous,
+                                           std::span<const TensorView> learned) {
   auto segment = std::make_shared<Segment>(Segment{.arena = previous.arena, .end = previous.end});
-  Planner planner(schedule, threads, table, *segment);
-  for (size_t index = 0; index < contents.size(); ++index) {
+  Planner planner(context, *segment);
+  if (previous.control != nullptr) planner.pass_control(*previous.control, learned);
+  for (size_t index = 0; index < previous.awaited.size(); ++index) {
     const dfp::ValueId id = previous.awaited[index];
-    planner.define(id, dfp::Fact::of(contents[index]), table[id]->place);
+    planner.define(id, dfp::Fact::of(dfp::share(Tensor(learned[index]))), context.table[id]->place);
   }
   planner.plan();
   return segment;

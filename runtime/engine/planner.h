@@ -1,7 +1,8 @@
 // Planning a frame for given input shapes: every value's shape and place, and a kernel for every node.
 //
-// A plan is a chain of segments. A segment ends where a shape depends on a value that only running can tell; the next
-// one is planned for that value. Most models have one segment.
+// A plan is a chain of segments. A segment ends where a shape depends on a value that only running can tell, or at an
+// `if` or a `loop`; the next one is planned for that value, or for the shapes of that node's results. Most models have
+// one segment.
 #pragma once
 
 #include <deque>
@@ -31,20 +32,29 @@ struct Segment {
   std::vector<Step> steps;
   ArenaLayout arena;  // As the segment leaves it.
   size_t end = 0;     // The first instruction that it does not cover.
-  // The values on whose contents the next segment depends. Empty in the last segment.
+  // The next segment depends on the contents of these values, or else on the results of this `if` or `loop`.
   std::vector<dfp::ValueId> awaited;
+  const Instruction* control = nullptr;
+
+  bool is_last() const { return awaited.empty() && control == nullptr; }
 };
 
 // The slot of each value in the frame at hand, by id. Planning reads earlier segments' entries, and writes its own.
 using SlotTable = std::vector<const Slot*>;
 
-// The inputs must fit the model's ports.
-std::shared_ptr<Segment> plan_first_segment(const Schedule& schedule, int threads, SlotTable& table,
-                                            std::span<const TensorView> inputs);
+struct PlanContext {
+  const Schedule& schedule;
+  const Block& block;
+  int threads;
+  SlotTable& table;
+};
 
-// `contents` has the tensor of each value that `previous` awaited.
-std::shared_ptr<Segment> plan_next_segment(const Schedule& schedule, int threads, SlotTable& table,
-                                           const Segment& previous, std::span<const dfp::TensorPtr> contents);
+// The inputs are for the block's arguments.
+std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::span<const TensorView> inputs);
+
+// `learned` has the values that `previous` awaited, or the results of its `if` or `loop`.
+std::shared_ptr<Segment> plan_next_segment(const PlanContext& context, const Segment& previous,
+                                           std::span<const TensorView> learned);
 
 // The node with its operands and results as the table has them.
 Call call_of(const dfp::Node& node, const SlotTable& table);

@@ -2,8 +2,10 @@
 #include "runtime/engine/schedule.h"
 
 #include <algorithm>
+#include <unordered_set>
 
 #include "dfp-format/ops/control.h"
+#include "runtime/engine/captures.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -14,50 +16,62 @@ bool can_run_as_group(const dfp::Region& region) {
          region.results == region.nodes.back().outputs;
 }
 
-}  // namespace
-
-Schedule::Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library)
-    : model_(std::move(model)), library_(std::move(library)) {
-  flatten(model_.body);
-  find_lifetimes();
-  bind_outputs();
-  load_constants();
-}
-
-void Schedule::flatten(const dfp::Region& region) {
-  for (const dfp::Node& node : region.nodes) {
-    if (node.op.as<dfp::Fused>() == nullptr) {
-      instructions_.push_back({.node = &node, .inputs = node.inputs, .forwards = node.op.signature().is_view});
-      continue;
-    }
-    const dfp::Region& inner = node.regions[0];
-    const size_t first = instructions_.size();
-    flatten(inner);
-    if (can_run_as_group(inner)) instructions_[first].group_size = inner.nodes.size();
-    instructions_.push_back({.node = &node, .inputs = inner.results, .forwards = true});
-  }
-}
-
-void Schedule::find_lifetimes() {
-  std::vector<bool> read_later(model_.values.size());
-  for (const dfp::ValueId id : model_.body.results) read_later[id] = true;
-  for (auto instruction = instructions_.rbegin(); instruction != instructions_.rend(); ++instruction) {
+void find_lifetimes(Block& block) {
+  std::unordered_set<dfp::ValueId> read_later(block.region->results.begin(), block.region->results.end());
+  for (auto instruction = block.instructions.rbegin(); instruction != block.instructions.rend(); ++instruction) {
     for (const std::span<const dfp::ValueId> ids :
          {std::span<const dfp::ValueId>(instruction->node->outputs), instruction->inputs}) {
       for (const dfp::ValueId id : ids) {
-        if (id == dfp::kNoValue || read_later[id]) continue;
-        read_later[id] = true;
-        instruction->dying.push_back(id);
+        if (id != dfp::kNoValue && read_later.insert(id).second) instruction->dying.push_back(id);
       }
     }
   }
 }
 
+}  // namespace
+
+Schedule::Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library)
+    : model_(std::move(model)), library_(std::move(library)) {
+  build(body_, model_.body);
+  load_constants();
+}
+
+void Schedule::build(Block& block, dfp::Region& region) {
+  block.region = &region;
+  flatten(region, block.instructions);
+  find_lifetimes(block);
+  bind_outputs(block);
+}
+
+void Schedule::flatten(dfp::Region& region, std::vector<Instruction>& instructions) {
+  for (dfp::Node& node : region.nodes) {
+    if (node.op.as<dfp::Fused>() != nullptr) {
+      dfp::Region& inner = node.regions[0];
+      const size_t first = instructions.size();
+      flatten(inner, instructions);
+      if (can_run_as_group(inner)) instructions[first].group_size = inner.nodes.size();
+      instructions.push_back({.node = &node, .inputs = inner.results, .forwards = true});
+      continue;
+    }
+    Instruction instruction{.node = &node, .forwards = node.op.signature().is_view, .id = instruction_count_++};
+    for (dfp::Region& inner : node.regions) {
+      Block& block = instruction.blocks.emplace_back();
+      block.captures = capture_outer_values(model_, inner);
+      // As operands of the node, they stay alive until it has run.
+      node.inputs.insert(node.inputs.end(), block.captures.begin(), block.captures.end());
+      build(block, inner);
+    }
+    instruction.inputs = node.inputs;
+    instructions.push_back(std::move(instruction));
+  }
+}
+
 // An output's claim passes back through forwarding instructions to the value that a kernel writes.
-void Schedule::bind_outputs() {
+void Schedule::bind_outputs(const Block& block) {
   output_for_.resize(model_.values.size());
-  for (size_t port = 0; port < model_.body.results.size(); ++port) output_for_[model_.body.results[port]] = port;
-  for (auto instruction = instructions_.rbegin(); instruction != instructions_.rend(); ++instruction) {
+  const std::vector<dfp::ValueId>& results = block.region->results;
+  for (size_t port = 0; port < results.size(); ++port) output_for_[results[port]] = port;
+  for (auto instruction = block.instructions.rbegin(); instruction != block.instructions.rend(); ++instruction) {
     for (size_t index = 0; instruction->forwards && index < instruction->node->outputs.size(); ++index) {
       const std::optional<size_t> port = output_for_[instruction->node->outputs[index]];
       if (port) output_for_[instruction->inputs[index]] = port;
@@ -65,15 +79,20 @@ void Schedule::bind_outputs() {
   }
 }
 
-void Schedule::load_constants() {
-  std::vector<bool> wanted(model_.values.size());
-  for (const dfp::ValueId id : model_.body.results) wanted[id] = true;
-  for (const Instruction& instruction : instructions_) {
+void Schedule::find_wanted(const Block& block, std::vector<bool>& wanted) {
+  for (const dfp::ValueId id : block.region->results) wanted[id] = true;
+  for (const Instruction& instruction : block.instructions) {
     const std::optional<size_t> absorbed = library_->absorb(model_, *instruction.node);
     for (size_t index = 0; index < instruction.inputs.size(); ++index) {
       if (index != absorbed && instruction.inputs[index] != dfp::kNoValue) wanted[instruction.inputs[index]] = true;
     }
+    for (const Block& inner : instruction.blocks) find_wanted(inner, wanted);
   }
+}
+
+void Schedule::load_constants() {
+  std::vector<bool> wanted(model_.values.size());
+  find_wanted(body_, wanted);
   for (dfp::ValueId id = 0; id < model_.values.size(); ++id) {
     dfp::Value& value = model_.values[id];
     if (!value.is_constant()) continue;

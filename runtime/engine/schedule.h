@@ -12,9 +12,10 @@ namespace mxflow::runtime {
 
 // Where a value's bytes lie during a frame.
 struct Place {
-  enum class Kind { kFixed, kInput, kOutput, kArena };
+  // A held place is a result of an `if` or a `loop`, in memory of that node's own.
+  enum class Kind { kFixed, kInput, kOutput, kArena, kHeld };
   Kind kind = Kind::kFixed;
-  size_t index = 0;               // The port's index, or the offset in the arena.
+  size_t index = 0;               // The port's index, the offset in the arena, or the held result's id.
   const void* address = nullptr;  // Of a fixed place. Null for a value that has no bytes of its own.
 };
 
@@ -25,6 +26,8 @@ struct Slot {
   Place place;
 };
 
+struct Block;
+
 // One node. A fused node comes after the nodes of its region, and only passes the region's results on.
 struct Instruction {
   const dfp::Node* node = nullptr;
@@ -32,6 +35,16 @@ struct Instruction {
   bool forwards = false;            // Output i is input i, perhaps under another shape, and nothing runs.
   size_t group_size = 0;            // On the first node of a region that one kernel may run: the number of its nodes.
   std::vector<dfp::ValueId> dying;  // Values that nothing reads after this instruction.
+  size_t id = 0;                    // As LayerRun::id.
+  std::vector<Block> blocks;        // Of an `if` or a `loop`.
+};
+
+// A region that is planned and run as a whole: the model's body, a branch, or a loop's body. Apart from constants, it
+// shares no value with another block.
+struct Block {
+  const dfp::Region* region = nullptr;
+  std::vector<dfp::ValueId> captures;  // The outer values that it takes as its last arguments.
+  std::vector<Instruction> instructions;
 };
 
 // Immutable, and shared by all streams.
@@ -44,20 +57,22 @@ class Schedule {
 
   const dfp::Model& model() const { return model_; }
   const KernelLibrary& library() const { return *library_; }
-  const std::vector<Instruction>& instructions() const { return instructions_; }
+  const Block& body() const { return body_; }
   const std::vector<Slot>& constants() const { return constants_; }
-  // The model output whose buffer this value may be computed straight into.
+  // The output of its block whose buffer this value may be computed straight into.
   std::optional<size_t> output_for(dfp::ValueId id) const { return output_for_[id]; }
 
  private:
-  void flatten(const dfp::Region& region);
-  void find_lifetimes();
-  void bind_outputs();
+  void build(Block& block, dfp::Region& region);
+  void flatten(dfp::Region& region, std::vector<Instruction>& instructions);
+  void bind_outputs(const Block& block);
+  void find_wanted(const Block& block, std::vector<bool>& wanted);
   void load_constants();
 
   dfp::Model model_;
   std::unique_ptr<KernelLibrary> library_;
-  std::vector<Instruction> instructions_;
+  Block body_;
+  size_t instruction_count_ = 0;
   std::vector<Slot> constants_;
   std::vector<std::optional<size_t>> output_for_;
 };

@@ -105,7 +105,7 @@ TEST_F(Planner, AChainNeedsTwoBuffersAndViewsNeedNone) {
   })");
   run({32, 32});
   EXPECT_EQ(kernels_made, 5);
-  EXPECT_EQ(executor->arena_bytes(), 2 * 4096);
+  EXPECT_EQ(executor->body().arena_bytes(), 2 * 4096);
 }
 
 TEST_F(Planner, ShapeArithmeticRunsOnlyWhilePlanning) {
@@ -119,7 +119,7 @@ TEST_F(Planner, ShapeArithmeticRunsOnlyWhilePlanning) {
   run({20, 30});
   EXPECT_EQ(outputs[0].shape(), (dfp::Ints{40, 60}));
   EXPECT_EQ(kernels_made, 1);
-  EXPECT_EQ(executor->cached_segments(), 1);
+  EXPECT_EQ(executor->body().cached_segments(), 1);
 }
 
 TEST_F(Planner, PlansOncePerShapeAndKeepsTheRecentOnes) {
@@ -129,7 +129,7 @@ TEST_F(Planner, PlansOncePerShapeAndKeepsTheRecentOnes) {
     run({size});
   }
   EXPECT_EQ(kernels_made, 199);
-  EXPECT_EQ(executor->cached_segments(), PlanCache::kPlans);
+  EXPECT_EQ(executor->body().cached_segments(), PlanCache::kPlans);
   run({2});
   EXPECT_EQ(kernels_made, 200);
 }

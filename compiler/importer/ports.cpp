@@ -1,0 +1,194 @@
+// Converting a model's outermost graph between the inputs and outputs that the user chose.
+#include "compiler/importer/ports.h"
+
+#include <llvm/ADT/STLExtras.h>
+
+#include "compiler/importer/census.h"
+#include "compiler/importer/data_type.h"
+
+namespace mxflow::importer {
+namespace {
+
+// An input's type, with a name for each of its dimensions that may be empty.
+struct InputType {
+  dfp::TensorType type;
+  Names names;
+};
+
+void require_tensor(const onnx::TypeProto& type) {
+  if (type.has_tensor_type() || type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
+  const char* kind = type.has_sequence_type()        ? "a sequence"
+                     : type.has_optional_type()      ? "an optional"
+                     : type.has_map_type()           ? "a map"
+                     : type.has_sparse_tensor_type() ? "a sparse tensor"
+                                                     : "an opaque value";
+  unsupported("is {}, but only tensors are supported as inputs and outputs", kind);
+}
+
+InputType declared_type(const onnx::TypeProto& proto) {
+  require_tensor(proto);
+  InputType declared{{element_type(proto.tensor_type().elem_type())}};
+  if (!proto.tensor_type().has_shape()) return declared;
+  declared.type.shape.emplace();
+  for (const auto& dim : proto.tensor_type().shape().dim()) {
+    declared.type.shape->push_back(dim.has_dim_value() && dim.dim_value() >= 0 ? dfp::Dim(dim.dim_value())
+                                                                               : dfp::Dim());
+    declared.names.push_back(dim.dim_param());
+  }
+  return declared;
+}
+
+void pin(dfp::TensorType& type, const InputShape& shape) {
+  dfp::Dims dims;
+  for (const std::optional<int64_t> size : shape.sizes) dims.push_back(size ? dfp::Dim(*size) : dfp::Dim());
+  if (type.has_rank() && type.rank() != std::ssize(dims)) {
+    invalid("the shape {} was given, but the input has rank {}", dfp::to_string(dims), type.rank());
+  }
+  type.shape = std::move(dims);
+}
+
+// Every open dimension gets a symbol of its own, since exporters give unequal sizes one name, such as "?".
+dfp::TensorType with_symbols(InputType input, ir::Graph& graph) {
+  for (int64_t axis = 0; input.type.has_rank() && axis < input.type.rank(); ++axis) {
+    dfp::Dim& dim = (*input.type.shape)[axis];
+    if (!dim.is_number()) dim = graph.add_symbol(axis < std::ssize(input.names) ? input.names[axis] : "");
+  }
+  return input.type;
+}
+
+std::string quote_all(const Names& names) {
+  std::string text;
+  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + quote(name);
+  return text.empty() ? "none" : text;
+}
+
+class PortReader {
+ public:
+  PortReader(ModelReader& model, const CompileOptions& options)
+      : model_(model), proto_(model.model().graph()), options_(options), shapes_(options.input_shapes) {
+    for (const onnx::ValueInfoProto* input : true_inputs(proto_)) own_inputs_.push_back(input->name());
+    check_names("input", options.inputs);
+    check_names("output", options.outputs);
+  }
+
+  void read(ir::Graph& graph) {
+    const Names outputs = options_.outputs.empty() ? names_of(proto_.output()) : options_.outputs;
+    if (outputs.empty()) invalid("the graph has no outputs");
+    const Needs needs = find_needs(proto_.node(), outputs, options_.inputs);
+    require_supported(needs, model_.functions());
+    const bool is_cut = !options_.inputs.empty() || !options_.outputs.empty();
+    Names inputs = options_.inputs;
+    for (const std::string& name : own_inputs_) {
+      if (!llvm::is_contained(options_.inputs, name) && (!is_cut || needs.names.contains(name))) inputs.push_back(name);
+    }
+    name_shapes(inputs);
+
+    const GraphReader reader = read_nodes(graph, inputs, needs, options_.inputs);
+    // What an output declares of its shape is often stale, so its type comes from the operators' rules alone.
+    for (const std::string& name : outputs) {
+      with_context([&] { return "output " + quote(name); },
+                   [&] { graph.body().add_result(tensor_named(reader, name)); });
+    }
+    graph.output_names = outputs;
+    graph.drop_unused_constants();
+  }
+
+ private:
+  void check_names(std::string_view role, const Names& names) const {
+    for (const std::string& name : names) {
+      const auto gives = [&](const onnx::NodeProto& node) { return llvm::is_contained(node.output(), name); };
+      if (name.empty() || (!llvm::is_contained(own_inputs_, name) && llvm::none_of(proto_.node(), gives) &&
+                           !llvm::is_contained(initializer_names(proto_), name))) {
+        invalid("cannot make {} an {}: the model's outermost graph has no tensor of that name", quote(name), role);
+      }
+      if (llvm::count(names, name) > 1) invalid("{} is named twice as an {}", quote(name), role);
+    }
+  }
+
+  // A shape may also be for an input that is cut away, since the shapes at the cut follow from it.
+  void name_shapes(const Names& inputs) {
+    llvm::StringSet<> named;
+    for (InputShape& shape : shapes_) {
+      if (shape.name.empty() && inputs.size() == 1) shape.name = inputs[0];
+      if (shape.name.empty()) invalid("a shape needs the name of its input; the inputs are {}", quote_all(inputs));
+      if (!llvm::is_contained(inputs, shape.name) && !llvm::is_contained(own_inputs_, shape.name)) {
+        invalid("a shape is given for {}, but the inputs are {}", quote(shape.name), quote_all(inputs));
+      }
+      if (!named.insert(shape.name).second) invalid("two shapes are given for {}", quote(shape.name));
+    }
+  }
+
+  GraphReader read_nodes(ir::Graph& graph, const Names& inputs, const Needs& needs, const Names& cut) {
+    GraphReader reader(model_, graph);
+    for (const std::string& name : inputs) {
+      with_context([&] { return "input " + quote(name); },
+                   [&] { reader.define(name, {graph.body().add_argument(with_symbols(input_type(name), graph))}); });
+    }
+    graph.input_names = inputs;
+    reader.read_initializers(proto_, needs);
+    reader.read_nodes(needs, cut);
+    return reader;
+  }
+
+  static Value* tensor_named(const GraphReader& reader, const std::string& name) {
+    const Item item = reader.find(name);
+    if (item.tensor == nullptr || item.is_present != nullptr) {
+      unsupported("is {}, but only tensors are supported as inputs and outputs", item.is_present != nullptr
+                                                                                     ? "an optional"
+                                                                                 : item.sequence ? "a sequence"
+                                                                                                 : "absent");
+    }
+    return item.tensor;
+  }
+
+  InputType input_type(const std::string& name) {
+    InputType input = llvm::is_contained(own_inputs_, name) ? *find_declared(name) : type_at_cut(name);
+    for (const InputShape& shape : shapes_) {
+      if (shape.name == name) pin(input.type, shape);
+    }
+    return input;
+  }
+
+  std::optional<InputType> find_declared(const std::string& name) const {
+    for (const auto* ports : {&proto_.input(), &proto_.value_info(), &proto_.output()}) {
+      for (const onnx::ValueInfoProto& port : *ports) {
+        if (port.name() == name && (port.has_type() || ports == &proto_.input())) return declared_type(port.type());
+      }
+    }
+    return std::nullopt;
+  }
+
+  // The nodes in front of the cut tell the type best. But a model is often cut because they are not supported.
+  InputType type_at_cut(const std::string& name) {
+    try {
+      const Needs needs = find_needs(proto_.node(), name);
+      require_supported(needs, model_.functions());
+      Names inputs;
+      llvm::copy_if(own_inputs_, std::back_inserter(inputs),
+                    [&](const auto& own) { return needs.names.contains(own); });
+      ir::Graph front;
+      InputType found{tensor_named(read_nodes(front, inputs, needs, {}), name)->type()};
+      for (const dfp::Dim dim : found.type.shape.value_or(dfp::Dims())) {
+        found.names.push_back(dim.is_symbol() ? front.symbols[dim.symbol_id()] : "");
+      }
+      return found;
+    } catch (const Error& error) {
+      if (error.kind() != ErrorKind::kUnsupported) throw;
+      return find_declared(name).value_or(InputType());
+    }
+  }
+
+  ModelReader& model_;
+  const onnx::GraphProto& proto_;
+  const CompileOptions& options_;
+  std::vector<InputShape> shapes_;
+  Names own_inputs_;
+};
+
+}  // namespace
+
+void read_between_ports(ModelReader& model, const CompileOptions& options, ir::Graph& graph) {
+  PortReader(model, options).read(graph);
+}
+
+}  // namespace mxflow::importer

@@ -1,0 +1,12 @@
+// Converting a model's outermost graph between the inputs and outputs that the user chose.
+#pragma once
+
+#include "compiler/importer/graph_proto.h"
+#include "mxflow/compiler.h"
+
+namespace mxflow::importer {
+
+// Fills an empty `graph`. Of the options, it reads those on inputs and outputs.
+void read_between_ports(ModelReader& model, const CompileOptions& options, ir::Graph& graph);
+
+}  // namespace mxflow::importer

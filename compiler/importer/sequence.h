@@ -1,0 +1,53 @@
+// ONNX's sequences, in terms of tensors.
+#pragma once
+
+#include "compiler/importer/item.h"
+
+namespace mxflow::importer {
+
+// A sequence whose length the importer knows is only a list of values, and costs nothing at run time. Any other is
+// packed into two tensors, and each change to it copies all its elements.
+//
+// A position is one int32 or int64. A negative one counts from the end, and one out of range is an error.
+class Sequence {
+ public:
+  using Ptr = std::shared_ptr<const Sequence>;
+
+  struct Packed {
+    ir::Value* elements;  // Of all tensors, in one list.
+    ir::Value* layouts;   // int64 [length, kLayoutWidth]: each tensor's element count, rank and sizes.
+  };
+  static constexpr int64_t kLayoutWidth = 2 + dfp::kMaxRank;
+
+  static Ptr of(ElementType element, ir::Values tensors);
+  // `type` is as `tensor_type` gives it.
+  static Ptr of(Packed packed, std::optional<dfp::TensorType> type);
+
+  ElementType element() const { return element_; }
+  // The element type and perhaps the rank that all its tensors have. Nothing if it surely has none.
+  const std::optional<dfp::TensorType>& tensor_type() const { return type_; }
+  // Null if it is packed.
+  const ir::Values* tensors() const { return packed_ ? nullptr : &tensors_; }
+
+  Packed pack(ir::Builder& builder) const;
+  // An int64 scalar.
+  ir::Value* length(ir::Builder& builder) const;
+  ir::Value* at(ir::Builder& builder, ir::Value* position) const;
+  Ptr insert(ir::Builder& builder, ir::Value* tensor, ir::Value* position) const;
+  Ptr append(ir::Builder& builder, ir::Value* tensor) const;
+  Ptr erase(ir::Builder& builder, ir::Value* position) const;
+
+ private:
+  // The position from 0, if the sequence is a list and the position is known. It may equal the length `or_end`.
+  std::optional<size_t> known_position(const ir::Value* position, bool or_end) const;
+
+  ElementType element_ = ElementType::kFloat32;
+  std::optional<dfp::TensorType> type_;
+  ir::Values tensors_;
+  std::optional<Packed> packed_;
+};
+
+// What holds for the tensors of two sequences together.
+std::optional<dfp::TensorType> join(const std::optional<dfp::TensorType>& a, const std::optional<dfp::TensorType>& b);
+
+}  // namespace mxflow::importer

@@ -1,0 +1,167 @@
+// Running one block of a model, in an arena of its own.
+#include "runtime/engine/block_runner.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "runtime/engine/control_runner.h"
+#include "runtime/engine/layer.h"
+
+namespace mxflow::runtime {
+namespace {
+
+void append(std::string& key, const void* bytes, size_t size) {
+  if (size > 0) key.append(static_cast<const char*>(bytes), size);
+}
+
+void append(std::string& key, uint64_t number) { append(key, &number, sizeof number); }
+
+// A first segment's key is 0 and the inputs' shapes. A later one's is its forerunner's serial, and the shapes or the
+// contents that it depends on.
+void write_key(std::string& key, uint64_t forerunner, std::span<const TensorView> tensors, bool by_contents) {
+  key.clear();
+  append(key, forerunner);
+  for (const TensorView& tensor : tensors) {
+    append(key, tensor.shape.size());
+    append(key, tensor.shape.data(), tensor.shape.size_bytes());
+    if (by_contents) append(key, tensor.data, byte_size(tensor.type, tensor.shape));
+  }
+}
+
+}  // namespace
+
+BlockRunner::BlockRunner(Frame& frame, const Block& block) : frame_(frame), block_(block) {}
+BlockRunner::BlockRunner(BlockRunner&&) noexcept = default;
+BlockRunner::~BlockRunner() = default;
+
+void BlockRunner::prepare(std::span<const TensorView> inputs) {
+  find_first_segment(inputs);
+  grow_arena();
+}
+
+void BlockRunner::run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) {
+  find_first_segment(inputs);
+  outputs.resize(block_.region->results.size());
+  while (true) {
+    grow_arena();
+    bind(inputs, outputs);
+    Segment& segment = *chain_.back().segment;
+    for (Step& step : segment.steps) run_step(step);
+    if (segment.is_last()) break;
+    find_next_segment();
+  }
+  collect(outputs);
+}
+
+void BlockRunner::find_first_segment(std::span<const TensorView> inputs) {
+  chain_.clear();
+  write_key(key_, 0, inputs, false);
+  const PlanCache::Entry* entry = plans_.find(key_);
+  if (entry == nullptr) entry = &plans_.insert(key_, plan_first_segment(plan_context(), inputs), 1);
+  chain_.push_back(*entry);
+}
+
+void BlockRunner::find_next_segment() {
+  const Segment& previous = *chain_.back().segment;
+  awaited_.clear();
+  for (const dfp::ValueId id : previous.awaited) awaited_.add(frame_, id);
+  const std::span<const TensorView> learned =
+      previous.control != nullptr ? run_control(*previous.control) : awaited_.all();
+  write_key(key_, chain_.back().serial, learned, previous.control == nullptr);
+  const PlanCache::Entry* entry = plans_.find(key_);
+  if (entry == nullptr) {
+    entry = &plans_.insert(key_, plan_next_segment(plan_context(), previous, learned), chain_.size() + 1);
+  }
+  chain_.push_back(*entry);
+}
+
+std::span<const TensorView> BlockRunner::run_control(const Instruction& instruction) {
+  std::unique_ptr<ControlRunner>& control = controls_[&instruction];
+  if (!control) control = std::make_unique<ControlRunner>(frame_, instruction);
+  const dfp::Node& node = *instruction.node;
+  const std::span<const TensorView> results =
+      with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { return control->run(); });
+  for (size_t index = 0; index < results.size(); ++index) frame_.addresses[node.outputs[index]] = results[index].data;
+  return results;
+}
+
+// Values of earlier segments move with the arena.
+void BlockRunner::grow_arena() {
+  const size_t needed = chain_.back().segment->arena.peak();
+  if (needed <= arena_bytes()) return;
+  if (chain_.size() == 1) arena_ = Tensor();
+  Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(needed)});
+  std::copy(arena_.bytes().begin(), arena_.bytes().end(), larger.bytes().begin());
+  arena_ = std::move(larger);
+  for (size_t index = 0; index + 1 < chain_.size(); ++index) {
+    for (const Slot& slot : chain_[index].segment->slots) {
+      if (slot.place.kind == Place::Kind::kArena) frame_.addresses[slot.id] = arena_.bytes().data() + slot.place.index;
+    }
+  }
+}
+
+void BlockRunner::shape_like(Tensor& tensor, const dfp::TensorType& type) {
+  copy_sizes(type, sizes_);
+  tensor.resize(type.element, sizes_);
+}
+
+void BlockRunner::bind(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) {
+  for (const Slot& slot : chain_.back().segment->slots) {
+    frame_.table[slot.id] = &slot;
+    const size_t index = slot.place.index;
+    switch (slot.place.kind) {
+      case Place::Kind::kFixed:
+        frame_.addresses[slot.id] = slot.place.address;
+        break;
+      case Place::Kind::kInput:
+        frame_.addresses[slot.id] = inputs[index].data;
+        break;
+      case Place::Kind::kArena:
+        frame_.addresses[slot.id] = arena_.bytes().data() + index;
+        break;
+      case Place::Kind::kHeld:
+        frame_.addresses[slot.id] = frame_.addresses[index];
+        break;
+      case Place::Kind::kOutput:
+        // Views of the value that owns the buffer have its size, so only the first of them can move it.
+        shape_like(outputs[index], slot.fact.type);
+        frame_.addresses[slot.id] = outputs[index].bytes().data();
+        break;
+    }
+  }
+}
+
+void BlockRunner::run_step(Step& step) {
+  step_inputs_.clear();
+  step_outputs_.clear();
+  for (const dfp::ValueId id : step.inputs)
+    step_inputs_.push_back(id == dfp::kNoValue ? nullptr : frame_.addresses[id]);
+  for (const dfp::ValueId id : step.outputs()) step_outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
+  Buffers buffers{step_inputs_, step_outputs_, arena_.bytes().data() + step.scratch_offset, &frame_.pool};
+  const dfp::Node& node = *step.instructions[0].node;
+  if (node.op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[node.outputs[0]]++};
+  const auto run_kernel = [&] {
+    with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { step.kernel.run(buffers); });
+  };
+  if (!frame_.observer) {
+    run_kernel();
+    return;
+  }
+  if (!step.layer) step.layer = describe_layer(step, frame_.table);
+  const auto start = std::chrono::steady_clock::now();
+  run_kernel();
+  frame_.observer({step.instructions[0].id, *step.layer, start, std::chrono::steady_clock::now()});
+}
+
+// Outputs that no kernel wrote in place are copied: inputs, constants and repeats.
+void BlockRunner::collect(std::vector<Tensor>& outputs) {
+  for (size_t port = 0; port < outputs.size(); ++port) {
+    const dfp::ValueId id = block_.region->results[port];
+    shape_like(outputs[port], frame_.table[id]->fact.type);
+    const std::span<std::byte> bytes = outputs[port].bytes();
+    if (bytes.data() != frame_.addresses[id] && !bytes.empty())
+      std::memcpy(bytes.data(), frame_.addresses[id], bytes.size());
+  }
+}
+
+}  // namespace mxflow::runtime

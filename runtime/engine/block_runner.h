@@ -1,0 +1,57 @@
+// Running one block of a model, in an arena of its own.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "runtime/engine/frame.h"
+#include "runtime/engine/plan_cache.h"
+
+namespace mxflow::runtime {
+
+class ControlRunner;
+
+// With a plan in hand and outputs that are large enough, a run allocates nothing.
+class BlockRunner {
+ public:
+  BlockRunner(Frame& frame, const Block& block);
+  BlockRunner(BlockRunner&&) noexcept;
+  ~BlockRunner();
+
+  // Plans as far as the inputs' shapes allow.
+  void prepare(std::span<const TensorView> inputs);
+  // No input may lie in one of `outputs`.
+  void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+
+  size_t arena_bytes() const { return arena_.bytes().size(); }
+  size_t cached_segments() const { return plans_.size(); }
+
+ private:
+  PlanContext plan_context() { return {frame_.schedule, block_, frame_.pool.threads(), frame_.table}; }
+  void find_first_segment(std::span<const TensorView> inputs);
+  void find_next_segment();
+  std::span<const TensorView> run_control(const Instruction& instruction);
+  void grow_arena();
+  void bind(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+  void run_step(Step& step);
+  void collect(std::vector<Tensor>& outputs);
+  void shape_like(Tensor& tensor, const dfp::TensorType& type);
+
+  Frame& frame_;
+  const Block& block_;
+  PlanCache plans_;
+  Tensor arena_;
+  std::map<const Instruction*, std::unique_ptr<ControlRunner>> controls_;
+  std::vector<PlanCache::Entry> chain_;  // The segments of the run at hand.
+
+  // Kept only for their capacity.
+  std::string key_;
+  dfp::Ints sizes_;
+  Views awaited_;
+  std::vector<const void*> step_inputs_;
+  std::vector<void*> step_outputs_;
+};
+
+}  // namespace mxflow::runtime
