@@ -98,6 +98,8 @@ Item GraphReader::find(const std::string& name) const {
 
 void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& needs) {
   llvm::StringSet<> wanted = needs.names;
+  // One that has the name of a node's output is read too, so that the clash is found.
+  for (const onnx::NodeProto* node : needs.nodes) wanted.insert(node->output().begin(), node->output().end());
   for (const auto& item : items_) wanted.erase(item.getKey());
   // The name is a copy, because converting a message replaces it.
   const auto read = [&](const std::string& name, const auto& message) {

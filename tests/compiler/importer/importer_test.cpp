@@ -130,8 +130,11 @@ TEST(ImportOpsets, KnowsBothNamesOfTheStandardDomain) {
 
 TEST(ImportOpsets, ListsAllUnsupportedOperatorsAtOnce) {
   OnnxModel model = relu().node("a = Zap(y)", "name: 'first'").node("b = com.example.Relu(a)");
-  model.node("c = com.example.Twice(b)", R"(attribute { name: 'body' type: GRAPH g {
-      node { op_type: 'Zap' output: 'd' } node { op_type: 'Inner' domain: 'ai.onnx' output: 'e' } } })");
+  model
+      .node("c = com.example.Twice(b)", R"(attribute { name: 'body' type: GRAPH g {
+      node { op_type: 'Zap' output: 'd' } node { op_type: 'Inner' domain: 'ai.onnx' input: 'd' output: 'e' }
+      output { name: 'e' } } })")
+      .output("c");
   EXPECT_TRUE(is_unsupported(model,
                              "model: unsupported operators: Inner (node 'e'), Zap (2 nodes, such as 'first'), "
                              "com.example.Relu (node 'b'), com.example.Twice (node 'c')"));
@@ -174,12 +177,12 @@ TEST(ImportTensors, RefusesWhatItCannotHold) {
   EXPECT_TRUE(is_unsupported(stored("data_type: 22 raw_data: 'a'"), "element type int4"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 99"), "element type 99"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 1 segment { begin: 0 end: 1 }"), "segments"));
-  EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17"), "Cast node 'z': element type float8e4m3fn"));
-  EXPECT_TRUE(is_unsupported(relu().node("z = Constant() value_string=a"), "element type string"));
+  EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17").output("z"), "Cast node 'z': element type float8e4m3fn"));
+  EXPECT_TRUE(is_unsupported(relu().node("z = Constant() value_string=a").output("z"), "element type string"));
   EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { tensor_type { elem_type: 8 } } }"),
                              "input 's': element type string"));
   EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { sequence_type {} } }"), "'s': is a sequence"));
-  EXPECT_TRUE(is_unsupported(relu().graph("output { name: 'x' type { optional_type {} } }"), "'x': is an optional"));
+  EXPECT_TRUE(is_unsupported(relu(18).node("o = Optional(x)").output("o"), "'o': is an optional"));
 }
 
 TEST(ImportTensors, MakesSparseInitializersDense) {
@@ -237,26 +240,31 @@ TEST(ImportGraph, SortsALongChainWrittenBackwards) {
 }
 
 TEST(ImportGraph, RejectsBrokenConnections) {
-  EXPECT_TRUE(is_invalid(relu().node("a = Exp(b)").node("b = Exp(a)"), "Exp node 'b': the graph has a cycle"));
-  EXPECT_TRUE(is_invalid(relu().node("a = Exp(a)"), "a cycle through tensor 'a'"));
-  EXPECT_TRUE(is_invalid(relu().node("a = Exp(b)"), "Exp node 'a': tensor 'b' is not defined"));
+  EXPECT_TRUE(
+      is_invalid(relu().node("a = Exp(b)").node("b = Exp(a)").output("a"), "Exp node 'b': the graph has a cycle"));
+  EXPECT_TRUE(is_invalid(relu().node("a = Exp(a)").output("a"), "a cycle through tensor 'a'"));
+  EXPECT_TRUE(is_invalid(relu().node("a = Exp(b)").output("a"), "Exp node 'a': tensor 'b' is not defined"));
   EXPECT_TRUE(is_invalid(relu().output("b"), "output 'b': tensor 'b' is not defined"));
   EXPECT_TRUE(is_invalid(relu().node("y = Exp(x)"), "tensor 'y' is defined twice"));
   EXPECT_TRUE(is_invalid(relu().input("x", "[2]"), "tensor 'x' is defined twice"));
   EXPECT_TRUE(is_invalid(relu().constant("y", "[] 1"), "tensor 'y' is defined twice"));
-  EXPECT_TRUE(is_invalid(relu().constant("w", "[] 1").constant("w", "[] 1"), "tensor 'w' is defined twice"));
+  EXPECT_TRUE(
+      is_invalid(relu().constant("w", "[] 1").constant("w", "[] 1").output("w"), "tensor 'w' is defined twice"));
   EXPECT_TRUE(is_invalid(relu().input("", "[2]"), "has no name"));
   EXPECT_TRUE(is_invalid(OnnxModel().input("x", "[2]"), "the graph has no outputs"));
 }
 
 TEST(ImportGraph, RejectsAttributesOfOtherKinds) {
   const auto with_axis = [](const std::string& fields) {
-    return relu().node("z = Softmax(y)", "attribute { name: 'axis' " + fields + " }");
+    return relu().node("z = Softmax(y)", "attribute { name: 'axis' " + fields + " }").output("z");
   };
-  EXPECT_TRUE(is_invalid(with_axis("type: GRAPH g {}"), "attribute 'axis' must be an integer, not GRAPH"));
+  EXPECT_TRUE(is_invalid(with_axis("type: GRAPHS"), "attribute 'axis' must be an integer, not GRAPHS"));
   EXPECT_TRUE(is_invalid(with_axis("type: INT ref_attr_name: 'a'"), "refers to an attribute of a function"));
-  EXPECT_TRUE(is_invalid(relu().constant("s", "int64[1] 1").node("z = ConstantOfShape(s)", R"(attribute {
-      name: 'value' type: TENSOR t { data_type: 1 dims: 0 } })"),
+  EXPECT_TRUE(is_invalid(relu()
+                             .constant("s", "int64[1] 1")
+                             .node("z = ConstantOfShape(s)", R"(attribute {
+      name: 'value' type: TENSOR t { data_type: 1 dims: 0 } })")
+                             .output("z"),
                          "the value must be one element"));
 }
 

@@ -1,0 +1,69 @@
+// Cutting a graph, and pinning its inputs' shapes.
+#include "tests/compiler/importer/nested_graphs.h"
+
+namespace mxflow::test {
+namespace {
+
+OnnxModel chain() {
+  return body({}, {"p, q = Split(x) axis=1 num_outputs=2", "r = Mul(p, w)", "s = Add(r, q)", "y = Add(s, z)"}, {"y"})
+      .input("x", "[batch,2]")
+      .input("z", "[1]")
+      .constant("w", "[] 10");
+}
+
+std::string ports(const OnnxModel& model, const CompileOptions& options) {
+  const Program program = load(*importer::import_bytes(model.bytes(), "model", options).graph);
+  std::string text;
+  for (const Port& port : program.models()[0].inputs) text += port.name + ":" + describe_type(port) + " ";
+  text += "->";
+  for (const Port& port : program.models()[0].outputs) text += " " + port.name + ":" + describe_type(port);
+  return text;
+}
+
+TEST(ImportPorts, CutAtNamedTensors) {
+  EXPECT_EQ(ports(chain(), {.outputs = {"r", "x"}}), "x:float32[batch,2] -> r:float32[batch,1] x:float32[batch,2]");
+  EXPECT_EQ(ports(chain(), {.inputs = {"s"}}), "s:float32[batch,1] z:float32[1] -> y:float32[batch,1]");
+  EXPECT_EQ(ports(chain(), {.inputs = {"w"}, .outputs = {"r"}}),
+            "w:float32[] x:float32[batch,2] -> r:float32[batch,1]");
+}
+
+TEST(ImportPorts, CutOneOutputOfANodeAndKeepTheOther) {
+  const importer::Imported cut = importer::import_bytes(chain().bytes(), "model", {.inputs = {"p"}, .outputs = {"s"}});
+  EXPECT_TRUE(near(run(*cut.graph, tensors({"[1,1] 5", "[1,2] 1 2"})), tensors({"[1,1] 52"})));
+}
+
+TEST(ImportPorts, CutUnsupportedOperatorsAway) {
+  const OnnxModel model = body({}, {"a = Odd(x)", "b = Identity(a)", "y = Odder(b)"}, {"y"}).input("x", "[1]");
+  const CompileOptions middle{.inputs = {"a"}, .outputs = {"b"}};
+  EXPECT_EQ(ports(model, middle), "a:float32[*] -> b:float32[*]");
+  const std::string declared =
+      "value_info { name: 'a' type { tensor_type { elem_type: 7 shape { dim { dim_value: 3 } } } } }";
+  EXPECT_EQ(ports(OnnxModel(model).graph(declared), middle), "a:int64[3] -> b:int64[3]");
+  EXPECT_EQ(ports(chain().node("unread = Odd(x)"), {}), ports(chain(), {}));
+}
+
+TEST(ImportPorts, PinAndOpenSizes) {
+  EXPECT_EQ(ports(chain(), {.input_shapes = {{"x", {3, 4}}}}), "x:float32[3,4] z:float32[1] -> y:float32[3,2]");
+  EXPECT_EQ(ports(chain(), {.outputs = {"p"}, .input_shapes = {{"", {std::nullopt, std::nullopt}}}}),
+            "x:float32[batch,?] -> p:float32[batch,?]");
+  EXPECT_EQ(ports(chain(), {.inputs = {"s"}, .input_shapes = {{"x", {3, 4}}}}),
+            "s:float32[3,2] z:float32[1] -> y:float32[3,2]");
+}
+
+TEST(ImportPorts, NameWhatDoesNotFit) {
+  const auto refused = [](const CompileOptions& options, const std::string& message) {
+    return fails_as(ErrorKind::kInvalid, message, [&] { ports(chain(), options); });
+  };
+  EXPECT_TRUE(refused({.inputs = {"t"}}, "cannot make 't' an input"));
+  EXPECT_TRUE(refused({.outputs = {"r", "r"}}, "'r' is named twice as an output"));
+  EXPECT_TRUE(refused({.input_shapes = {{"", {1}}}}, "needs the name of its input; the inputs are 'x', 'z'"));
+  EXPECT_TRUE(refused({.input_shapes = {{"r", {1}}}}, "a shape is given for 'r', but the inputs are"));
+  EXPECT_TRUE(refused({.input_shapes = {{"z", {1}}, {"z", {2}}}}, "two shapes are given for 'z'"));
+  EXPECT_TRUE(refused({.input_shapes = {{"x", {1}}}}, "input 'x': the shape [1] was given, but the input has rank 2"));
+  EXPECT_TRUE(refused({.input_shapes = {{"z", {-1}}}}, "negative size"));
+  EXPECT_TRUE(
+      refused({.input_shapes = {{"x", {1, 4}}, {"z", {3}}}}, "Add node 'y': shapes [1,2] and [3] do not broadcast"));
+}
+
+}  // namespace
+}  // namespace mxflow::test
