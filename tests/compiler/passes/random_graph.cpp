@@ -1,39 +1,34 @@
-// Random valid graphs. Each node is tried on sample inputs first, and left out if it fails or its result grows large.
+// The steps that random graphs are made of.
 #include "tests/compiler/passes/random_graph.h"
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <numeric>
-#include <random>
 
-#include "compiler/ir/builder.h"
+#include "dfp-format/ops/control.h"
+#include "dfp-format/ops/indexing.h"
 #include "dfp-format/ops/linear.h"
 #include "dfp-format/ops/movement.h"
+#include "dfp-format/ops/normalization.h"
+#include "dfp-format/ops/ordering.h"
 #include "dfp-format/ops/pool.h"
 #include "dfp-format/ops/reduction.h"
 #include "dfp-format/ops/resize.h"
 #include "dfp-format/ops/shape.h"
-#include "runtime/devices/reference/reference.h"
+#include "tests/compiler/passes/sampled_graph.h"
 
 namespace mxflow::test {
 namespace {
 
 using dfp::BinaryFunction;
-using dfp::Ints;
-using ir::Value;
 
-constexpr int64_t kMostElements = 2000;
-constexpr double kLargestValue = 30;
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
-class Generator {
+class Generator : SampledGraph {
  public:
-  explicit Generator(uint32_t seed) : random_(seed), builder_(*result_.graph, result_.graph->body()) {}
+  explicit Generator(uint32_t seed) : SampledGraph(seed) {}
 
   RandomGraph generate() {
-    open_percent_ = one_of({0, 0, 25, 60});
-    element_ = chance(90) ? ElementType::kFloat32 : one_of({ElementType::kFloat64, ElementType::kInt32});
     Ints first(chance(70) ? 4 : below(6));
     for (int64_t& size : first) size = chance(2) ? 0 : one_of({1, 2, 2, 3, 4, 4, 5, 6});
     pool_.push_back(input(first));
@@ -43,112 +38,12 @@ class Generator {
     output(pool_.back());
     for (Value* value : pool_) {
       if (chance(value->is_used() ? 6 : 70)) output(value);
+      if (chance(2)) output(value);
     }
-    return std::move(result_);
+    return finish();
   }
 
  private:
-  // Thrown to give up a step. The nodes that it has added stay behind as dead code.
-  struct Rejected {};
-
-  int64_t below(int64_t count) {
-    if (count <= 0) throw Rejected();
-    return static_cast<int64_t>(random_() % count);
-  }
-  bool chance(int percent) { return below(100) < percent; }
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[below(std::ssize(choices))];
-  }
-  template <class Enum>
-  Enum any() {
-    return static_cast<Enum>(below(std::ssize(names_of(Enum{}))));
-  }
-  Ints numbers(size_t count, int64_t least, int64_t most) {
-    Ints list(count);
-    for (int64_t& number : list) number = least + below(most - least + 1);
-    return list;
-  }
-
-  const Ints& shape(const Value* x) const { return samples_.at(x)->shape(); }
-  int64_t rank(const Value* x) const { return std::ssize(shape(x)); }
-  int64_t axis(const Value* x) { return below(2 * rank(x)) - rank(x); }
-  int64_t size(const Value* x, int64_t axis) const { return shape(x)[dfp::normalize_axis(axis, rank(x))]; }
-  Ints order(int64_t rank) {
-    Ints axes(rank);
-    std::iota(axes.begin(), axes.end(), 0);
-    for (int64_t last = rank - 1; last > 0; --last) std::swap(axes[last], axes[below(last + 1)]);
-    return axes;
-  }
-  Ints some_axes(const Value* x) {
-    Ints axes = order(rank(x));
-    axes.resize(1 + below(std::min<int64_t>(rank(x), 3)));
-    for (int64_t& axis : axes) axis -= chance(30) ? rank(x) : 0;
-    return axes;
-  }
-
-  // Equal sizes share a symbol, so that other sizes have a chance of fitting the graph too.
-  Value* input(const Ints& sizes) {
-    ir::Graph& graph = *result_.graph;
-    dfp::TensorType type = dfp::TensorType::of(element_, sizes);
-    Ints others = sizes;
-    for (size_t axis = 0; axis < sizes.size(); ++axis) {
-      if (!chance(open_percent_)) continue;
-      if (!open_.contains(sizes[axis])) open_[sizes[axis]] = {graph.add_symbol(""), below(5)};
-      (*type.shape)[axis] = chance(80) ? open_[sizes[axis]].first : dfp::Dim();
-      others[axis] = open_[sizes[axis]].second;
-    }
-    if (chance(2)) type.shape.reset();
-    graph.input_names.push_back("x" + std::to_string(graph.input_names.size()));
-    result_.inputs.push_back(random_tensor(element_, sizes, random_()));
-    result_.other_inputs.push_back(random_tensor(element_, others, random_()));
-    Value* value = graph.body().add_argument(type);
-    samples_[value] = dfp::share(Tensor(result_.inputs.back().view()));
-    return value;
-  }
-
-  void output(Value* value) {
-    result_.graph->body().add_result(value);
-    result_.graph->output_names.push_back("y" + std::to_string(result_.graph->output_names.size()));
-  }
-
-  Value* constant(Tensor tensor) {
-    Value* value = builder_.constant(std::move(tensor));
-    samples_[value] = value->fact.value;
-    return value;
-  }
-  Value* list(const Ints& values) { return constant(ints({std::ssize(values)}, values)); }
-  Value* filled(const Ints& sizes, double number) {
-    return constant(dfp::tensor_from_doubles(element_, sizes, std::vector(dfp::element_count(sizes), number)));
-  }
-  // Some are shared, some are equal to others, and some are no constants.
-  Value* weights(const Ints& sizes) {
-    if (chance(8)) return input(sizes);
-    Value*& shared = weights_[sizes];
-    if (shared == nullptr || chance(60)) shared = constant(random_tensor(element_, sizes, below(4)));
-    return shared;
-  }
-
-  ir::Node* node(const dfp::Op& op, const ir::Values& operands) {
-    std::vector<dfp::TensorPtr> tensors;
-    for (const Value* operand : operands) tensors.push_back(operand != nullptr ? samples_.at(operand) : nullptr);
-    try {
-      tensors = runtime::reference::evaluate(op, tensors);
-    } catch (const Error&) {
-      throw Rejected();
-    }
-    for (const dfp::TensorPtr& tensor : tensors) {
-      if (tensor->element_count() > kMostElements || tensor->shape().size() > 6) throw Rejected();
-      for (const double number : dfp::to_doubles(tensor->view())) {
-        if (dfp::is_float(tensor->type()) && std::abs(number) > kLargestValue) throw Rejected();
-      }
-    }
-    ir::Node* added = builder_.node(op, operands);
-    for (size_t index = 0; index < tensors.size(); ++index) samples_[added->output(index)] = tensors[index];
-    return added;
-  }
-  Value* add(const dfp::Op& op, const ir::Values& operands) { return node(op, operands)->output(); }
-
   Value* pick() { return chance(65) ? pool_.back() : pool_[below(std::ssize(pool_))]; }
 
   // A value of that shape: one that the graph has already, a transposed one, a constant or an input.
@@ -157,6 +52,11 @@ class Generator {
     for (const int64_t index : start) {
       if (shape(pool_[index]) == sizes && chance(60)) return pool_[index];
     }
+    return exact(sizes);
+  }
+
+  // One that no arithmetic has rounded, so that comparing it gives the same on every device.
+  Value* exact(const Ints& sizes) {
     if (chance(60)) return weights(sizes);
     const Ints axes = order(std::ssize(sizes));
     Ints source(sizes.size());
@@ -165,13 +65,13 @@ class Generator {
   }
 
   Value* transpose(Value* x) {
-    if (const auto* last = last_transpose_; last != nullptr && last->permutation.size() == rank(x) && chance(50)) {
+    if (last_permutation_ && last_permutation_->size() == rank(x) && chance(50)) {
       Ints undo(rank(x));
-      for (int64_t axis = 0; axis < rank(x); ++axis) undo[last->permutation[axis]] = axis;
+      for (int64_t axis = 0; axis < rank(x); ++axis) undo[(*last_permutation_)[axis]] = axis;
       return add(dfp::Transpose{undo}, {x});
     }
     Value* result = add(dfp::Transpose{chance(10) ? Ints() : order(rank(x))}, {x});
-    last_transpose_ = result->producer()->as<dfp::Transpose>();
+    last_permutation_ = result->producer()->as<dfp::Transpose>()->permutation;
     return result;
   }
 
@@ -180,7 +80,12 @@ class Generator {
     using enum dfp::UnaryFunction;
     if (chance(10)) return add(dfp::Cast{element_}, {add(dfp::Cast{one_of({element_, ElementType::kFloat64})}, {x})});
     if (chance(20)) return add(dfp::Binary{BinaryFunction::kMultiply}, {x, add(dfp::Unary{kSigmoid}, {x})});
-    if (chance(40)) return add(dfp::Unary{one_of({kExp, kSigmoid, kSilu})}, {x});
+    if (chance(30)) return add(dfp::Unary{one_of({kExp, kSigmoid, kSilu})}, {x});
+    if (chance(25)) {
+      return add(
+          dfp::Unary{one_of({kAbs, kNegate, kTanh, kErf, kGelu, kLeakyRelu, kHardSigmoid, kHardSwish}), 0.2F, 0.5F},
+          {x});
+    }
     return add(dfp::Unary{kClamp, one_of({0.0F, -0.5F, 0.5F, -kInfinity}), one_of({kInfinity, 0.25F, 6.0F})}, {x});
   }
 
@@ -191,6 +96,13 @@ class Generator {
       sizes.erase(sizes.begin(), sizes.begin() + below(rank(x) + 1));
       for (int64_t& size : sizes) size = size == 1 && chance(20) ? 3 : chance(50) ? 1 : size;
       if (chance(8)) sizes.insert(sizes.begin(), one_of({1, 2}));
+    }
+    if (chance(4)) return add(dfp::Binary{kPower}, {x, filled(sizes, one_of({0.0, 1.0, 2.0}))});
+    if (chance(10)) {
+      Value* condition =
+          add(dfp::Compare{any<dfp::Comparison>()}, {exact(chance(50) ? shape(x) : sizes), filled({}, 0)});
+      return chance(50) ? add(dfp::Select{}, {condition, x, partner(sizes)})
+                        : add(dfp::Select{}, {condition, partner(sizes), x});
     }
     if (chance(8)) return add(dfp::Binary{kDivide}, {x, filled(sizes, one_of({1.0, 2.0, -3.0}))});
     Value* other = chance(20) ? filled(sizes, one_of({0.0, 1.0, -0.5})) : partner(sizes);
@@ -218,6 +130,9 @@ class Generator {
   Value* view(Value* x) {
     if (chance(12)) return add(dfp::Flatten{below(rank(x) + 1)}, {x});
     if (chance(12)) return add(dfp::Unsqueeze{}, {x, list({below(rank(x) + 1)})});
+    if (const auto one = std::find(shape(x).begin(), shape(x).end(), 1); one != shape(x).end() && chance(25)) {
+      return add(dfp::Squeeze{}, {x, chance(70) ? list({one - shape(x).begin()}) : nullptr});
+    }
     Ints sizes;
     for (const int64_t size : shape(x)) {
       const int64_t factor = one_of({2, 2, 3});
@@ -271,9 +186,12 @@ class Generator {
 
   Value* gather(Value* x) {
     const int64_t along = axis(x);
-    const Ints sizes = numbers(below(3), 1, 3);
-    const Ints indices = numbers(dfp::element_count(sizes), -size(x, along), size(x, along) - 1);
-    return add(dfp::Gather{along}, {x, constant(ints(sizes, indices))});
+    const bool by_element = chance(30);
+    const Ints sizes = by_element ? shape(x) : numbers(below(3), 1, 3);
+    Value* indices = constant(ints(sizes, numbers(dfp::element_count(sizes), -size(x, along), size(x, along) - 1)));
+    if (!by_element) return add(dfp::Gather{along}, {x, indices});
+    if (chance(50)) return add(dfp::GatherElements{along}, {x, indices});
+    return add(dfp::ScatterElements{along, any<dfp::Update>()}, {x, indices, partner(sizes)});
   }
 
   Value* pad(Value* x) {
@@ -286,6 +204,12 @@ class Generator {
   Value* expand(Value* x) {
     Ints sizes = shape(x);
     for (int64_t& size : sizes) size = size == 1 ? one_of({1, 2}) : chance(50) ? 1 : size;
+    if (chance(25)) {  // As PyTorch writes it, where -1 keeps a size.
+      for (int64_t& size : sizes) size = chance(30) ? -1 : size;
+      Value* wanted = computed(x, sizes);
+      return add(dfp::Expand{},
+                 {x, add(dfp::Select{}, {add(dfp::Compare{}, {wanted, list({-1})}), list({1}), wanted})});
+    }
     return add(dfp::Expand{}, {x, chance(30) ? computed(x, sizes) : list(sizes)});
   }
 
@@ -305,8 +229,11 @@ class Generator {
   }
 
   Value* reduce(Value* x) {
-    if (chance(30)) return add(dfp::Softmax{axis(x)}, {x});
-    return add(dfp::Reduce{.keep_dims = chance(50), .all_if_empty = chance(50)},
+    if (chance(25)) return add(dfp::Softmax{axis(x), chance(30)}, {x});
+    if (chance(10)) return add(dfp::Cumulate{false, chance(50), chance(50)}, {x, list({axis(x)})});
+    if (chance(15))
+      return add(dfp::LayerNorm{axis(x), 0.1F, chance(30)}, {x, chance(50) ? weights({size(x, -1)}) : nullptr});
+    return add(dfp::Reduce{any<dfp::ReduceFunction>(), chance(50), chance(50)},
                {x, list(chance(10) ? Ints() : some_axes(x))});
   }
 
@@ -368,12 +295,64 @@ class Generator {
     return chance(50) ? add(dfp::Transpose{outer}, {epilogue(x)}) : epilogue(add(dfp::Transpose{outer}, {x}));
   }
 
+  // A few steps from x, which may also use what lies outside the region that they are in.
+  Value* steps_from(Value* x) {
+    if (depth_ == 2) throw Rejected();
+    const std::vector<Value*> outer = pool_;
+    pool_.push_back(x);
+    ++depth_;
+    for (int64_t steps = below(4); steps > 0; --steps) step();
+    --depth_;
+    return std::exchange(pool_, outer).back();
+  }
+
+  Value* branch(Value* x) {
+    Value* side = chance(30) ? add(dfp::Gather{}, {add(dfp::Shape{}, {x}), list({axis(x)})}) : exact({});
+    Value* bound = side->type().element == ElementType::kInt64 ? list({3}) : filled({}, 0);
+    Value* condition = add(dfp::Compare{dfp::Comparison::kLessOrEqual}, {side, bound});
+    const bool is_true = dfp::to_ints(sample(condition).view())[0] != 0;
+    Regions regions;
+    for (const bool when : {true, false}) {
+      regions.push_back(region(
+          [&](ir::Region& inner) { inner.add_result(when != is_true && chance(20) ? ill_shaped(x) : steps_from(x)); }));
+    }
+    return node(dfp::If{}, {condition}, std::move(regions))->output();
+  }
+
+  // A reshape to too many elements, of which only folding learns.
+  Value* ill_shaped(Value* x) {
+    Value* count = untried(dfp::Unary{dfp::UnaryFunction::kCeil}, {constant(floats({1}, {kMostElements + 0.5}))});
+    return untried(dfp::Reshape{}, {x, untried(dfp::Cast{ElementType::kInt64}, {count})});
+  }
+
+  Value* loop(Value* x) {
+    dfp::TensorType type = x->type();
+    if (chance(50)) type.shape = chance(70) && type.has_rank() ? std::optional(dfp::Dims(type.rank())) : std::nullopt;
+    const int64_t limit = below(4);
+    const bool stacks = limit > 0 && chance(40);  // Without rows, the shape would depend on what the compiler knows.
+    Regions regions;
+    regions.push_back(region([&](ir::Region& body) {
+      Value* iteration = argument(body, dfp::TensorType::of(ElementType::kInt64, {}), ints({}, {0}));
+      Value* carried = argument(body, type, Tensor(sample(x).view()));
+      Value* next =
+          steps_from(chance(30) ? add(dfp::Binary{}, {carried, add(dfp::Cast{element_}, {iteration})}) : carried);
+      if (join(type, next->type()) != type) throw Rejected();
+      body.add_result(add(dfp::Compare{dfp::Comparison::kLess}, {iteration, constant(ints({}, {1 + below(3)}))}));
+      body.add_result(next);
+      if (stacks) body.add_result(steps_from(carried));
+    }));
+    Value* always = constant(dfp::tensor_from_ints(ElementType::kBool, {}, Ints{1}));
+    const ir::Node* added = node(dfp::Loop{}, {list({limit}), always, x}, std::move(regions));
+    if (stacks) pool_.push_back(added->output(1));
+    return added->output();
+  }
+
   void step() {
     using G = Generator;
-    const auto make =
-        one_of({&G::transpose, &G::transpose, &G::transpose, &G::unary,  &G::binary,   &G::binary,   &G::view,
-                &G::view,      &G::view,      &G::concat,    &G::split,  &G::slice,    &G::gather,   &G::pad,
-                &G::expand,    &G::resize,    &G::reduce,    &G::matmul, &G::windowed, &G::windowed, &G::windowed});
+    const auto make = one_of({&G::transpose, &G::transpose, &G::transpose, &G::unary,  &G::binary, &G::binary,
+                              &G::view,      &G::view,      &G::view,      &G::concat, &G::split,  &G::slice,
+                              &G::gather,    &G::pad,       &G::expand,    &G::resize, &G::reduce, &G::matmul,
+                              &G::windowed,  &G::windowed,  &G::windowed,  &G::reduce, &G::branch, &G::loop});
     try {
       pool_.push_back((this->*make)(pick()));
     } catch (const Rejected&) {
@@ -381,16 +360,9 @@ class Generator {
     }
   }
 
-  std::mt19937 random_;
-  RandomGraph result_{std::make_unique<ir::Graph>()};
-  ir::Builder builder_;
-  int open_percent_ = 0;
-  ElementType element_ = ElementType::kFloat32;
-  std::vector<Value*> pool_;                              // The values that later steps build on.
-  std::map<const Value*, dfp::TensorPtr> samples_;        // What each value is for `result_.inputs`.
-  std::map<int64_t, std::pair<dfp::Dim, int64_t>> open_;  // For a size: its symbol, and the size in the other inputs.
-  std::map<Ints, Value*> weights_;
-  const dfp::Transpose* last_transpose_ = nullptr;
+  std::vector<Value*> pool_;  // The values that later steps build on.
+  std::optional<Ints> last_permutation_;
+  int depth_ = 0;
 };
 
 }  // namespace

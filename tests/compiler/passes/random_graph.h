@@ -10,6 +10,7 @@ namespace mxflow::test {
 struct RandomGraph {
   std::unique_ptr<ir::Graph> graph;
   Tensors inputs;        // The graph runs on these.
+  Tensors outputs;       // For those.
   Tensors other_inputs;  // These differ in their open sizes, and the graph may refuse them.
 };
 

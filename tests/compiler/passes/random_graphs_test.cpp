@@ -52,6 +52,7 @@ void check(uint32_t seed, std::span<const std::string_view> pipeline, const std:
   try {
     for (const std::string_view name : pipeline) run_pass(find_pass(name), *optimised);
     const test::Tensors expected = test::run(*original.graph, original.inputs);
+    EXPECT_TRUE(test::near(expected, original.outputs, 0)) << "unoptimised";
     EXPECT_TRUE(agree(test::run(*optimised, original.inputs, device), expected));
     if (const auto other = run_if_valid(*original.graph, original.other_inputs)) {
       EXPECT_TRUE(agree(test::run(*optimised, original.other_inputs, device), *other)) << "at the other sizes";

@@ -1,6 +1,7 @@
 // The behaviour that every device must have.
 #include <filesystem>
 #include <fstream>
+#include <set>
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
@@ -193,6 +194,43 @@ TEST_P(Device, ReportsASubmittedFramesErrorWhenWaitedFor) {
   EXPECT_TRUE(fails_with("frame in flight", [&] { stream.run(views, outputs); }));
   EXPECT_TRUE(fails_with("index 9", [&] { stream.wait(); }));
   EXPECT_TRUE(near(run(list(test::ints({1}, {0})))[0], floats({1}, {10})));
+}
+
+TEST_P(Device, DrawsNewRandomNumbersInEachFrameAndIterationUntilSeeded) {
+  open(R"(graph () {
+    %two = constant int64[1] [2]
+    %true = constant bool[] [1]
+    %y = loop(%two, %true) (%i: int64[]) {
+      %r = random(%two)
+      yield %true, %r
+    }
+    yield %y
+  })");
+  const auto draw = [&] { return dfp::to_doubles(run({})[0].view()); };
+  const std::vector<double> first = draw();
+  const std::vector<double> second = draw();
+  std::set<double> distinct(first.begin(), first.end());
+  distinct.insert(second.begin(), second.end());
+  EXPECT_EQ(distinct.size(), 8);
+  session->stream(0).seed(1);
+  EXPECT_NE(draw(), first);
+  session->stream(0).seed(0);
+  EXPECT_EQ(draw(), first);
+  EXPECT_EQ(draw(), second);
+}
+
+TEST_P(Device, KeepsWorkingAfterAFaultInALoop) {
+  open(R"(graph (%n: int64[]) {
+    %table = constant float32[2] [10, 20]
+    %true = constant bool[] [1]
+    %y = loop(%n, %true) (%i: int64[]) {
+      %row = gather(%table, %i)
+      yield %true, %row
+    }
+    yield %y
+  })");
+  EXPECT_TRUE(fails_with("loop: iteration 2: gather: index 2", [&] { run(list(test::ints({}, {3}))); }));
+  EXPECT_TRUE(near(run(list(test::ints({}, {2})))[0], floats({2}, {10, 20})));
 }
 
 TEST_P(Device, ReportsEachLayerWithItsCost) {

@@ -134,6 +134,27 @@ TEST_F(Planner, PlansOncePerShapeAndKeepsTheRecentOnes) {
   EXPECT_EQ(kernels_made, 200);
 }
 
+TEST_F(Planner, PlansALoopsBodyOnceAndOnlyTheBranchThatIsTaken) {
+  load(R"(graph (%x: float32[?0]) {
+    %true = constant bool[] [1]
+    %count = shape(%x)
+    %y = loop(%count, %true, %x) (%i: int64[], %v: float32[?0]) {
+      %w = if(%true) {
+        %sum = binary(%v, %x)
+        yield %sum
+      } {
+        %never = unary(%v) {function = exp}
+        yield %never
+      }
+      yield %true, %w
+    }
+    yield %y
+  })");
+  run({1000});
+  run({1000});
+  EXPECT_EQ(kernels_made, 1);
+}
+
 TEST(Frames, AllocateNothingOnceTheyArePlanned) {
   const auto graph = std::move(ir::parse(R"(graph (%x: float32[?0,16,16,3], %sizes: int64[2]) {
     %w = constant float32[3,3,3,24] random 1
@@ -157,7 +178,18 @@ TEST(Frames, AllocateNothingOnceTheyArePlanned) {
     %soft = softmax(%square)
     %late = reshape(%soft, %sizes)
     %y = cast(%late) {to = float16}
-    yield %y, %x
+    %three = constant int64[] [3]
+    %true = constant bool[] [1]
+    %last, %all = loop(%three, %true, %m) (%i: int64[], %v: float32[?0,48]) {
+      %next = if(%true) {
+        %sum = binary(%v, %m)
+        yield %sum
+      } {
+        yield %v
+      }
+      yield %true, %next, %v
+    }
+    yield %y, %x, %last, %all
   })")[0]);
   test::Tensors inputs = test::random_inputs(*graph);
   inputs[1] = test::ints({2}, {-1, 4});
