@@ -43,7 +43,7 @@ using Feedback = Frames;
 TEST_F(Feedback, StartsFromZerosOrAFileAndForgetsTheWarmUp) {
   const std::string command = "mxrun sum.dfp --input x=x.npy --feedback total=sum --frames 4 --output-dir out ";
   for (const std::string flags : {"--warmup 0", "--warmup 5", "--device reference"}) {
-    EXPECT_FALSE(has(succeed(command + "--input-shape sum=2 " + flags).err, "random"));
+    EXPECT_FALSE(has(succeed(fmt::format("{} --input-shape sum=2 {}", command, flags)).err, "random"));
     EXPECT_TRUE(holds("out/output_0.npy", {3, 30})) << flags;
     EXPECT_TRUE(holds("out/output_1.npy", {4, 40})) << flags;
   }
