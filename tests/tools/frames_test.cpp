@@ -1,6 +1,7 @@
 // mxrun over frames that differ: state that is fed back, and folders of inputs.
 #include <fmt/core.h>
 
+#include "dfp-format/elements.h"
 #include "tests/tools/programs.h"
 
 namespace mxflow::tools {
@@ -35,6 +36,16 @@ class Frames : public ProgramTest {
     dfp::Ints shape(tensor.shape().size() - 1, 1);
     shape.push_back(std::ssize(values));
     return near(tensor, floats(shape, values)) << " in " << file;
+  }
+
+  // The output shape of each run of a layer in t.json.
+  std::string traced_shapes() const {
+    const json trace = json::parse(read("t.json"));
+    std::string shapes;
+    for (const json& event : trace.at("traceEvents")) {
+      if (event.value("cat", "") == "layer") shapes += event.at("args").value("output_shape", "");
+    }
+    return shapes;
   }
 };
 
@@ -77,12 +88,7 @@ TEST_F(Feedback, ACacheGrowsFromAShapeThatMustBeGiven) {
   // Each pass over the folder starts from an empty cache.
   succeed(command + "--input-shape past=1,0 --frames 5 --trace t.json");
   EXPECT_TRUE(holds("out/b.npy/output_0.npy", {1, 2, 3}));
-  const json trace = json::parse(read("t.json"));
-  std::string shapes;
-  for (const json& event : trace.at("traceEvents")) {
-    if (event.value("cat", "") == "layer") shapes += event.at("args").value("output_shape", "");
-  }
-  EXPECT_EQ(shapes, "[1,2][1,3][1,6][1,2][1,3]");
+  EXPECT_EQ(traced_shapes(), "[1,2][1,3][1,6][1,2][1,3]");
 }
 
 TEST_F(Feedback, NamesMayHoldEqualsSigns) {
@@ -117,6 +123,49 @@ TEST_F(Feedback, NamesWhatIsWrong) {
   refuse(command + "y=", "a name is missing", 2);
   refuse(command + "y=x --feedback twice=x", "twice for input 'x'", 2);
   refuse(command + "y=x --streams 2", "needs --streams 1", 2);
+}
+
+TEST_F(Frames, RandomOperatorsDependOnTheFrameAlone) {
+  compile("dice", "graph () {\n%shape = constant int64[1] [16]\n%y = random(%shape)\nyield %y\n}");
+  succeed("mxrun dice.dfp --frames 5 --warmup 0 --output-dir want");
+  succeed("mxrun dice.dfp --frames 5 --warmup 7 --expect want");
+  succeed("mxrun dice.dfp --frames 5 --streams 3 --expect want");
+  refuse("mxrun dice.dfp --frames 4 --expect want", "past the tolerance");
+}
+
+TEST_F(Frames, TheProfileAndTheTraceCountLoopsAndBranches) {
+  // Doubles the length of x, n times. The other branch never runs.
+  folder_.write("loop.onnx", onnx_from_text(R"(
+    ir_version: 7
+    graph {
+      node { op_type: "Loop" input: "n" input: "" input: "x" output: "y" attribute { name: "body" type: GRAPH g {
+        node { op_type: "If" input: "grow" output: "next"
+          attribute { name: "then_branch" type: GRAPH g {
+            node { op_type: "Concat" name: "double" input: "last" input: "last" output: "long"
+                   attribute { name: "axis" type: INT i: 0 } }
+            output { name: "long" } } }
+          attribute { name: "else_branch" type: GRAPH g {
+            node { op_type: "Neg" name: "never" input: "last" output: "minus" }
+            output { name: "minus" } } } }
+        input { name: "i" } input { name: "go" } input { name: "last" }
+        output { name: "go" } output { name: "next" } } } }
+      input { name: "n" type { tensor_type { elem_type: 7 shape {} } } }
+      input { name: "x" type { tensor_type { elem_type: 1 shape { dim { dim_value: 2 } } } } }
+      input { name: "grow" type { tensor_type { elem_type: 9 shape {} } } }
+      output { name: "y" type { tensor_type { elem_type: 1 } } }
+    }
+    opset_import { version: 13 })"));
+  save("n/a.npy", test::ints({}, {3}));
+  save("n/b.npy", test::ints({}, {0}));
+  save("yes.npy", dfp::tensor_from_ints(ElementType::kBool, dfp::Ints{}, dfp::Ints{1}));
+  succeed("mxcc loop.onnx");
+  const std::string command = "mxrun loop.dfp --input n=n --input grow=yes.npy --streams 2 --profile --trace t.json";
+  EXPECT_PRED2(has, succeed(command).out, "[?]      1.5");
+  const json layers = report(command).at("profile").at("layers");
+  ASSERT_EQ(layers.size(), 1) << layers;
+  EXPECT_EQ(layers.at(0).at("name"), "double");
+  EXPECT_EQ(layers.at(0).at("runs"), 1.5);
+  EXPECT_EQ(traced_shapes(), "[4][8][16]");
 }
 
 class Folders : public Frames {

@@ -10,15 +10,15 @@ namespace {
 using Names = std::vector<std::string>;
 
 TEST(TensorArguments, Names) {
-  EXPECT_EQ(parse_names("a, /b/c:0 ,é f=g"), (Names{"a", "/b/c:0", "é f=g"}));
+  EXPECT_EQ(parse_names("a, /b/c:0 ,é f=g\r"), (Names{"a", "/b/c:0", "é f=g"}));
   EXPECT_EQ(parse_names(R"(a\,b,c\\, \ d\ ,\-e)"), (Names{"a,b", "c\\", " d ", "-e"}));
   for (const char* text : {"", " ", "a,", ",a", "a,,b", "a\\"}) EXPECT_THROW(parse_names(text), UsageError) << text;
 }
 
 TEST(TensorArguments, Shapes) {
   const std::vector<std::array<std::string, 3>> cases{
-      {"1,3,224,224", "", "[1,3,224,224]"},      {"x=1x3X?x0", "x", "[1,3,?,0]"}, {"x=[1, 3]", "x", "[1,3]"},
-      {R"(a=b, c\:0=2)", R"(a=b, c\:0)", "[2]"}, {"rate=", "rate", "[]"},         {"", "", "[]"}};
+      {"1,3,224,224", "", "[1,3,224,224]"},      {"x=1x3X?x0\r", "x", "[1,3,?,0]"}, {"x=[1, 3]", "x", "[1,3]"},
+      {R"(a=b, c\:0=2)", R"(a=b, c\:0)", "[2]"}, {"rate=", "rate", "[]"},           {"", "", "[]"}};
   for (const auto& [text, name, sizes] : cases) {
     EXPECT_EQ(parse_named_shape(text).name, name);
     EXPECT_EQ(describe_sizes(parse_named_shape(text).sizes), sizes);

@@ -121,8 +121,8 @@ std::vector<std::string> split(std::string_view text, std::string_view separator
   for (size_t start = 0; !text.empty() && start <= text.size();) {
     const size_t end = std::min(text.find_first_of(separators, start), text.size());
     std::string& part = parts.emplace_back(text.substr(start, end - start));
-    part.erase(part.find_last_not_of(' ') + 1);
-    part.erase(0, part.find_first_not_of(' '));
+    part.erase(part.find_last_not_of(kWhiteSpace) + 1);
+    part.erase(0, part.find_first_not_of(kWhiteSpace));
     start = end + 1;
   }
   return parts;

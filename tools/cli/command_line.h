@@ -40,7 +40,10 @@ class CommandLine {
   std::unique_ptr<State> state_;
 };
 
-// The parts between any of `separators`, without the spaces around them. An empty text has none.
+// A script that was saved on Windows leaves a carriage return after a line's last argument.
+inline constexpr std::string_view kWhiteSpace = " \t\r\n";
+
+// The parts between any of `separators`, without the white space around them. An empty text has none.
 std::vector<std::string> split(std::string_view text, std::string_view separators = ",");
 
 // Absent unless all of `text` is a decimal integer, or a finite number.

@@ -17,7 +17,7 @@ std::vector<std::string> parse_names(std::string_view text, char separator) {
       if (escaped && ++next == text.size()) {
         throw UsageError(fmt::format("{} ends in a backslash; write two for one in a name", quote(text)));
       }
-      const bool counts = escaped || text[next] != ' ';
+      const bool counts = escaped || kWhiteSpace.find(text[next]) == std::string_view::npos;
       if (counts || !name.empty()) name += text[next];
       if (counts) length = name.size();
     }
