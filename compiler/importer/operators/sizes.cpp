@@ -1,6 +1,8 @@
 // Arithmetic on sizes that may be open, and checks of shapes.
 #include "compiler/importer/operators/sizes.h"
 
+#include "dfp-format/ops/movement.h"
+
 namespace mxflow::importer {
 namespace {
 
@@ -56,11 +58,17 @@ Sized Sizes::require(Value* x, std::string_view role, llvm::ArrayRef<Size> sizes
     const dfp::Dim dim = x->type().dim(axis);
     result.sizes.emplace_back(dim, dim.is_number() ? nullptr : node_->size(x, axis));
   }
-  // A reshape that changes one size alone fails unless that size stays the same.
+  // Cutting off nothing fails unless the size is right, and so does a reshape that changes this size alone. The cut is
+  // a copy, which suits lists and tables. The reshape is free, but the passes may drop it where no other size is open.
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis].is_any() || same(result[axis].dim, expected[axis])) continue;
     result.sizes[axis] = sizes[axis];
-    result.value = reshape(result.value, result.sizes);
+    if (sizes.size() <= 2) {
+      const dfp::Split cut{.axis = static_cast<int64_t>(axis), .parts = 2};
+      result.value = node_->node(cut, {result.value, list({sizes[axis], 0})})->outputs()[0];
+    } else {
+      result.value = reshape(result.value, result.sizes);
+    }
   }
   return result;
 }

@@ -39,7 +39,7 @@ class Sizes {
   Value* list(llvm::ArrayRef<Size> sizes) const;
   Value* reshape(Value* x, llvm::ArrayRef<Size> sizes) const;
 
-  // x, which must have these sizes. What cannot be checked now is checked by views, when the model runs.
+  // x, which must have these sizes. What cannot be checked now is checked when the model runs.
   Sized require(Value* x, std::string_view role, llvm::ArrayRef<Size> sizes) const;
   Sized require_rank(Value* x, std::string_view role, size_t rank) const {
     return require(x, role, std::vector<Size>(rank));
