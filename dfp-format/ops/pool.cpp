@@ -7,7 +7,7 @@ namespace mxflow::dfp {
 
 Types Pool::infer(const Operands& operands) const {
   operands.require_number(0);
-  if (function == PoolFunction::kAverage) operands.require_float(0);
+  if (function != PoolFunction::kMax) operands.require_float(0);
   const TensorType& x = operands.type(0);
   Dims shape = window.output_shape(x, Dims(kernel.begin(), kernel.end()), ceil_mode);
   element_count(kernel);  // Throws for a window whose size would overflow.

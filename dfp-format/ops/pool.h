@@ -6,11 +6,11 @@
 namespace mxflow::dfp {
 
 // Padding takes no part in a maximum, and a NaN wins it. A window that holds no element gives the type's lowest
-// finite value as its maximum, and 0 as its average.
-enum class PoolFunction { kMax, kAverage };
-constexpr auto names_of(PoolFunction) { return std::array{"max", "average"}; }
+// finite value as its maximum, and 0 as its average or sum.
+enum class PoolFunction { kMax, kAverage, kSum };
+constexpr auto names_of(PoolFunction) { return std::array{"max", "average", "sum"}; }
 
-// (x [batch, spatial..., channels]). An average needs a floating type.
+// (x [batch, spatial..., channels]). An average or sum needs a floating type.
 struct Pool {
   static constexpr Signature kSignature{.name = "pool"};
   PoolFunction function = PoolFunction::kMax;

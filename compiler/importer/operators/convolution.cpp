@@ -4,6 +4,7 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/expected_shape.h"
 #include "compiler/importer/operators/fused_activation.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 #include "dfp-format/ops/linear.h"
 
@@ -11,8 +12,7 @@ namespace mxflow::importer {
 namespace {
 
 Value* float_conv(NodeContext& node) {
-  Value* x = node.input(0);
-  if (!dfp::is_float(x->type().element)) invalid("needs a floating-point input, not {}", to_string(x->type()));
+  Value* x = as_float(node.input(0));
   const int64_t spatial_axes = read_spatial_axes(node, x, node.input(1));
   x = to_channels_last(node, x, spatial_axes);
   Value* weights = to_core_weights(node, node.input(1), spatial_axes);
@@ -112,6 +112,7 @@ OnnxOperators convolution_operators() {
       {"Col2Im", import_col2im, 18},
       {"Conv", import_conv},
       {"ConvTranspose", import_conv_transpose},
+      {"DeformConv", import_deform_conv, 19},
       {"com.microsoft.FusedConv", import_fused_conv},
   };
 }

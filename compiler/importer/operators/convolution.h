@@ -14,4 +14,6 @@ Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes);
 // The convolution that the node's attributes describe, of operands in the core's layouts. The bias may be null.
 Value* convolve(NodeContext& node, Value* x, Value* weights, Value* bias);
 
+void import_deform_conv(NodeContext& node);
+
 }  // namespace mxflow::importer

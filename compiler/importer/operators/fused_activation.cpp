@@ -1,6 +1,8 @@
 // The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm.
 #include "compiler/importer/operators/fused_activation.h"
 
+#include "compiler/importer/operators/number_kinds.h"
+
 namespace mxflow::importer {
 namespace {
 
@@ -54,10 +56,7 @@ Value* composite_activation(NodeContext& node, Value* x, const FusedActivation& 
 Value* activate(NodeContext& node, Value* x, const FusedActivation& activation) {
   if (activation.name.empty()) return x;
   if (Value* y = simple_activation(node, x, activation)) return y;
-  const ElementType type = x->type().element;
-  if (!dfp::is_float(type)) invalid("an activation needs a floating-point input, not {}", to_string(x->type()));
-  Value* wide = dfp::size_of(type) == 2 ? node.cast(x, ElementType::kFloat32) : x;
-  return node.cast(composite_activation(node, wide, activation), type);
+  return node.cast(composite_activation(node, widen(node, as_float(x)), activation), x->type().element);
 }
 
 }  // namespace mxflow::importer

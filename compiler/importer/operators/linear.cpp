@@ -4,8 +4,11 @@
 #include <algorithm>
 
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/expected_shape.h"
 #include "compiler/importer/operators/fused_activation.h"
+#include "compiler/importer/operators/number_kinds.h"
 
 namespace mxflow::importer {
 namespace {
@@ -26,25 +29,20 @@ Value* scaled(NodeContext& node, Value* x, float factor) {
   return factor == 1 ? x : node.binary(dfp::BinaryFunction::kMultiply, x, node.scalar(x->type().element, factor));
 }
 
-void require_one_type(const Value* a, const Value* b) {
-  if (b == nullptr || a->type().element == b->type().element) return;
-  invalid("inputs must have one element type, not {} and {}", name_of(a->type().element), name_of(b->type().element));
-}
-
 Value* gemm(NodeContext& node, Value* c, bool broadcasts) {
   Value* a = gemm_matrix(node, 0, "transA");
   Value* b = gemm_matrix(node, 1, "transB");
   const float alpha = node.real("alpha", 1);
   const float beta = node.real("beta", 1);
-  require_one_type(a, b);
-  require_one_type(a, c);
+  require_same_element(a, b);
+  if (c != nullptr) require_same_element(a, c);
 
   const ElementType type = gemm_type(a->type().element, alpha, beta);
   Value* y = scaled(node, node.matmul(node.cast(a, type), node.cast(b, type)), alpha);
   // As in BLAS, a beta of 0 leaves C unread, so its NaNs do not spread.
   if (c != nullptr && beta != 0) {
-    if (!broadcasts) c = require_shape_of(node, c, y, "C");
-    y = broadcast_onto(node, dfp::BinaryFunction::kAdd, y, scaled(node, node.cast(c, type), beta), "C");
+    c = broadcasts ? broadcast_onto(node, c, y) : require_shape_of(node, c, y, "C");
+    y = node.plus(y, scaled(node, node.cast(c, type), beta));
   }
   return node.cast(y, a->type().element);
 }
@@ -80,7 +78,7 @@ Value* fused_matmul_operand(NodeContext& node, size_t index, std::string_view ba
 void import_fused_matmul(NodeContext& node) {
   Value* a = fused_matmul_operand(node, 0, "transBatchA", "transA");
   Value* b = fused_matmul_operand(node, 1, "transBatchB", "transB");
-  require_one_type(a, b);
+  require_same_element(a, b);
   const float alpha = node.real("alpha", 1);
   const ElementType type = gemm_type(a->type().element, alpha, 1);
   Value* y = scaled(node, node.matmul(node.cast(a, type), node.cast(b, type)), alpha);
@@ -95,7 +93,7 @@ Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed)
     invalid("input {} must be a matrix, not {}", index, to_string(matrix->type()));
   }
   if (node.flag(transposed)) return node.transpose(matrix, {1, 0});
-  return matrix->type().has_rank() ? matrix : node.transpose(matrix, {0, 1});  // This one only checks the rank.
+  return with_rank(node, matrix, 2, "a matrix");
 }
 
 OnnxOperators linear_operators() {

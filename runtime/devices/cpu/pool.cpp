@@ -22,6 +22,7 @@ class PoolKernel {
         volume_(volume),
         channels_(call.output().dim(-1).number()),
         is_max_(call.op->as<dfp::Pool>()->function == dfp::PoolFunction::kMax),
+        is_sum_(call.op->as<dfp::Pool>()->function == dfp::PoolFunction::kSum),
         counts_padding_(call.op->as<dfp::Pool>()->count_padding),
         rows_(call.output().element_count() / channels_ / volume.x.output,
               static_cast<double>(call.output().element_count()) * static_cast<double>(volume.taps()) / kernels_.lanes,
@@ -65,7 +66,7 @@ class PoolKernel {
             counts_padding_ ? padded_taps(volume_.z, row.z) * padded_taps(volume_.y, row.y) * padded_taps(volume_.x, x)
                             : count;
         float* weights = weights_.in(buffers, thread);
-        std::fill_n(weights, count, 1.0F / static_cast<float>(divisor));
+        std::fill_n(weights, count, is_sum_ ? 1.0F : 1.0F / static_cast<float>(divisor));
         kernels_.blend(sources, weights, count, channels_, output);
       }
     }
@@ -75,6 +76,7 @@ class PoolKernel {
   Volume volume_;
   int64_t channels_;
   bool is_max_;
+  bool is_sum_;
   bool counts_padding_;
   Tasks rows_;
   ThreadScratch<const float*> input_rows_;

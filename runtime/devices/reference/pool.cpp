@@ -17,11 +17,12 @@ WindowWalk window_of(const Call& call, const dfp::Pool& op) {
   return {call.input(0).dim(0).number(), op.axes(call.operands())};
 }
 
-Kernel average_pool(const Call& call, const dfp::Pool& op) {
+Kernel sum_or_average_pool(const Call& call, const dfp::Pool& op) {
   const WindowWalk window = window_of(call, op);
   const Access<double> access(call.input(0).element);
   const int64_t channels = call.input(0).dim(-1).number();
   const bool count_padding = op.count_padding;
+  const bool averages = op.function == dfp::PoolFunction::kAverage;
 
   Kernel kernel;
   const ScratchArray<double> pixel_array(kernel, channels);
@@ -38,7 +39,7 @@ Kernel average_pool(const Call& call, const dfp::Pool& op) {
         ++taps;
       });
       const auto divisor = static_cast<double>(std::max<int64_t>(count_padding ? window.padded_taps(output) : taps, 1));
-      for (int64_t channel = 0; channel < channels; ++channel) sums[channel] /= divisor;
+      for (int64_t channel = 0; averages && channel < channels; ++channel) sums[channel] /= divisor;
       access.store(buffers.outputs[0], output * channels, channels, sums);
     }
   };
@@ -110,7 +111,8 @@ Kernel max_pool(const Call& call, const dfp::Pool& op, MaxResult result) {
 
 Kernel pool(const Call& call) {
   const auto& op = *call.op->as<dfp::Pool>();
-  return op.function == dfp::PoolFunction::kAverage ? average_pool(call, op) : max_pool(call, op, MaxResult::kValues);
+  return op.function == dfp::PoolFunction::kMax ? max_pool(call, op, MaxResult::kValues)
+                                                : sum_or_average_pool(call, op);
 }
 
 Kernel pool_indices(const Call& call) {

@@ -301,7 +301,7 @@ TEST(ImportOperators, RejectsMalformedNodes) {
       {{15, "BatchNormalization", "", {"int32[1] 1", "[1] 1"}, y}, "needs a floating-point input"},
       {{13, "Gemm", "", {kRow, kMatrix}, y}, "input 0 must be a matrix"},
       {{13, "Gemm", "", {"[1,1] 1", "int32[1,1] 1"}, y}, "one element type, not float32 and int32"},
-      {{13, "Gemm", "", {"[1,1] 1", "[1,1] 1", "[2] 1 2"}, y}, "C is float32[2], which does not broadcast"},
+      {{13, "Gemm", "", {"[1,1] 1", "[1,1] 1", "[2] 1 2"}, y}, "float32[2] does not broadcast to float32[1,1]"},
       {{13, "Clip", "", {kRow, "[2] 0 1"}, y}, "a bound must be one float32, not float32[2]"},
       {{13, "Clip", "", {"float64[] 1", "[] 0"}, y}, "a bound must be one float64"},
       {{11, "Softmax", "axis=3", {kRow}, y}, "axis 3 is out of range"},

@@ -18,6 +18,7 @@ const AddRuleCases kCases(
         {"pool_indices kernel=[2]", "[?0,?,2]", "int64[?0,?,2]"},
     },
     {
+        {"pool function=sum kernel=[1]", "int32[1,1,1]", "floating-point"},
         {"pool", "[1,1]", "at least one spatial axis"},
         {"pool kernel=[1]", "bool[1,1,1]", "numeric"},
         {"pool function=average kernel=[1]", "int8[1,1,1]", "floating-point"},

@@ -1,0 +1,24 @@
+// What the importers of quantised operators share.
+#pragma once
+
+#include "compiler/importer/node_context.h"
+#include "compiler/importer/operator_table.h"
+
+namespace mxflow::importer {
+
+// Integers with their scale and zero point. Either of those may be null.
+struct Quantized {
+  Value* values;
+  Value* scale;
+  Value* zero_point;
+};
+
+// The float32 x as uint8, with the one scale and zero point that span its elements and 0.
+Quantized quantize_dynamically(NodeContext& node, Value* x);
+
+// The parts of the family that have files of their own.
+void import_matmul_nbits(NodeContext& node);
+OnnxOperators integer_product_operators();
+OnnxOperators qlinear_operators();
+
+}  // namespace mxflow::importer
