@@ -133,12 +133,6 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   return put_together(forms, parts);
 }
 
-Item require(Builder& builder, Value* condition, const std::string& message, const Item& value) {
-  const auto pass = [&](Builder& /*inner*/) { return Items{value}; };
-  const auto refuse = [&](Builder& /*inner*/) -> Items { invalid("{}", message); };
-  return build_if(builder, condition, pass, refuse)[0];
-}
-
 LoopResults build_loop(Builder& builder, Value* limit, Value* condition, const Items& carried, LoopBody body) {
   // The body is built for the carried values as they start. If it gives others, it is built again for both. Each round
   // forgets something, so this ends.

@@ -13,12 +13,6 @@ using Branch = llvm::function_ref<Items(ir::Builder&)>;
 // A branch that throws as invalid is an error only if it runs. Only one is built if the condition is known.
 Items build_if(ir::Builder& builder, ir::Value* condition, Branch then_branch, Branch else_branch);
 
-// `value`, once the condition is seen to hold. It is an error with that message if it does not.
-Item require(ir::Builder& builder, ir::Value* condition, const std::string& message, const Item& value);
-inline ir::Value* require(ir::Builder& builder, ir::Value* condition, const std::string& message, ir::Value* value) {
-  return require(builder, condition, message, Item{value}).tensor;
-}
-
 struct Iteration {
   ir::Value* goes_on = nullptr;  // Null for always.
   Items carried;

@@ -2,6 +2,7 @@
 #include "compiler/importer/operator_table.h"
 
 #include <map>
+#include "dfp-format/fail.h"
 
 namespace mxflow::importer {
 
@@ -17,7 +18,9 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
           normalization_operators, ordering_operators,  pooling_operators,     quantization_operators,
           random_operators,        recurrent_operators, reduction_operators,   resize_operators,
           sampling_operators,      sequence_operators,  shape_operators,       signal_operators}) {
-      for (const OnnxOperator& entry : family()) all.emplace(entry.name, entry);
+      for (const OnnxOperator& entry : family()) {
+        if (!all.emplace(entry.name, entry).second) fail(ErrorKind::kInternal, "{} has two importers", entry.name);
+      }
     }
     return all;
   }();

@@ -1,7 +1,7 @@
 // ONNX's sequences, in terms of tensors.
 #include "compiler/importer/sequence.h"
 
-#include "compiler/importer/control_flow.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/ir/shape_arithmetic.h"
 
 namespace mxflow::importer {
@@ -58,7 +58,7 @@ Value* checked_position(Builder& builder, const Sequence::Packed& packed, Value*
   position = builder.select(builder.less(position, zero), builder.plus(position, length), position);
   Value* fits = builder.binary(dfp::BinaryFunction::kAnd, builder.less_or_equal(zero, position),
                                or_end ? builder.less_or_equal(position, length) : builder.less(position, length));
-  return require(builder, fits, "the position is outside the sequence", position);
+  return provided(builder, position, fits, "the position is outside the sequence");
 }
 
 }  // namespace

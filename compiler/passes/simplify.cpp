@@ -6,6 +6,7 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
+#include "dfp-format/ops/indexing.h"
 #include "dfp-format/ops/movement.h"
 #include "dfp-format/ops/pool.h"
 #include "dfp-format/ops/reduction.h"
@@ -105,7 +106,7 @@ std::optional<WithNumber> with_number(const Node& node) {
   return std::nullopt;
 }
 
-// x + 0, x - 0, x * 1 and x / 1. The first makes +0 of -0, which counts as rounding.
+// x + 0, x - 0, x * 1, x / 1 and x ^ 1. The first makes +0 of -0, which counts as rounding.
 Value* neutral_operand(Graph& /*graph*/, Node& node) {
   const std::optional<WithNumber> match = with_number(node);
   if (!match) return nullptr;
@@ -113,8 +114,33 @@ Value* neutral_operand(Graph& /*graph*/, Node& node) {
     return match->function == function && match->number == number;
   };
   const bool on_either_side = is(BinaryFunction::kAdd, 0) || is(BinaryFunction::kMultiply, 1);
-  const bool on_the_right = is(BinaryFunction::kSubtract, 0) || is(BinaryFunction::kDivide, 1);
+  const bool on_the_right =
+      is(BinaryFunction::kSubtract, 0) || is(BinaryFunction::kDivide, 1) || is(BinaryFunction::kPower, 1);
   return on_either_side || (on_the_right && match->number_is_second) ? match->x : nullptr;
+}
+
+// Exporters write a variance or a tanh GELU with powers, which are many times slower than products.
+Value* small_power(Graph& graph, Node& node) {
+  const std::optional<WithNumber> match = with_number(node);
+  if (!match || match->function != BinaryFunction::kPower || !match->number_is_second) return nullptr;
+  if (match->number != 2 && match->number != 3) return nullptr;
+  Builder builder(graph, node);
+  Value* square = builder.times(match->x, match->x);
+  return match->number == 2 ? square : builder.times(square, match->x);
+}
+
+Value* settled_select(Graph& /*graph*/, Node& node) {
+  const std::optional<double> condition = node.as<dfp::Select>() ? uniform_value(node.input(0)) : std::nullopt;
+  if (!condition) return nullptr;
+  Value* chosen = node.input(*condition != 0 ? 1 : 2);
+  const auto adds_nothing = [&](const Value* other) {
+    return other == chosen || keeps_shape(chosen->type(), other->type());
+  };
+  return llvm::all_of(node.inputs(), adds_nothing) ? chosen : nullptr;
+}
+
+Value* met_requirement(Graph& /*graph*/, Node& node) {
+  return operand_if(node.as<dfp::Require>() && uniform_value(node.input(1)) == 1, node);
 }
 
 // A clamp's bounds are float32, which could not hold those of every other type.
@@ -182,9 +208,9 @@ Value* whole_average(Graph& graph, Node& node) {
 
 // Each gives a value that equals the node's one result, or null to decline.
 constexpr std::array kPatterns{
-    identity_cast, identity_view, identity_transpose, identity_slice, identity_pad,   identity_resize,
-    single_part,   view_of_view,  neutral_operand,    bound_to_clamp, identity_clamp, clamp_of_clamp,
-    silu,          whole_average,
+    identity_cast, identity_view, identity_transpose, identity_slice, identity_pad,    identity_resize,
+    single_part,   view_of_view,  neutral_operand,    bound_to_clamp, identity_clamp,  clamp_of_clamp,
+    silu,          whole_average, small_power,        settled_select, met_requirement,
 };
 
 // Returns the node that took this one's place, which may match another pattern.

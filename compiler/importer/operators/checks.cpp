@@ -1,6 +1,9 @@
 // Checks on an operator's inputs that the graph makes itself where the importer cannot.
 #include "compiler/importer/operators/checks.h"
 
+#include <algorithm>
+
+#include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/ops/indexing.h"
 
 namespace mxflow::importer {
@@ -18,8 +21,10 @@ Value* as_scalar(NodeContext& node, Value* x, std::string_view role) {
   return x->type().shape == dfp::Dims() ? x : node.reshape(x, {});
 }
 
-Value* provided(NodeContext& node, Value* x, Value* condition, std::string message) {
-  return node.add(dfp::Require{std::move(message)}, {x, condition});
+Value* provided(ir::Builder& builder, Value* x, Value* condition, std::string message) {
+  const std::optional<Ints> known = ir::known_numbers(*condition);
+  if (known && std::count(known->begin(), known->end(), 0) == 0) return x;
+  return builder.add(dfp::Require{std::move(message)}, {x, condition});
 }
 
 }  // namespace mxflow::importer

@@ -12,6 +12,6 @@ Value* with_rank(NodeContext& node, Value* x, int64_t rank, std::string_view rol
 Value* as_scalar(NodeContext& node, Value* x, std::string_view role);
 
 // `x`, if every bool in `condition` is true. Otherwise the run ends with `message`. It copies `x`.
-Value* provided(NodeContext& node, Value* x, Value* condition, std::string message);
+Value* provided(ir::Builder& builder, Value* x, Value* condition, std::string message);
 
 }  // namespace mxflow::importer

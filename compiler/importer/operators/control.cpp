@@ -2,6 +2,7 @@
 #include "compiler/importer/control_flow.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/checks.h"
 #include "dfp-format/ops/movement.h"
 
 namespace mxflow::importer {
@@ -79,7 +80,7 @@ Value* common_size(Builder& builder, llvm::ArrayRef<Value*> tensors, const Ints&
   Value* common = nullptr;
   for (size_t index = 0; index < tensors.size(); ++index) {
     Value* size = builder.gather(builder.shape(tensors[index]), builder.index(axes[index]));
-    common = index == 0 ? size : require(builder, builder.equal(common, size), "the inputs differ in " + what, common);
+    common = index == 0 ? size : provided(builder, common, builder.equal(common, size), "the inputs differ in " + what);
   }
   return common;
 }

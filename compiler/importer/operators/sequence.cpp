@@ -5,6 +5,7 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/ops/movement.h"
 
@@ -85,7 +86,7 @@ Value* part_sizes(NodeContext& node, Value* whole, Value* split) {
     invalid("the split must be a scalar or a list, not {}", to_string(split->type()));
   split = node.cast(split, ElementType::kInt64);
   if (split->type().rank() == 1) return split;
-  split = require(node, node.less(node.index(0), split), "the size of the parts must be above 0", split);
+  split = provided(node, split, node.less(node.index(0), split), "the size of the parts must be above 0");
   Value* count = node.over(node.plus(whole, node.minus(split, node.index(1))), split);
   if (const std::optional<Ints> known = ir::known_numbers(*count)) count = node.index(known->front());
   return node.binary(dfp::BinaryFunction::kMinimum, split, node.minus(whole, node.times(node.iota(count), split)));
@@ -108,14 +109,14 @@ void import_split(NodeContext& node) {
   }
   Value* adds_up = node.equal(node.reduce(dfp::ReduceFunction::kSum, sizes, {0}), whole);
   Value* are_sizes = node.less_or_equal(node.index(0), node.reduce(dfp::ReduceFunction::kMinimum, sizes, {0}));
-  sizes = require(node, node.binary(dfp::BinaryFunction::kAnd, adds_up, are_sizes),
-                  "the sizes of the parts do not add up to the whole", sizes);
+  Value* length = provided(node, node.size(sizes, 0), node.binary(dfp::BinaryFunction::kAnd, adds_up, are_sizes),
+                           "the sizes of the parts do not add up to the whole");
   const auto cut = [&](Builder& inner, Value* position) {
     Value* before = inner.slice(sizes, 0, inner.ints({0}), inner.reshape(position, {1}));
     Value* start = inner.reduce(dfp::ReduceFunction::kSum, before, {0}, true);
     return ir::Values{finish(inner, inner.slice(x, axis, start, inner.plus(start, inner.gather(sizes, position))))};
   };
-  node.set_item(0, generate(node, node.size(sizes, 0), cut)[0]);
+  node.set_item(0, generate(node, length, cut)[0]);
 }
 
 void import_concat(NodeContext& node) {
@@ -126,9 +127,8 @@ void import_concat(NodeContext& node) {
     Value* tensor = sequence->at(builder, position);
     return new_axis ? builder.unsqueeze(tensor, {axis}) : tensor;
   };
-  Value* length = sequence->length(node);
-  length = require(node, node.less(node.index(0), length), "the sequence is empty", length);
   if (const ir::Values* tensors = sequence->tensors()) {
+    if (tensors->empty()) invalid("the sequence is empty");
     ir::Values parts;
     while (parts.size() < tensors->size()) parts.push_back(part(node, node.index(std::ssize(parts))));
     return node.set_output(node.add(dfp::Concat{axis}, parts));
@@ -137,7 +137,8 @@ void import_concat(NodeContext& node) {
     return Iteration{
         .carried = {{inner.concat({joined[0].tensor, part(inner, inner.plus(iteration, inner.index(1)))}, axis)}}};
   };
-  Value* first = part(node, node.minus(length, length));
+  Value* length = sequence->length(node);
+  Value* first = part(node, provided(node, node.index(0), node.less(node.index(0), length), "the sequence is empty"));
   node.set_item(0, build_loop(node, node.minus(length, node.index(1)), nullptr, {{first}}, iterate).carried[0]);
 }
 
@@ -152,8 +153,8 @@ void import_map(NodeContext& node) {
     inputs.push_back(node.item(index).sequence ? Item{.sequence = sequence_input(node, index)}
                                                : Item{node.input(index)});
     if (index == 0 || !inputs.back().sequence) continue;
-    length = require(node, node.equal(length, inputs.back().sequence->length(node)), "the sequences differ in length",
-                     length);
+    length = provided(node, length, node.equal(length, inputs.back().sequence->length(node)),
+                      "the sequences differ in length");
   }
   const auto apply = [&](Builder& inner, Value* position) {
     Items arguments;
@@ -184,7 +185,9 @@ void import_has_element(NodeContext& node) {
 void import_get_element(NodeContext& node) {
   Item item = required_item(node, 0);
   Value* is_present = std::exchange(item.is_present, nullptr);
-  node.set_item(0, is_present != nullptr ? require(node, is_present, "the optional has no element", item) : item);
+  const auto pass = [&](Builder& /*inner*/) { return Items{item}; };
+  const auto refuse = [](Builder& /*inner*/) -> Items { invalid("the optional has no element"); };
+  node.set_item(0, is_present != nullptr ? build_if(node, is_present, pass, refuse)[0] : item);
 }
 
 }  // namespace

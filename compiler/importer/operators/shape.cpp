@@ -7,8 +7,6 @@
 namespace mxflow::importer {
 namespace {
 
-void import_identity(NodeContext& node) { node.set_output(node.input(0)); }
-
 void import_shape(NodeContext& node) {
   dfp::Shape shape;
   if (node.opset() >= 15) shape = {.start = node.integer("start", shape.start), .end = node.integer("end", shape.end)};
@@ -58,7 +56,6 @@ OnnxOperators shape_operators() {
   // clang-format off
   return {
       {"Flatten", import_flatten},
-      {"Identity", import_identity},
       {"Reshape", import_reshape},
       {"Shape", import_shape},
       {"Size", import_size},

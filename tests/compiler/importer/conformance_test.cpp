@@ -1,24 +1,22 @@
-// ONNX's own backend tests. A case passes, or is refused for something outside the supported set; it is never wrong.
+// ONNX's own backend tests. A case passes, or is refused as expected_refusals.txt says; it is never wrong.
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>
+#include <cmath>
 #include <filesystem>
+#include <map>
 #include <set>
+#include <sstream>
 
-#include "compiler/importer/importer.h"
-#include "compiler/importer/operator_table.h"
 #include "compiler/importer/tensor_proto.h"
 #include "dfp-format/file.h"
 #include "mxflow/compiler.h"
-#include "tests/support/harness.h"
+#include "tests/compiler/importer/onnx_model.h"
 
 namespace mxflow::test {
 namespace {
 
 namespace fs = std::filesystem;
-
-// What ONNX 1.12's data gives. It keeps an operator from dropping out of the table unnoticed.
-constexpr int kLeastPasses = 222;
 
 // In ONNX 1.12, the data of these cases has another shape than their own models declare.
 constexpr std::array kBrokenCases{"test_castlike_BFLOAT16_to_FLOAT_expanded",
@@ -31,22 +29,14 @@ Message read_message(const fs::path& path) {
   return message;
 }
 
-bool is_supported_port(const onnx::ValueInfoProto& port) {
-  return dfp::element_type_numbered(port.type().tensor_type().elem_type()).has_value();
-}
-
-// Decided from the model alone, so that the importer cannot excuse itself.
-bool is_supported(const onnx::ModelProto& model) {
-  for (const auto& opset : model.opset_import()) {
-    if (!importer::is_standard_domain(opset.domain())) continue;
-    if (opset.version() < importer::kOldestOpset || opset.version() > importer::kNewestOpset) return false;
+// For each case's name, a part of the message.
+std::map<std::string, std::string> expected_refusals() {
+  std::map<std::string, std::string> refusals;
+  std::istringstream lines(dfp::InputFile(SOURCE_FOLDER "/tests/compiler/importer/expected_refusals.txt").read_all());
+  for (std::string name, message; lines >> name && std::getline(lines >> std::ws, message);) {
+    if (!name.starts_with('#')) refusals[name] = message;
   }
-  const onnx::GraphProto& graph = model.graph();
-  for (const onnx::NodeProto& node : graph.node()) {
-    if (importer::find_operator(node.domain(), node.op_type()) == nullptr) return false;
-  }
-  return std::all_of(graph.input().begin(), graph.input().end(), is_supported_port) &&
-         std::all_of(graph.output().begin(), graph.output().end(), is_supported_port);
+  return refusals;
 }
 
 Tensors read_tensors(const fs::path& folder, std::string_view prefix, const std::vector<Port>& ports) {
@@ -61,8 +51,12 @@ Tensors read_tensors(const fs::path& folder, std::string_view prefix, const std:
   return tensors;
 }
 
-// Older releases made their bfloat16 results by truncating, where the specification rounds.
-double tolerance(ElementType type) {
+double tolerance(const std::string& name, ElementType type) {
+  // These hold what NumPy's generator drew, so only their types and shapes can be compared.
+  const bool drops = name.starts_with("test_training_dropout") && name.find("zero_ratio") == std::string::npos;
+  if (drops || name.starts_with("test_bernoulli")) return std::numeric_limits<double>::infinity();
+  // Older releases made their windows with a pi of 3.1415, and their bfloat16 results by truncating.
+  if (name.find("window") != std::string::npos) return 1e-4;
   return type == ElementType::kBfloat16 ? 0x1p-7 : type == ElementType::kFloat16 ? 1e-3 : 1e-5;
 }
 
@@ -75,7 +69,12 @@ void check_data_sets(const fs::path& folder, const Program& program, const std::
     const Tensors actual = run(program, read_tensors(entry, "input", model.inputs), {.device = device});
     ASSERT_FALSE(fs::exists(entry.path() / fmt::format("output_{}.pb", actual.size())));
     for (size_t index = 0; index < expected.size(); ++index) {
-      EXPECT_TRUE(near(actual[index], expected[index], tolerance(expected[index].type()))) << "output " << index;
+      const double allowed = tolerance(folder.filename(), expected[index].type());
+      if (std::isinf(allowed)) {
+        EXPECT_EQ(dfp::TensorType::of(actual[index]), dfp::TensorType::of(expected[index]));
+      } else {
+        EXPECT_TRUE(near(actual[index], expected[index], allowed)) << "output " << index;
+      }
     }
     ++data_sets;
   }
@@ -90,24 +89,23 @@ void check_all_cases(const std::string& device, const std::function<Program(cons
     }
   }
   for (const char* name : kBrokenCases) folders.erase(fs::path(ONNX_TEST_DATA) / "node" / name);
-  int passes = 0;
+  const std::map<std::string, std::string> refusals = expected_refusals();
+  ASSERT_GT(folders.size(), refusals.size());
   for (const fs::path& folder : folders) {
     SCOPED_TRACE(folder.string());
-    const std::string path = folder / "model.onnx";
-    const bool supported = is_supported(read_message<onnx::ModelProto>(path));
-    try {
-      check_data_sets(folder, prepare(path), device);
-      EXPECT_TRUE(supported);
-      ++passes;
-    } catch (const Error& error) {
-      EXPECT_TRUE(!supported && error.kind() == ErrorKind::kUnsupported) << error.what();
+    const auto refusal = refusals.find(folder.filename());
+    if (refusal != refusals.end()) {
+      EXPECT_TRUE(fails_as(ErrorKind::kUnsupported, refusal->second, [&] { prepare(folder / "model.onnx"); }));
+    } else {
+      EXPECT_NO_THROW(check_data_sets(folder, prepare(folder / "model.onnx"), device));
     }
   }
-  EXPECT_GE(passes, kLeastPasses);
 }
 
 TEST(Conformance, UnoptimisedOnReference) {
-  check_all_cases("reference", [](const std::string& path) { return load(*importer::import_file(path).graph); });
+  check_all_cases("reference", [](const std::string& path) {
+    return Program::from_bytes(compile({path}, {.passes = std::vector<std::string>()}).bytes());
+  });
 }
 
 TEST(Conformance, OptimisedOnCpu) {

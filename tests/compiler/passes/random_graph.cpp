@@ -231,8 +231,9 @@ class Generator : SampledGraph {
   Value* reduce(Value* x) {
     if (chance(25)) return add(dfp::Softmax{axis(x), chance(30)}, {x});
     if (chance(10)) return add(dfp::Cumulate{false, chance(50), chance(50)}, {x, list({axis(x)})});
-    if (chance(15))
+    if (rank(x) > 0 && chance(15)) {
       return add(dfp::LayerNorm{axis(x), 0.1F, chance(30)}, {x, chance(50) ? weights({size(x, -1)}) : nullptr});
+    }
     return add(dfp::Reduce{any<dfp::ReduceFunction>(), chance(50), chance(50)},
                {x, list(chance(10) ? Ints() : some_axes(x))});
   }
