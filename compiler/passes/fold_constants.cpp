@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
 #include "dfp-format/ops/control.h"
+#include "dfp-format/ops/quantization.h"
 #include "dfp-format/ops/resize.h"
 #include "dfp-format/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
@@ -31,7 +32,7 @@ double bytes_of(const Range& values) {
 }
 
 bool widens_weight(const Node& node) {
-  if (node.as<dfp::Cast>() == nullptr && node.op().name() != "dequantize") return false;
+  if (node.as<dfp::Cast>() == nullptr && node.as<dfp::Dequantize>() == nullptr) return false;
   const TensorType& from = node.input(0)->type();
   return from.element_count() > kMostWidenedElements && node.output()->type().byte_size() > from.byte_size();
 }

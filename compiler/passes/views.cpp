@@ -1,11 +1,25 @@
 // Following open sizes through reshapes, and writing the constant target of a reshape that has some.
 #include "compiler/passes/views.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include <algorithm>
 
 #include "dfp-format/ops/shape.h"
 
 namespace mxflow::passes {
+namespace {
+
+// Whether `to` has the size of one of the model's inputs that `from` has not, though all of `from` is accounted for.
+// The reshape then checks that two inputs fit each other, and a -1 in that place would accept any.
+bool ties_inputs_together(const Dims& from, const Dims& to) {
+  const auto is_input_size = [](Dim size) { return size.is_symbol() && size.symbol_id() >= 0; };
+  return llvm::all_of(from, [&](Dim size) { return size.is_number() || is_input_size(size); }) &&
+         llvm::any_of(to,
+                      [&](Dim size) { return is_input_size(size) && llvm::count(to, size) > llvm::count(from, size); });
+}
+
+}  // namespace
 
 Dims labelled(const TensorType& type) {
   Dims dims = *type.shape;
@@ -33,6 +47,7 @@ Dims nonzero_sizes(const Node& view, const Dims& result) {
 }
 
 std::optional<Ints> reshape_target(const Dims& from, const Dims& to, const Dims& nonzero) {
+  if (ties_inputs_together(from, to)) return std::nullopt;
   Ints target;
   bool may_be_empty = false;
   for (size_t axis = 0; axis < to.size(); ++axis) {

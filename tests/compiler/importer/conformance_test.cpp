@@ -20,7 +20,8 @@ namespace fs = std::filesystem;
 
 // In ONNX 1.12, the data of these cases has another shape than their own models declare.
 constexpr std::array kBrokenCases{"test_castlike_BFLOAT16_to_FLOAT_expanded",
-                                  "test_castlike_FLOAT_to_BFLOAT16_expanded"};
+                                  "test_castlike_FLOAT_to_BFLOAT16_expanded", "test_castlike_BFLOAT16_to_FLOAT",
+                                  "test_castlike_FLOAT_to_BFLOAT16"};
 
 template <class Message>
 Message read_message(const fs::path& path) {
