@@ -58,6 +58,8 @@ double tolerance(const std::string& name, ElementType type) {
   if (drops || name.starts_with("test_bernoulli")) return std::numeric_limits<double>::infinity();
   // Older releases made their windows with a pi of 3.1415, and their bfloat16 results by truncating.
   if (name.find("window") != std::string::npos) return 1e-4;
+  // These are written with four decimals.
+  if (name.starts_with("test_roialign")) return 1e-4;
   return type == ElementType::kBfloat16 ? 0x1p-7 : type == ElementType::kFloat16 ? 1e-3 : 1e-5;
 }
 
