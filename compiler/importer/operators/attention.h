@@ -33,7 +33,12 @@ Value* bias_from(NodeContext& node, Value* allowed, ElementType type, double pen
 // The bias that lets query i see the keys up to i + offset. The offset is an int64 that broadcasts to the scores.
 Value* causal_bias(NodeContext& node, const Sized& scores, Value* offset);
 
+// Turns the leading elements of each head by the angles at `positions`, which is [batch or 1, length]. The tables have
+// a row for each position and a column for each pair of elements.
+Value* rotate(NodeContext& node, const Sized& x, Value* cosines, Value* sines, Value* positions, bool interleaved);
+
 // The parts of this family that have files of their own.
+void import_group_query_attention(NodeContext& node);
 OnnxOperators linear_attention_operators();
 OnnxOperators microsoft_attention_operators();
 OnnxOperators rotary_embedding_operators();

@@ -172,6 +172,11 @@ void import_qgemm(NodeContext& node) {
 
 }  // namespace
 
+Value* real_product(NodeContext& node, const Quantized& a, const Quantized& b) {
+  const IntegerMatMul product(node, a, b);
+  return rescale(node, product.sums(), product.scale());
+}
+
 OnnxOperators integer_product_operators() {
   constexpr std::string_view kLimits = "A scale or zero point of open rank";
   return {

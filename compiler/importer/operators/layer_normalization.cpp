@@ -1,12 +1,15 @@
 // Importing layer, RMS, instance and group normalisation, and ONNX Runtime's fusions around them.
 #include "compiler/importer/operators/layer_normalization.h"
 
+#include <functional>
+
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/normalization.h"
+#include "dfp-format/ops/quantization.h"
 
 namespace mxflow::importer {
 namespace {
@@ -145,35 +148,52 @@ Value* as_matrix(Value* x, std::string_view role) {
   return x;
 }
 
-void import_embed_layer_normalization(NodeContext& node) {
+// The parameters are the inputs 2 to 6. `decode` turns elements of the one at an index into floats.
+Value* embed(NodeContext& node, Value* positions, const std::function<Value*(Value*, size_t)>& decode,
+             ElementType result_type) {
   Value* ids = as_matrix(node.input(0), "input_ids");
-  Value* words = as_float(node.input(2));
-  const auto look_up = [&](Value* table, Value* rows) {
-    require_same_element(words, as_matrix(table, "an embedding"));
+  const auto look_up = [&](size_t index, Value* rows) {
+    require_same_element(node.input(2), as_matrix(node.input(index), "an embedding"));
     rows = provided(node, rows, node.less_or_equal(node.like(rows, 0), rows), "an id is negative");
-    return widen(node, node.gather(table, rows));
+    return decode(node.gather(node.input(index), rows), index);
   };
-  Value* positions = node.optional_input(8);
   positions = positions != nullptr ? broadcast_onto(node, positions, ids) : node.iota(node.size(ids, 1));
-  Value* sum = look_up(words, ids);
-  sum = node.plus(sum, broadcast_onto(node, look_up(node.input(3), positions), sum));
+  Value* sum = look_up(2, ids);
+  sum = node.plus(sum, broadcast_onto(node, look_up(3, positions), sum));
   if (node.optional_input(1) != nullptr || node.optional_input(4) != nullptr) {
-    sum = node.plus(sum, broadcast_onto(node, look_up(node.input(4), node.input(1)), sum));
+    sum = node.plus(sum, broadcast_onto(node, look_up(4, node.input(1)), sum));
   }
-  Value* gamma = hidden_parameter(node, node.input(5), words, sum, "gamma");
-  Value* beta = hidden_parameter(node, node.input(6), words, sum, "beta");
-  Value* result = node.add(dfp::LayerNorm{-1, node.real("epsilon", kFusedEpsilon)}, {sum, gamma, beta});
-  node.set_output(node.cast(result, words->type().element));
-  node.set_output(2, node.cast(sum, words->type().element));
+  const auto parameter = [&](size_t index, std::string_view role) {
+    require_same_element(node.input(2), node.input(index));
+    return list_along(node, decode(node.input(index), index), sum, -1, role);
+  };
+  const dfp::LayerNorm norm{-1, node.real("epsilon", kFusedEpsilon)};
+  node.set_output(node.cast(node.add(norm, {sum, parameter(5, "gamma"), parameter(6, "beta")}), result_type));
 
-  // Each sequence's count of words, or zeros without a mask. The attribute only tells whether that output exists.
-  node.flag("mask_index_type");
+  // Each sequence's count of words, or zeros without a mask.
   if (Value* mask = node.optional_input(7)) {
     Value* is_word = node.equal(without_broadcasting(node, ids, mask).second, node.like(mask, 1));
     node.set_output(1, node.reduce(dfp::ReduceFunction::kSum, node.cast(is_word, ElementType::kInt32), {1}));
   } else {
     node.set_output(1, node.expand(node.scalar(ElementType::kInt32, 0), node.size(ids, 0)));
   }
+  return sum;
+}
+
+void import_embed_layer_normalization(NodeContext& node) {
+  node.flag("mask_index_type");  // It only tells whether the second output exists.
+  const ElementType type = as_float(node.input(2))->type().element;
+  Value* sum = embed(node, node.optional_input(8), [&](Value* x, size_t) { return widen(node, x); }, type);
+  node.set_output(2, node.cast(sum, type));
+}
+
+// The five parameters have their scales from input 8 on, and their zero points from input 13 on.
+void import_quantized_embed_layer_normalization(NodeContext& node) {
+  const auto decode = [&](Value* x, size_t index) {
+    return node.add(dfp::Dequantize{}, {x, as_scalar(node, node.input(index + 6), "a scale"),
+                                        as_scalar(node, node.input(index + 11), "a zero point")});
+  };
+  embed(node, nullptr, decode, node.input(8)->type().element);
 }
 
 }  // namespace
@@ -186,6 +206,7 @@ OnnxOperators layer_normalization_operators() {
       {"RMSNormalization", import_rms_normalization, 23},
       {"SimplifiedLayerNormalization", import_simplified_layer_normalization},
       {"com.microsoft.EmbedLayerNormalization", import_embed_layer_normalization},
+      {"com.microsoft.QEmbedLayerNormalization", import_quantized_embed_layer_normalization},
       {"com.microsoft.SkipLayerNormalization", import_skip_normalization<false>},
       {"com.microsoft.SkipSimplifiedLayerNormalization", import_skip_normalization<true>},
   };

@@ -1,5 +1,7 @@
 // Importing the attention operators that ONNX Runtime's transformer optimiser writes.
 #include "compiler/importer/operators/attention.h"
+#include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/quantization.h"
 
 namespace mxflow::importer {
 namespace {
@@ -48,7 +50,7 @@ Value* attend(NodeContext& node, const Sized& queries, const Sized& keys, const 
   }
   if (node.flag("unidirectional")) scores = add_bias(node, scores, causal_bias(node, scores, sizes.list(past_length)));
   scores.value = node.add(dfp::Softmax{}, {scores.value});
-  return node.cast(merge_heads(node, weighted_values(node, scores, values)), node.input(0)->type().element);
+  return merge_heads(node, weighted_values(node, scores, values));
 }
 
 // Cuts the last axis of x into the parts for the queries, the keys and the values.
@@ -81,17 +83,38 @@ std::array<Size, 3> projection_widths(NodeContext& node) {
   return {given[0], given[1], given[2]};
 }
 
-void import_attention(NodeContext& node) {
+void refuse_extensions(NodeContext& node) {
   if (node.flag("do_rotary")) unsupported("do_rotary is not implemented");
-  node.find<int64_t>("rotary_embedding_dim");  // It counts only with do_rotary.
-  if (node.flag("past_present_share_buffer") || node.optional_input(6) != nullptr) {
-    unsupported("a buffer that past and present share is not implemented");
+  if (node.flag("past_present_share_buffer")) unsupported("a buffer that past and present share is not implemented");
+}
+
+// Attends over the queries, keys and values that one input gave. The outputs have the type `result`.
+void attend_to_self(NodeContext& node, const std::array<Sized, 3>& projections, Value* past, Value* mask, Value* bias,
+                    ElementType result) {
+  const Sizes sizes(node);
+  const int64_t heads = require_heads(node, "num_heads");
+  const auto& [q, k, v] = projections;
+  if (past != nullptr)
+    past = sizes.require(node.cast(past, q.value->type().element), "past", {2, {}, {}, {}, {}}).value;
+  const auto half = [&](int64_t index) { return past != nullptr ? node.gather(past, node.index(index)) : nullptr; };
+  const Sized keys = after_past(node, half(0), "each half of past", split_heads(node, k, "K", heads));
+  const Sized values = after_past(node, half(1), "each half of past", split_heads(node, v, "V", heads));
+  Value* y = attend(node, split_heads(node, q, "Q", heads), keys, values, sizes.difference(keys[2], q[1]), mask, bias);
+  node.set_output(0, node.cast(y, result));
+  if (node.wants_output(1)) {
+    Value* present = node.concat({node.unsqueeze(keys.value, {0}), node.unsqueeze(values.value, {0})});
+    node.set_output(1, node.cast(present, result));
   }
+}
+
+void import_attention(NodeContext& node) {
+  refuse_extensions(node);
+  node.find<int64_t>("rotary_embedding_dim");  // It counts only with do_rotary.
+  if (node.optional_input(6) != nullptr) unsupported("a buffer that past and present share is not implemented");
   const Sizes sizes(node);
   Value* bias = node.optional_input(2);
   Value* past = node.optional_input(4);
   const ElementType type = common_float_type({node.input(0), node.input(1), bias, past, node.optional_input(5)});
-  const int64_t heads = require_heads(node, "num_heads");
 
   // Three products spare the copies that cutting one result would take.
   const std::array<Size, 3> widths = projection_widths(node);
@@ -99,22 +122,34 @@ void import_attention(NodeContext& node) {
   const auto weights = cut(node, sizes.require(node.input(1), "weights", {{}, total(sizes, widths)}).value, widths);
   std::array<Value*, 3> biases{};
   if (bias != nullptr) biases = cut(node, sizes.require(bias, "bias", total(sizes, widths)).value, widths);
-  const auto project = [&](size_t index, std::string_view role) {
+  const auto project = [&](size_t index) {
     Value* product = node.matmul(x.value, node.cast(weights[index], type));
     if (bias != nullptr) product = node.plus(product, node.cast(biases[index], type));
-    return split_heads(node, {product, {x[0], x[1], widths[index]}}, role, heads);
+    return Sized{product, {x[0], x[1], widths[index]}};
   };
+  attend_to_self(node, {project(0), project(1), project(2)}, past, node.optional_input(3), node.optional_input(5),
+                 node.input(0)->type().element);
+}
 
-  if (past != nullptr) past = sizes.require(node.cast(past, type), "past", {2, {}, {}, {}, {}}).value;
-  const auto half = [&](int64_t index) { return past != nullptr ? node.gather(past, node.index(index)) : nullptr; };
-  const Sized keys = after_past(node, half(0), "each half of past", project(1, "K"));
-  const Sized values = after_past(node, half(1), "each half of past", project(2, "V"));
-  node.set_output(0, attend(node, project(0, "Q"), keys, values, sizes.difference(keys[2], x[1]),
-                            node.optional_input(3), node.optional_input(5)));
-  if (node.wants_output(1)) {
-    Value* present = node.concat({node.unsqueeze(keys.value, {0}), node.unsqueeze(values.value, {0})});
-    node.set_output(1, node.cast(present, node.input(0)->type().element));
-  }
+// Only the projection is in integers.
+void import_quantized_attention(NodeContext& node) {
+  refuse_extensions(node);
+  const Sizes sizes(node);
+  Value* past = node.optional_input(8);
+  const ElementType type = common_float_type({node.input(2), node.input(3), node.input(4), past});
+  const Sized x = sizes.require_rank(node.input(0), "the input", 3);
+  const Sized weights = sizes.require_rank(node.input(1), "weights", 2);
+  const Size width = sizes.quotient(weights[1], 3, "the weights' width");
+  Value* bias = sizes.require(node.cast(node.input(2), type), "bias", sizes.product(width, 3)).value;
+  Value* zero_point = node.optional_input(6);
+  if (zero_point != nullptr) zero_point = as_scalar(node, zero_point, "the input's zero point");
+  Value* product = real_product(node, {x.value, as_scalar(node, node.input(3), "the input's scale"), zero_point},
+                                {weights.value, node.input(4), node.optional_input(7)});
+  product = sizes.reshape(node.plus(product, bias), {x[0], x[1], weights[1]});
+  const auto parts = cut(node, product, {width, width, width});
+  const auto part = [&](size_t index) { return Sized{parts[index], {x[0], x[1], width}}; };
+  attend_to_self(node, {part(0), part(1), part(2)}, past, node.optional_input(5), nullptr,
+                 node.input(2)->type().element);
 }
 
 void import_multi_head_attention(NodeContext& node) {
@@ -162,8 +197,9 @@ void import_multi_head_attention(NodeContext& node) {
 
   const Sized keys = after_past(node, widen(past_keys), "past_key", k);
   const Sized values = after_past(node, widen(past_values), "past_value", v);
-  node.set_output(0, attend(node, split_heads(node, q, "query", heads), keys, values, sizes.difference(keys[2], k[2]),
-                            node.optional_input(4), node.optional_input(5)));
+  Value* y = attend(node, split_heads(node, q, "query", heads), keys, values, sizes.difference(keys[2], k[2]),
+                    node.optional_input(4), node.optional_input(5));
+  node.set_output(0, node.cast(y, node.input(0)->type().element));
   node.set_output(1, node.cast(keys.value, node.input(0)->type().element));
   node.set_output(2, node.cast(values.value, node.input(0)->type().element));
 }
@@ -174,9 +210,12 @@ OnnxOperators microsoft_attention_operators() {
   return {
       {"com.microsoft.Attention", import_attention, 1,
        "`do_rotary`, a shared buffer for past and present, and masks of rank 4 or of 3 * batch + 2 lengths"},
+      {"com.microsoft.GroupQueryAttention", import_group_query_attention, 1,
+       "`position_ids`, the inputs after `head_sink`, the output `qk`, `causal` = 0, and quantised or sliding caches"},
       {"com.microsoft.MultiHeadAttention", import_multi_head_attention, 1,
        "Packed inputs, a shared buffer for past and present, the output `qk`, masks of 3 * batch + 2 lengths, and "
        "`unidirectional` with more or fewer keys than queries"},
+      {"com.microsoft.QAttention", import_quantized_attention, 1, "What com.microsoft.Attention refuses"},
   };
 }
 

@@ -16,6 +16,9 @@ struct Quantized {
 // The float32 x as uint8, with the one scale and zero point that span its elements and 0.
 Quantized quantize_dynamically(NodeContext& node, Value* x);
 
+// The matrix product of the numbers that a and b stand for, as float32. Neither may be a vector.
+Value* real_product(NodeContext& node, const Quantized& a, const Quantized& b);
+
 // The parts of the family that have files of their own.
 void import_matmul_nbits(NodeContext& node);
 OnnxOperators integer_product_operators();

@@ -9,14 +9,12 @@ namespace {
 class Rotation {
  public:
   // `head_size` serves where the attributes do not tell the heads of an input of rank 3.
-  Rotation(NodeContext& node, Size head_size)
-      : node_(&node),
-        sizes_(node),
-        interleaved_(node.flag("interleaved")),
-        rotated_(node.integer("rotary_embedding_dim", 0)) {
+  Rotation(NodeContext& node, Size head_size) : node_(&node), sizes_(node), interleaved_(node.flag("interleaved")) {
+    const int64_t rotated = node.integer("rotary_embedding_dim", 0);
+    is_partial_ = rotated > 0;
     const int64_t heads = node.integer("num_heads", 0);
-    if (heads < 0 || rotated_ < 0) invalid("num_heads and rotary_embedding_dim must not be negative");
-    const bool has_head_size = !head_size.is_any() && rotated_ == 0;
+    if (heads < 0 || rotated < 0) invalid("num_heads and rotary_embedding_dim must not be negative");
+    const bool has_head_size = !head_size.is_any() && rotated == 0;
     Value* x = node.input(0);
     is_packed_ = (x->type().has_rank() || heads > 0 || has_head_size) && NodeContext::rank_of(x) == 3;
     given_ = x_ = sizes_.require_rank(x, "the input", is_packed_ ? 3 : 4);
@@ -26,11 +24,15 @@ class Rotation {
       x_.sizes = {given_[0], given_[1], count, sizes_.quotient(given_[2], count, "the hidden size")};
       x_.value = sizes_.reshape(given_.value, x_.sizes);
     }
-    if (x_[3].dim.is_number() && rotated_ > x_[3].dim.number()) {
-      invalid("rotary_embedding_dim is {}, but the head size is only {}", rotated_, x_[3].dim.number());
+    if (x_[3].dim.is_number() && rotated > x_[3].dim.number()) {
+      invalid("rotary_embedding_dim is {}, but the head size is only {}", rotated, x_[3].dim.number());
     }
-    pairs_ = sizes_.quotient(rotated_ > 0 ? rotated_ : x_[3], 2, "the rotated size");
+    pairs_ = sizes_.quotient(rotated > 0 ? rotated : x_[3], 2, "the rotated size");
   }
+
+  // For an x that has its heads already.
+  Rotation(NodeContext& node, const Sized& x, Size pairs, bool interleaved)
+      : node_(&node), sizes_(node), interleaved_(interleaved), given_(x), x_(x), pairs_(pairs) {}
 
   Size length() const { return x_[is_packed_ ? 1 : 2]; }
 
@@ -49,7 +51,7 @@ class Rotation {
       Value* pairs = node_->concat({node_->unsqueeze(parts[0], {4}), node_->unsqueeze(parts[1], {4})}, 4);
       parts = {sizes_.reshape(pairs, {x_[0], x_[1], x_[2], end})};
     }
-    if (rotated_ > 0) parts.push_back(part(x, end, x_[3]));
+    if (is_partial_) parts.push_back(part(x, end, x_[3]));
     return node_->cast(sizes_.reshape(node_->concat(parts, 3), given_.sizes), x_.value->type().element);
   }
 
@@ -77,8 +79,8 @@ class Rotation {
   NodeContext* node_;
   Sizes sizes_;
   bool interleaved_;
-  int64_t rotated_;  // How many of a head's elements turn, or 0 for all.
-  bool is_packed_;
+  bool is_partial_ = true;  // Whether a head may have elements that do not turn.
+  bool is_packed_ = false;
   Sized given_;
   Sized x_;  // Of rank 4.
   Size pairs_;
@@ -103,6 +105,11 @@ void import_microsoft_rotary_embedding(NodeContext& node) {
 }
 
 }  // namespace
+
+Value* rotate(NodeContext& node, const Sized& x, Value* cosines, Value* sines, Value* positions, bool interleaved) {
+  const Size pairs = Sizes(node).require_rank(cosines, "cos_cache", 2)[1];
+  return Rotation(node, x, pairs, interleaved).apply(cosines, sines, positions);
+}
 
 OnnxOperators rotary_embedding_operators() {
   return {

@@ -170,6 +170,17 @@ TEST(ImportAttention, MicrosoftAttention) {
   });
 }
 
+// The input stands for 1 and 2, and the weights for log 3 / 2, 1 and 4. So the second step's scores differ by log 3.
+TEST(ImportAttention, MicrosoftQuantizedAttention) {
+  const char* op = "com.microsoft.QAttention";
+  Texts inputs{"uint8[1,2,1] 12 14", "int8[1,3] 2 -1 4", "[3] 0 0 1", "[] 0.5", "[3] 0.54930614 1 1", "",
+               "uint8[] 10",         "int8[3] 1 -2 0"};
+  check({{17, op, "num_heads=1 unidirectional=1", inputs, {"[1,2,1] 5 8"}}});
+  inputs[5] = "int32[1] 1";
+  check({{17, op, "num_heads=1", inputs, {"[1,2,1] 5 5"}}});
+  expect_refusal({17, op, "num_heads=1 do_rotary=1", inputs, {"y"}}, "do_rotary", ErrorKind::kUnsupported);
+}
+
 TEST(ImportAttention, MicrosoftMultiHeadAttention) {
   check({
       {17,

@@ -83,5 +83,28 @@ TEST(ImportLayerNormalization, Embed) {
   EXPECT_TRUE(fails_as(ErrorKind::kInvalid, "an id is negative", [&] { build(negative, Form::kFixed).run(given); }));
 }
 
+// The sums are 1 7 and 8 7, gamma is 2 3, and beta is 10 20.
+TEST(ImportLayerNormalization, QuantizedEmbed) {
+  const Texts inputs{"int32[1,2] 1 0",
+                     "int32[1,2] 0 1",
+                     "uint8[2,2] 18 2 4 6",
+                     "uint8[2,2] 1 6 1 1",
+                     "uint8[2,2] 3 3 3 4",
+                     "uint8[2] 8 10",
+                     "uint8[2] 6 7",
+                     "int32[1,2] 1 0",
+                     "[] 0.5",
+                     "[] 1",
+                     "[] 7",
+                     "[] 0.5",
+                     "[] 10",
+                     "uint8[] 2",
+                     "uint8[] 1",
+                     "uint8[] 3",
+                     "uint8[] 4",
+                     "uint8[] 5"};
+  check({{13, "com.microsoft.QEmbedLayerNormalization", "", inputs, {"[1,2,2] 8 23 12 17", "int32[1] 1"}}});
+}
+
 }  // namespace
 }  // namespace mxflow::test
