@@ -1,10 +1,12 @@
 // Building branches and loops over tensors, sequences and optionals.
 #include "compiler/importer/control_flow.h"
 
+#include "compiler/importer/node_context.h"
 #include "compiler/importer/sequence.h"
 #include "compiler/ir/branches.h"
 #include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/ops/control.h"
+#include "dfp-format/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {
@@ -15,18 +17,25 @@ using ir::Builder;
 using ir::Value;
 using Regions = std::vector<std::unique_ptr<ir::Region>>;
 
+// Whether the item is an optional tensor that surely has no element.
+bool is_stand_in(const Item& item) {
+  return item.tensor != nullptr && item.is_present != nullptr && ir::known_numbers(*item.is_present) == Ints{0};
+}
+
 // How an item passes into or out of a region, as one to three tensors.
 struct Form {
   ElementType element;
   std::optional<TensorType> type;  // Of the tensor, or as Sequence::tensor_type.
   bool is_sequence;
   bool is_optional;
+  bool is_absent;  // It has held only stand-ins, whose rank means nothing.
 
   explicit Form(const Item& item)
       : element(item.sequence ? item.sequence->element() : item.tensor->type().element),
         type(item.sequence ? item.sequence->tensor_type() : item.tensor->type()),
         is_sequence(item.sequence != nullptr),
-        is_optional(item.is_present != nullptr) {}
+        is_optional(item.is_present != nullptr),
+        is_absent(is_stand_in(item)) {}
 
   bool operator==(const Form&) const = default;
 
@@ -40,7 +49,13 @@ struct Form {
     if (other.element != element || other.is_sequence != is_sequence) {
       invalid("one value cannot be both {} and {}", describe(), other.describe());
     }
-    type = importer::join(type, other.type);
+    if (is_absent == other.is_absent) {
+      type = importer::join(type, other.type);
+    } else {
+      if (is_absent) type = other.type;
+      if (type->has_rank()) type->shape = dfp::Dims(type->rank());
+      is_absent = false;
+    }
     is_optional |= other.is_optional;
   }
 
@@ -48,6 +63,8 @@ struct Form {
     if (is_sequence) {
       const Sequence::Packed packed = item.sequence->pack(builder);
       parts.append({packed.elements, packed.layouts});
+    } else if (is_stand_in(item) && !is_absent && type->has_rank()) {
+      parts.push_back(builder.expand(builder.scalar(element, 0), builder.ints(Ints(type->rank(), 0))));
     } else {
       parts.push_back(item.tensor);
     }
@@ -99,6 +116,30 @@ void add_results(ir::Region& region, const ir::Values& results) {
   for (Value* result : results) region.add_result(result);
 }
 
+// Throws the message of a check in the region that surely fails.
+void refuse_if_doomed(ir::Region& region) {
+  for (const ir::Node& node : region.nodes()) {
+    const auto* check = node.as<dfp::Require>();
+    if (check != nullptr && node.input(0)->type().shape == dfp::Dims() &&
+        ir::known_numbers(*node.input(1)) == Ints{0}) {
+      invalid("{}: {}", node.describe(), check->message);
+    }
+  }
+}
+
+// What follows a check that fails has made-up types, which must neither reach the results nor be refused.
+Items build_branch(Builder builder, Branch branch) {
+  Items results;
+  try {
+    results = branch(builder);
+  } catch (const Error&) {
+    refuse_if_doomed(builder.region());
+    throw;
+  }
+  refuse_if_doomed(builder.region());
+  return results;
+}
+
 Regions make_regions(size_t count) {
   Regions regions;
   while (regions.size() < count) regions.push_back(std::make_unique<ir::Region>());
@@ -117,8 +158,8 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   std::array<Items, 2> results;
   Forms forms;
   for (const size_t side : {0, 1}) {
-    Builder inner = builder.in(*regions[side]);
-    ir::work_on_branch(*regions[side], [&] { results[side] = branches[side](inner); });
+    ir::work_on_branch(*regions[side],
+                       [&] { results[side] = build_branch(builder.in(*regions[side]), branches[side]); });
     if (results[side].empty()) continue;
     if (forms.empty()) forms = Forms(results[side].begin(), results[side].end());
     widen(forms, results[side]);
@@ -177,6 +218,16 @@ ir::Values tensors_in(std::span<const Item> items) {
     tensors.push_back(item.tensor);
   }
   return tensors;
+}
+
+Value* move_axis(Builder& builder, Value* x, int64_t from, int64_t to) {
+  if (from == to) return x;
+  const int64_t rank = NodeContext::rank_of(x);
+  from = dfp::normalize_axis(from, rank);
+  Ints order = dfp::first_axes(rank);
+  order.erase(order.begin() + from);
+  order.insert(order.begin() + dfp::normalize_axis(to, rank), from);
+  return builder.transpose(x, order);
 }
 
 }  // namespace mxflow::importer

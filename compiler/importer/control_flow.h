@@ -34,4 +34,7 @@ LoopResults build_loop(ir::Builder& builder, ir::Value* limit, ir::Value* condit
 // For a body's results. Throws unless all are plain tensors.
 ir::Values tensors_in(std::span<const Item> items);
 
+// Moves an axis to or from the front, where loops and sequences count. Unless both are 0, it needs the rank.
+ir::Value* move_axis(ir::Builder& builder, ir::Value* x, int64_t from, int64_t to);
+
 }  // namespace mxflow::importer

@@ -22,7 +22,7 @@ Item empty_item(ir::Builder builder, const onnx::TypeProto& type) {
   const onnx::TypeProto& inner = is_sequence ? type.sequence_type().elem_type() : type;
   if (!inner.has_tensor_type()) unsupported("only tensors and sequences of tensors are supported as types");
   const ElementType element = element_type(inner.tensor_type().elem_type());
-  if (is_sequence) return {.sequence = Sequence::of(element, {})};
+  if (is_sequence) return {.sequence = Sequence::empty(element)};
   const int rank = std::max(inner.tensor_type().shape().dim_size(), 1);
   return {builder.constant(Tensor(element, Ints(rank, 0)))};
 }
@@ -160,12 +160,6 @@ Items GraphReader::call_function(const onnx::NodeProto& node, const Function& fu
   body.call_ = &call;
   check_opset(function.opset);
   if (function.opset) body.opset_ = function.opset;
-  for (const Attribute& given : call.attributes) {
-    const auto is_named = [&](const onnx::AttributeProto& fallback) { return fallback.name() == given.name; };
-    if (!llvm::is_contained(proto.attribute(), given.name) && llvm::none_of(function.defaults, is_named)) {
-      invalid("the function has no attribute {}", quote(given.name));
-    }
-  }
   for (int index = 0; index < proto.input_size(); ++index) {
     body.define(proto.input(index), index < node.input_size() ? inputs[index] : Item());
   }

@@ -160,22 +160,24 @@ class PortReader {
 
   // The nodes in front of the cut tell the type best. But a model is often cut because they are not supported.
   InputType type_at_cut(const std::string& name) {
+    ir::Graph front;
+    std::optional<GraphReader> reader;
     try {
       const Needs needs = find_needs(proto_.node(), name);
       require_supported(needs, model_.functions());
       Names inputs;
       llvm::copy_if(own_inputs_, std::back_inserter(inputs),
                     [&](const auto& own) { return needs.names.contains(own); });
-      ir::Graph front;
-      InputType found{tensor_named(read_nodes(front, inputs, needs, {}), name)->type()};
-      for (const dfp::Dim dim : found.type.shape.value_or(dfp::Dims())) {
-        found.names.push_back(dim.is_symbol() ? front.symbols[dim.symbol_id()] : "");
-      }
-      return found;
+      reader.emplace(read_nodes(front, inputs, needs, {}));
     } catch (const Error& error) {
       if (error.kind() != ErrorKind::kUnsupported) throw;
       return find_declared(name).value_or(InputType());
     }
+    InputType found{tensor_named(*reader, name)->type()};
+    for (const dfp::Dim dim : found.type.shape.value_or(dfp::Dims())) {
+      found.names.push_back(dim.is_symbol() ? front.symbols[dim.symbol_id()] : "");
+    }
+    return found;
   }
 
   ModelReader& model_;

@@ -19,12 +19,16 @@ class Sequence {
   };
   static constexpr int64_t kLayoutWidth = 2 + dfp::kMaxRank;
 
-  static Ptr of(ElementType element, ir::Values tensors);
+  static Ptr empty(ElementType element);
+  static Ptr of(const ir::Builder& builder, ElementType element, ir::Values tensors);
+  // The tensors along the first axis of `stack`.
+  static Ptr unstack(ir::Builder& builder, ir::Value* stack);
   // `type` is as `tensor_type` gives it.
   static Ptr of(Packed packed, std::optional<dfp::TensorType> type);
 
   ElementType element() const { return element_; }
-  // The element type and perhaps the rank that all its tensors have. Nothing if it surely has none.
+  // The element type and perhaps the rank and the numeric sizes that all its tensors have. Nothing if it surely has
+  // none.
   const std::optional<dfp::TensorType>& tensor_type() const { return type_; }
   // Null if it is packed.
   const ir::Values* tensors() const { return packed_ ? nullptr : &tensors_; }
@@ -33,6 +37,8 @@ class Sequence {
   // An int64 scalar.
   ir::Value* length(ir::Builder& builder) const;
   ir::Value* at(ir::Builder& builder, ir::Value* position) const;
+  // All tensors as one, along a new first axis or along their own. It takes linear time, and needs a packed sequence.
+  ir::Value* join_in_front(ir::Builder& builder, bool new_axis) const;
   Ptr insert(ir::Builder& builder, ir::Value* tensor, ir::Value* position) const;
   Ptr append(ir::Builder& builder, ir::Value* tensor) const;
   Ptr erase(ir::Builder& builder, ir::Value* position) const;
@@ -40,11 +46,15 @@ class Sequence {
  private:
   // The position from 0, if the sequence is a list and the position is known. It may equal the length `or_end`.
   std::optional<size_t> known_position(const ir::Value* position, bool or_end) const;
+  // The sizes in a row of the layouts, as a list whose numbers show where the type has them.
+  ir::Value* sizes_in(ir::Builder& builder, ir::Value* layout) const;
 
   ElementType element_ = ElementType::kFloat32;
   std::optional<dfp::TensorType> type_;
   ir::Values tensors_;
+  ir::Region* home_ = nullptr;  // Where the list was made.
   std::optional<Packed> packed_;
+  ir::Value* stack_ = nullptr;  // Of a packed sequence that was made from one.
 };
 
 // What holds for the tensors of two sequences together.

@@ -1,4 +1,4 @@
-// Rules of convolution, its transpose, and the matrix product.
+// Rules of convolution, its transpose, the matrix product and the determinant.
 #include "dfp-format/ops/linear.h"
 
 #include <algorithm>
@@ -185,8 +185,21 @@ double MatMul::flops(const Operands& operands, const Types& results) const {
   return 2 * static_cast<double>(operands.type(0).dim(-1).number()) * static_cast<double>(results[0].element_count());
 }
 
+Types Determinant::infer(const Operands& operands) const {
+  operands.require_float(0);
+  const TensorType& x = operands.type(0);
+  if (!x.has_rank()) return {{x.element}};
+  if (x.rank() < 2 || conflict(x.dim(-1), x.dim(-2))) invalid("needs square matrices, not {}", to_string(x));
+  return {{x.element, Dims(x.shape->begin(), x.shape->end() - 2)}};
+}
+
+double Determinant::flops(const Operands& operands, const Types& /*results*/) const {
+  const TensorType& x = operands.type(0);
+  return 2 * static_cast<double>(x.element_count()) * static_cast<double>(x.dim(-1).number()) / 3;
+}
+
 std::vector<OpInfo> linear_ops() {
-  return {describe<Conv>(), describe<ConvTranspose>(), describe<Col2Im>(), describe<MatMul>()};
+  return {describe<Conv>(), describe<ConvTranspose>(), describe<Col2Im>(), describe<MatMul>(), describe<Determinant>()};
 }
 
 }  // namespace mxflow::dfp

@@ -1,4 +1,4 @@
-// Convolution, its transpose, and the matrix product.
+// Convolution, its transpose, the matrix product and the determinant.
 #pragma once
 
 #include "dfp-format/ops/window.h"
@@ -63,6 +63,13 @@ struct Col2Im {
 // (a, b), of one numeric type, as numpy.matmul: leading axes broadcast, and either operand may be a vector.
 struct MatMul {
   static constexpr Signature kSignature{.name = "matmul", .required = 2, .most = 2};
+  Types infer(const Operands& operands) const;
+  double flops(const Operands& operands, const Types& results) const;
+};
+
+// (x [batch..., n, n]) -> [batch...], of a floating type. The determinant of an empty matrix is 1.
+struct Determinant {
+  static constexpr Signature kSignature{.name = "determinant"};
   Types infer(const Operands& operands) const;
   double flops(const Operands& operands, const Types& results) const;
 };

@@ -2,16 +2,9 @@
 #include "dfp-format/ops/ordering.h"
 
 #include "dfp-format/ops/families.h"
+#include "dfp-format/ops/operand_checks.h"
 
 namespace mxflow::dfp {
-namespace {
-
-Dim single_integer(const Operands& operands, size_t index, std::string_view role) {
-  operands.require_single(index, role);
-  return operands.dims(index, role).value_or(Dims(1)).front();
-}
-
-}  // namespace
 
 Types TopIndices::infer(const Operands& operands) const {
   operands.require_number(0);

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "dfp-format/ops/families.h"
+#include "dfp-format/ops/operand_checks.h"
 
 namespace mxflow::dfp {
 namespace {
@@ -14,9 +15,7 @@ void match(const Operands& operands, size_t index, std::string_view role, std::i
   const TensorType& type = operands.type(index);
   Dims expected;
   for (const Dim* size : sizes) expected.push_back(*size);
-  if (!compatible(type, {type.element, expected})) {
-    invalid("the shape of {} must be {}, not that of {}", role, to_string(expected), to_string(type));
-  }
+  require_shape(type, expected, role);
   int64_t axis = 0;
   for (Dim* size : sizes) *size = merge(*size, type.dim(axis++));
 }

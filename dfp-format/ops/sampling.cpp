@@ -5,17 +5,12 @@
 #include <cmath>
 
 #include "dfp-format/ops/families.h"
+#include "dfp-format/ops/operand_checks.h"
 
 namespace mxflow::dfp {
 namespace {
 
 constexpr int64_t kMostSamples = 1 << 12;
-
-void require_shape(const TensorType& type, const Dims& shape, std::string_view role) {
-  if (!compatible(type, {type.element, shape})) {
-    invalid("{} must have the shape {}, not {}", role, to_string(shape), to_string(*type.shape));
-  }
-}
 
 Types infer_regions(const Operands& operands, int64_t height, int64_t width) {
   operands.require_float(0);

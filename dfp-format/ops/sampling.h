@@ -12,13 +12,13 @@ enum class Interpolation { kLinear, kNearest, kCubic };
 constexpr auto names_of(Interpolation) { return std::array{"linear", "nearest", "cubic"}; }
 
 // What a pixel outside the image holds: 0, the nearest one inside, or the image mirrored again and again. The mirrors
-// stand on the outermost centres with Coordinates::kCenters, and otherwise on the edges.
+// stand on the outermost centres with GridCoordinates::kCenters, and otherwise on the edges.
 enum class Outside { kZeros, kBorder, kReflection };
 constexpr auto names_of(Outside) { return std::array{"zeros", "border", "reflection"}; }
 
 // Whether -1 and 1 are the image's edges or the centres of its outermost pixels, or a coordinate is a position.
-enum class Coordinates { kEdges, kCenters, kPixels };
-constexpr auto names_of(Coordinates) { return std::array{"edges", "centers", "pixels"}; }
+enum class GridCoordinates { kEdges, kCenters, kPixels };
+constexpr auto names_of(GridCoordinates) { return std::array{"edges", "centers", "pixels"}; }
 
 // (x [batch, spatial..., channels], grid [batch, any..., spatial axes]) -> [batch, any..., channels]: x interpolated at
 // each point of the grid, whose first coordinate is for the last spatial axis. x has any type, and the result is
@@ -28,7 +28,7 @@ struct GridSample {
   static constexpr Signature kSignature{.name = "grid_sample", .required = 2, .most = 2};
   Interpolation interpolation = Interpolation::kLinear;
   Outside outside = Outside::kZeros;
-  Coordinates coordinates = Coordinates::kEdges;
+  GridCoordinates coordinates = GridCoordinates::kEdges;
 
   void fields(Fields& field) {
     field("interpolation", interpolation);

@@ -1,20 +1,12 @@
-// Rules of the Fourier transform and the determinant.
+// Rules of the Fourier transform.
 #include "dfp-format/ops/signal.h"
 
 #include <cmath>
 
 #include "dfp-format/ops/families.h"
+#include "dfp-format/ops/operand_checks.h"
 
 namespace mxflow::dfp {
-namespace {
-
-Dim single_integer(const Operands& operands, size_t index, std::string_view role) {
-  operands.require_single(index, role);
-  const std::optional<Dims> list = operands.dims(index, role);
-  return list ? list->front() : Dim();
-}
-
-}  // namespace
 
 std::optional<int64_t> Dft::axis(const Operands& operands) {
   const TensorType& x = operands.type(0);
@@ -63,19 +55,6 @@ double Dft::flops(const Operands& operands, const Types& results) const {
   return 5 * n * std::log2(n) * static_cast<double>(lines);
 }
 
-Types Determinant::infer(const Operands& operands) const {
-  operands.require_float(0);
-  const TensorType& x = operands.type(0);
-  if (!x.has_rank()) return {{x.element}};
-  if (x.rank() < 2 || conflict(x.dim(-1), x.dim(-2))) invalid("needs square matrices, not {}", to_string(x));
-  return {{x.element, Dims(x.shape->begin(), x.shape->end() - 2)}};
-}
-
-double Determinant::flops(const Operands& operands, const Types& /*results*/) const {
-  const TensorType& x = operands.type(0);
-  return 2 * static_cast<double>(x.element_count()) * static_cast<double>(x.dim(-1).number()) / 3;
-}
-
-std::vector<OpInfo> signal_ops() { return {describe<Dft>(), describe<Determinant>()}; }
+std::vector<OpInfo> signal_ops() { return {describe<Dft>()}; }
 
 }  // namespace mxflow::dfp

@@ -1,4 +1,4 @@
-// The Fourier transform and the determinant.
+// The Fourier transform.
 #pragma once
 
 #include "dfp-format/op.h"
@@ -26,13 +26,6 @@ struct Dft {
   static std::optional<int64_t> axis(const Operands& operands);
   // n, as far as it is known.
   Dim length(const Operands& operands) const;
-};
-
-// (x [batch..., n, n]) -> [batch...], of a floating type. The determinant of an empty matrix is 1.
-struct Determinant {
-  static constexpr Signature kSignature{.name = "determinant"};
-  Types infer(const Operands& operands) const;
-  double flops(const Operands& operands, const Types& results) const;
 };
 
 }  // namespace mxflow::dfp

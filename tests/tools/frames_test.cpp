@@ -71,6 +71,15 @@ TEST_F(Feedback, SeveralStatesChangeAtOnce) {
   EXPECT_TRUE(holds("out/output_1.npy", {512}));
 }
 
+TEST_F(Feedback, AFailureNamesAStateWhoseSizeWasAssumed) {
+  compile("rows", R"(graph (%x: float32[1,?], %past: float32[?,?]) -> ("present") {
+  %present = concat(%past, %x) {axis = 0}
+  yield %present
+})");
+  save("row.npy", floats({1, 2}, {1, 2}));
+  refuse("mxrun rows.dfp --input x=row.npy --feedback present=past", "so try --input-shape 'past=SIZE,SIZE,...'");
+}
+
 TEST_F(Feedback, ACacheGrowsFromAShapeThatMustBeGiven) {
   compile("append", kAppend);
   save("in/a.npy", floats({1, 2}, {1, 2}));

@@ -128,7 +128,8 @@ void Benchmark::warm_up(int64_t frames) {
   ProgressBar progress("warming up", total);
   side_by_side(streams, [&](int index, const std::atomic<bool>& failed) {
     for (int64_t frame = index; frame < total && !failed; frame += streams) {
-      as_first_frame(inputs_, [&] { session_.stream(index).run(slots_[index].inputs, slots_[index].outputs); });
+      as_first_frame(inputs_, feedback_,
+                     [&] { session_.stream(index).run(slots_[index].inputs, slots_[index].outputs); });
       progress.advance();
     }
   });
@@ -215,7 +216,8 @@ FrameRun Benchmark::run_frame(int stream, int64_t frame, Slot& slot) {
     Stream& target = session_.stream(stream);
     target.seed(frame);
     run.start = Clock::now();
-    target.run(slot.inputs, slot.outputs);
+    const auto run_it = [&] { target.run(slot.inputs, slot.outputs); };
+    frame == 0 ? feedback_.hint_at_start(inputs_, run_it) : run_it();
     run.end = Clock::now();
   });
   if (frame == 0) feedback_.check_start(inputs_, slot.outputs);
@@ -223,12 +225,11 @@ FrameRun Benchmark::run_frame(int stream, int64_t frame, Slot& slot) {
   return run;
 }
 
-void as_first_frame(const Inputs& inputs, const std::function<void()>& body) {
-  if (inputs.file_names().empty()) {
-    body();
-  } else {
+void as_first_frame(const Inputs& inputs, const Feedback& feedback, const std::function<void()>& body) {
+  feedback.hint_at_start(inputs, [&] {
+    if (inputs.file_names().empty()) return body();
     with_context([&] { return "frame " + quote(inputs.file_names()[0]); }, body);
-  }
+  });
 }
 
 // getrusage would not do: its figure includes the peak of the parent that forked this process.

@@ -79,7 +79,7 @@ class Benchmark {
 };
 
 // Runs `body`. An error from it names the first file, if the inputs come from folders.
-void as_first_frame(const Inputs& inputs, const std::function<void()>& body);
+void as_first_frame(const Inputs& inputs, const Feedback& feedback, const std::function<void()>& body);
 
 // The most memory that the process has had resident, in MiB. Absent if /proc does not tell.
 std::optional<double> peak_memory_mb();

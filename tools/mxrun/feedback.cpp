@@ -88,4 +88,18 @@ void Feedback::check_start(const Inputs& inputs, const std::vector<Tensor>& outp
   }
 }
 
+void Feedback::hint_at_start(const Inputs& inputs, const std::function<void()>& body) const {
+  try {
+    body();
+  } catch (const Error& error) {
+    for (const Link& link : links_) {
+      if (error.kind() != ErrorKind::kInvalid || inputs.assumed_axes(link.input).empty()) continue;
+      const std::string& name = model_.inputs[link.input].name;
+      invalid("{}; the state {} started as zeros, with 1 for its open sizes, so try --input-shape {}", error.what(),
+              quote(name), quote(name + "=SIZE,SIZE,..."));
+    }
+    throw;
+  }
+}
+
 }  // namespace mxflow::tools

@@ -1,6 +1,7 @@
 // Feeding a frame's outputs to the next frame's inputs, for models with state.
 #pragma once
 
+#include <functional>
 #include <span>
 #include <string>
 #include <vector>
@@ -26,6 +27,10 @@ class Feedback {
   // Throws if the first frame's outputs show that a state's starting size was wrongly assumed: a cache that grows
   // would otherwise start with an entry of zeros, and every result would be off.
   void check_start(const Inputs& inputs, const std::vector<Tensor>& outputs) const;
+
+  // Calls `body`, which plans or runs the first frame. If that fails as invalid, the message also names a state whose
+  // starting size was assumed.
+  void hint_at_start(const Inputs& inputs, const std::function<void()>& body) const;
 
  private:
   struct Link {

@@ -61,7 +61,7 @@ Loaded load(const RunOptions& options) {
                             .threads = static_cast<int>(options.threads),
                             .streams = static_cast<int>(options.streams)});
   for (int index = 0; index < session.streams(); ++index) {
-    as_first_frame(inputs, [&] { session.stream(index).prepare(views_of(first)); });
+    as_first_frame(inputs, feedback, [&] { session.stream(index).prepare(views_of(first)); });
   }
   const double time = milliseconds(opening + (Clock::now() - start));
   return {std::move(feedback), std::move(inputs), std::move(session), time};

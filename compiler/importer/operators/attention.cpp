@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/importer/data_type.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/movement.h"
 
 namespace mxflow::importer {
@@ -110,8 +111,8 @@ void import_attention(NodeContext& node) {
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) invalid("qk_matmul_output_mode must be 0 to 3, not {}", shown);
   const ElementType given = node.input(0)->type().element;
-  const ElementType type = common_float_type({node.input(0), node.input(1), past_keys});
-  const ElementType value_type = common_float_type({node.input(2), past_values});
+  const ElementType type = working_type({node.input(0), node.input(1), past_keys});
+  const ElementType value_type = working_type({node.input(2), past_values});
   const auto as = [&](const Sized& x, ElementType to) { return Sized{node.cast(x.value, to), x.sizes}; };
 
   const Inputs inputs = read_inputs(node);

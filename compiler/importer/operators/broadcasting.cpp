@@ -24,11 +24,6 @@ bool cannot_grow(const dfp::TensorType& x, const dfp::TensorType& operand) {
   return is_sure;
 }
 
-// A difference, unlike a comparison, folds where the sizes are equal symbols.
-Value* are_equal(NodeContext& node, Value* sizes, Value* others) {
-  return node.equal(node.minus(sizes, others), node.index(0));
-}
-
 // Bools that are all true if `operand` broadcasts to x's shape.
 Value* fits_into(NodeContext& node, Value* operand, Value* x) {
   Value* sizes = node.shape(operand);
@@ -44,24 +39,13 @@ Value* fits_into(NodeContext& node, Value* operand, Value* x) {
 
 }  // namespace
 
-Value* with_shape(NodeContext& node, Value* x, Value* shape, std::string message) {
-  const auto counted = [&](Value* sizes) { return node.concat({node.shape(sizes), sizes}); };
-  Value* actual = counted(node.shape(x));
-  return provided(node, x, are_equal(node, actual, counted(shape)), std::move(message));
-}
-
 Value* broadcast_onto(NodeContext& node, Value* operand, Value* x) {
   if (cannot_grow(x->type(), operand->type())) return operand;
   return provided(node, operand, fits_into(node, operand, x), "an input does not broadcast to the first one's shape");
 }
 
 std::pair<Value*, Value*> without_broadcasting(NodeContext& node, Value* a, Value* b) {
-  if (!compatible(a->type(), {a->type().element, b->type().shape})) {
-    invalid("needs inputs of one shape, not {} and {}", to_string(a->type()), to_string(b->type()));
-  }
-  const auto& sizes = a->type().shape;
-  if (sizes && sizes == b->type().shape && std::ranges::none_of(*sizes, &dfp::Dim::is_unknown)) return {a, b};
-  return {a, with_shape(node, b, node.shape(a), "needs inputs of one shape")};
+  return {a, with_shape_of(node, b, a, "an input that may not broadcast")};
 }
 
 std::pair<Value*, Value*> paired_inputs(NodeContext& node) {

@@ -9,9 +9,6 @@
 
 namespace mxflow::importer {
 
-// x, which must have the sizes in the list `shape`.
-Value* with_shape(NodeContext& node, Value* x, Value* shape, std::string message);
-
 // `operand`, ready to be combined with x without changing x's shape.
 Value* broadcast_onto(NodeContext& node, Value* operand, Value* x);
 

@@ -27,4 +27,30 @@ Value* provided(ir::Builder& builder, Value* x, Value* condition, std::string me
   return builder.add(dfp::Require{std::move(message)}, {x, condition});
 }
 
+// A difference, unlike a comparison, folds where the sizes are equal symbols.
+Value* are_equal(NodeContext& node, Value* sizes, Value* others) {
+  return node.equal(node.minus(sizes, others), node.index(0));
+}
+
+Value* with_shape(NodeContext& node, Value* x, Value* shape, std::string message) {
+  const auto counted = [&](Value* sizes) { return node.concat({node.shape(sizes), sizes}); };
+  Value* actual = counted(node.shape(x));
+  return provided(node, x, are_equal(node, actual, counted(shape)), std::move(message));
+}
+
+Value* with_sizes(NodeContext& node, Value* x, llvm::ArrayRef<Value*> sizes, std::string_view role) {
+  Value* shape = node.concat(sizes);
+  return node.reshape_to(with_shape(node, x, shape, "the shape of " + std::string(role) + " is wrong"), shape);
+}
+
+Value* with_shape_of(NodeContext& node, Value* x, Value* model, std::string_view role) {
+  const dfp::TensorType expected{x->type().element, model->type().shape};
+  if (!compatible(x->type(), expected)) {
+    invalid("{} is {}, but must be {}", role, to_string(x->type()), to_string(expected));
+  }
+  const auto& sizes = expected.shape;
+  if (sizes && sizes == x->type().shape && std::ranges::none_of(*sizes, &dfp::Dim::is_unknown)) return x;
+  return with_sizes(node, x, node.shape(model), role);
+}
+
 }  // namespace mxflow::importer

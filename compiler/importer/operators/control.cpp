@@ -85,13 +85,6 @@ Value* common_size(Builder& builder, llvm::ArrayRef<Value*> tensors, const Ints&
   return common;
 }
 
-Value* move_first_axis(Builder& builder, Value* x, int64_t axis) {
-  if (axis == 0) return x;
-  Ints order = dfp::first_axes(NodeContext::rank_of(x));
-  std::rotate(order.begin(), order.begin() + 1, order.begin() + 1 + dfp::normalize_axis(axis, std::ssize(order)));
-  return builder.transpose(x, order);
-}
-
 struct Scan {
   Subgraph body;
   size_t states;
@@ -160,7 +153,7 @@ void import_scan(NodeContext& node) {
       stacked =
           node.add(dfp::Slice{}, {stacked, node.ints({-1}), node.ints({-ir::kToTheEnd}), nullptr, node.ints({-1})});
     }
-    stacked = move_first_axis(node, stacked, axes[index]);
+    stacked = move_axis(node, stacked, 0, axes[index]);
   }
   set_outputs(node, results.carried, results.stacked);
 }

@@ -2,7 +2,7 @@
 #include "compiler/importer/operators/convolution.h"
 
 #include "compiler/importer/operator_table.h"
-#include "compiler/importer/operators/expected_shape.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
@@ -23,7 +23,7 @@ void import_conv(NodeContext& node) { node.set_output(float_conv(node)); }
 
 void import_fused_conv(NodeContext& node) {
   Value* y = float_conv(node);
-  if (Value* z = node.optional_input(3)) y = node.plus(y, require_shape_of(node, z, y, "Z"));
+  if (Value* z = node.optional_input(3)) y = node.plus(y, with_shape_of(node, z, y, "Z"));
   FusedActivation activation{.name = node.find<std::string>("activation").value_or("")};
   const Floats parameters = node.find<Floats>("activation_params").value_or(Floats());
   if (parameters.size() > 2) invalid("activation_params has {} entries, but at most 2 are used", parameters.size());

@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/convolution.h"
-#include "compiler/importer/operators/expected_shape.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 #include "dfp-format/ops/linear.h"
@@ -55,8 +55,9 @@ RegularGrid regular_grid(NodeContext& node, const dfp::Window& window, Value* x,
 // [batch, offset groups * taps * depth, outputs...] to [batch * offset groups, outputs, taps, depth].
 Value* by_tap(NodeContext& node, Value* field, Value* batch, Value* groups, const RegularGrid& grid, int64_t depth) {
   Value* last = node.ints({depth});
-  field = require_sizes(node, field,
-                        {batch, node.times(node.times(groups, grid.tap_count), last), node.concat(grid.outputs)});
+  field =
+      with_sizes(node, field, {batch, node.times(node.times(groups, grid.tap_count), last), node.concat(grid.outputs)},
+                 "the offsets or the mask");
   field = node.reshape_to(field, {node.times(batch, groups), grid.tap_count, last, grid.output_count});
   return node.transpose(field, {0, 3, 1, 2});
 }
@@ -95,7 +96,7 @@ void import_deform_conv(NodeContext& node) {
   std::reverse(order.begin(), order.end());
   Value* offsets =
       node.gather(by_tap(node, widened(node.input(2)), batch, groups, grid, spatial_axes), node.ints(order), 3);
-  Value* samples = node.add(dfp::GridSample{.coordinates = dfp::Coordinates::kPixels},
+  Value* samples = node.add(dfp::GridSample{.coordinates = dfp::GridCoordinates::kPixels},
                             {image, node.plus(offsets, node.cast(grid.positions, x->type().element))});
   if (Value* mask = widened(node.optional_input(4)))
     samples = node.times(samples, by_tap(node, mask, batch, groups, grid, 1));

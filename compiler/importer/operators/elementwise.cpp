@@ -35,7 +35,7 @@ bool converts_exactly(const Value* x, ElementType type) {
   if (x->constant() == nullptr) return false;
   const std::vector<double> values = dfp::to_doubles(x->constant()->view());
   return std::ranges::all_of(values, [](double value) { return std::abs(value) < 0x1p53; }) &&
-         dfp::to_doubles(dfp::tensor_from_doubles(type, {std::ssize(values)}, values).view()) == values;
+         holds_exactly(type, values);
 }
 
 // The type in which a power is computed. Integers wrap around alike whether they have a sign or not.

@@ -3,6 +3,7 @@
 
 #include "compiler/importer/operators/attention.h"
 #include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/number_kinds.h"
 
 namespace mxflow::importer {
 namespace {
@@ -136,8 +137,8 @@ void import_group_query_attention(NodeContext& node) {
   if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
   const ElementType given = node.input(0)->type().element;
   const ElementType type =
-      common_float_type({node.input(0), node.optional_input(1), node.optional_input(2), past_keys, past_values,
-                         node.optional_input(7), node.optional_input(8), bias, node.optional_input(11)});
+      working_type({node.input(0), node.optional_input(1), node.optional_input(2), past_keys, past_values,
+                    node.optional_input(7), node.optional_input(8), bias, node.optional_input(11)});
   auto [queries, keys, values] = read_heads(node, type);
   Size past_length = 0;
   if (past_keys != nullptr) {

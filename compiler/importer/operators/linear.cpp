@@ -1,4 +1,4 @@
-// Importing matrix products.
+// Importing matrix products and the determinant.
 #include "compiler/importer/operators/linear.h"
 
 #include <algorithm>
@@ -6,23 +6,19 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
-#include "compiler/importer/operators/expected_shape.h"
 #include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/number_kinds.h"
+#include "dfp-format/ops/linear.h"
 
 namespace mxflow::importer {
 namespace {
 
 void import_matmul(NodeContext& node) { node.set_output(node.matmul(node.input(0), node.input(1))); }
 
-bool holds_exactly(ElementType type, double value) {
-  return dfp::to_doubles(dfp::tensor_from_doubles(type, {}, {&value, 1}).view())[0] == value;
-}
-
 // The type to compute in. An integer may not hold the factors, and a 16-bit float may overflow before they apply.
 ElementType gemm_type(ElementType type, float alpha, float beta) {
   if (dfp::is_float(type)) return dfp::size_of(type) == 2 && (alpha != 1 || beta != 1) ? ElementType::kFloat32 : type;
-  return holds_exactly(type, alpha) && holds_exactly(type, beta) ? type : ElementType::kFloat64;
+  return holds_exactly(type, {alpha, beta}) ? type : ElementType::kFloat64;
 }
 
 Value* scaled(NodeContext& node, Value* x, float factor) {
@@ -41,7 +37,7 @@ Value* gemm(NodeContext& node, Value* c, bool broadcasts) {
   Value* y = scaled(node, node.matmul(node.cast(a, type), node.cast(b, type)), alpha);
   // As in BLAS, a beta of 0 leaves C unread, so its NaNs do not spread.
   if (c != nullptr && beta != 0) {
-    c = broadcasts ? broadcast_onto(node, c, y) : require_shape_of(node, c, y, "C");
+    c = broadcasts ? broadcast_onto(node, c, y) : with_shape_of(node, c, y, "C");
     y = node.plus(y, scaled(node, node.cast(c, type), beta));
   }
   return node.cast(y, a->type().element);
@@ -85,6 +81,8 @@ void import_fused_matmul(NodeContext& node) {
   node.set_output(node.cast(y, a->type().element));
 }
 
+void import_det(NodeContext& node) { node.set_output(node.add(dfp::Determinant{}, {node.input(0)})); }
+
 }  // namespace
 
 Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed) {
@@ -98,6 +96,7 @@ Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed)
 
 OnnxOperators linear_operators() {
   return {
+      {"Det", import_det, 11},
       {"Gemm", import_gemm},
       {"MatMul", import_matmul},
       {"com.microsoft.FusedGemm", import_fused_gemm},

@@ -1,5 +1,6 @@
 // Importing linear attention, and the causal convolution that its layers put in front of it.
 #include "compiler/importer/operators/attention.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/linear.h"
 #include "dfp-format/ops/recurrent.h"
 
@@ -20,8 +21,8 @@ void import_linear_attention(NodeContext& node) {
   Value* decay = input_for_rule(node, 4, "decay", kRules[rule], rule == 0 || rule == 1);
   Value* rate = input_for_rule(node, 5, "beta", kRules[rule], rule == 0 || rule == 2);
   const ElementType given = node.input(0)->type().element;
-  const ElementType type = common_float_type({node.input(0), node.input(1), node.input(2), decay, rate});
-  if (past != nullptr) common_float_type({past});
+  const ElementType type = working_type({node.input(0), node.input(1), node.input(2), decay, rate});
+  if (past != nullptr) working_type({past});
   node.find<int64_t>("chunk_size");  // A hint that changes no result.
   const float scale = node.real("scale", 0);
 
@@ -73,7 +74,7 @@ void import_causal_conv_with_state(NodeContext& node) {
   Value* bias = node.optional_input(2);
   Value* past = node.optional_input(3);
   const ElementType given = node.input(0)->type().element;
-  const ElementType type = common_float_type({node.input(0), node.input(1), bias, past});
+  const ElementType type = working_type({node.input(0), node.input(1), bias, past});
   const Sized weights = sizes.require(node.cast(node.input(1), type), "weight", {{}, 1, {}});
   if (weights[2].dim == dfp::Dim(0)) invalid("the kernel is empty");
   const Sized x = sizes.require(node.input(0), "the input", {{}, weights[0], {}});

@@ -12,16 +12,6 @@ namespace {
 using enum dfp::BinaryFunction;
 using enum dfp::Comparison;
 
-Value* as_bool(Value* x) {
-  if (x->type().element != ElementType::kBool) invalid("needs a bool input, not {}", to_string(x->type()));
-  return x;
-}
-
-Value* as_integer(Value* x) {
-  if (!dfp::is_integer(x->type().element)) invalid("needs an integer input, not {}", to_string(x->type()));
-  return x;
-}
-
 void import_equal(NodeContext& node) {
   const auto [a, b] = paired_inputs(node);
   node.set_output(node.equal(a, b));

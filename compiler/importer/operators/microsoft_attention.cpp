@@ -1,6 +1,7 @@
 // Importing the attention operators that ONNX Runtime's transformer optimiser writes.
 #include "compiler/importer/operators/attention.h"
 #include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
 
 namespace mxflow::importer {
@@ -114,7 +115,7 @@ void import_attention(NodeContext& node) {
   const Sizes sizes(node);
   Value* bias = node.optional_input(2);
   Value* past = node.optional_input(4);
-  const ElementType type = common_float_type({node.input(0), node.input(1), bias, past, node.optional_input(5)});
+  const ElementType type = working_type({node.input(0), node.input(1), bias, past, node.optional_input(5)});
 
   // Three products spare the copies that cutting one result would take.
   const std::array<Size, 3> widths = projection_widths(node);
@@ -136,7 +137,7 @@ void import_quantized_attention(NodeContext& node) {
   refuse_extensions(node);
   const Sizes sizes(node);
   Value* past = node.optional_input(8);
-  const ElementType type = common_float_type({node.input(2), node.input(3), node.input(4), past});
+  const ElementType type = working_type({node.input(2), node.input(3), node.input(4), past});
   const Sized x = sizes.require_rank(node.input(0), "the input", 3);
   const Sized weights = sizes.require_rank(node.input(1), "weights", 2);
   const Size width = sizes.quotient(weights[1], 3, "the weights' width");
@@ -167,8 +168,8 @@ void import_multi_head_attention(NodeContext& node) {
   Value* past_keys = node.optional_input(6);
   Value* past_values = node.optional_input(7);
   if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
-  const ElementType type = common_float_type(
-      {node.input(0), node.input(1), node.input(2), bias, node.optional_input(5), past_keys, past_values});
+  const ElementType type =
+      working_type({node.input(0), node.input(1), node.input(2), bias, node.optional_input(5), past_keys, past_values});
   const auto widen = [&](Value* x) { return x != nullptr ? node.cast(x, type) : nullptr; };
   const int64_t heads = require_heads(node, "num_heads");
 

@@ -3,7 +3,6 @@
 
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
-#include "compiler/importer/operators/expected_shape.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 #include "dfp-format/ops/indexing.h"
@@ -117,11 +116,11 @@ void import_max_unpool(NodeContext& node) {
   Value* given = node.optional_input(2);
   Value* shape = least_unpooled_shape(node, x);
   if (given != nullptr) {
-    given = require_shape_of(node, given, shape, "output_shape");
+    given = with_shape_of(node, given, shape, "output_shape");
     shape = comes_from_max_pool(indices) ? given : node.binary(dfp::BinaryFunction::kMinimum, shape, given);
   }
   Value* count = node.reduce(dfp::ReduceFunction::kProduct, shape, {0}, /*keep_dims=*/true);
-  indices = node.reshape(require_shape_of(node, indices, x, "the tensor of indices"), {-1});
+  indices = node.reshape(with_shape_of(node, indices, x, "the tensor of indices"), {-1});
   indices = provided(node, indices, node.less_or_equal(node.index(0), indices), "a negative index is out of range");
   Value* y = node.add(dfp::ScatterElements{}, {node.expand(node.like(x, 0), count), indices, node.reshape(x, {-1})});
   y = node.reshape_to(y, {shape});

@@ -3,6 +3,7 @@
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/generator.h"
 #include "dfp-format/ops/ordering.h"
 
@@ -14,12 +15,6 @@ using dfp::Distribution;
 ElementType result_type(NodeContext& node, ElementType fallback) {
   const std::optional<int64_t> type = node.find<int64_t>("dtype");
   return type ? element_type(*type) : fallback;
-}
-
-// The type in which to compute on a floating type, of which the narrow ones are too coarse for probabilities.
-ElementType working_type(ElementType type) {
-  if (!dfp::is_float(type)) invalid("needs a floating-point type, not {}", name_of(type));
-  return type == ElementType::kFloat64 ? type : ElementType::kFloat32;
 }
 
 Value* draw(NodeContext& node, Distribution distribution, ElementType type, Value* shape) {

@@ -4,6 +4,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/sizes.h"
 
 namespace mxflow::importer {
@@ -119,7 +120,7 @@ class Layer {
     const auto optional = [&](size_t index) {
       return index < 6 || op.is_lstm() ? node.optional_input(index) : nullptr;
     };
-    type_ = common_float_type(
+    type_ = working_type(
         {node.input(0), weights.input, weights.recurrent, optional(3), optional(5), optional(6), optional(7)});
     const auto checked = [&](size_t index, std::string_view role, llvm::ArrayRef<Size> sizes) {
       return optional(index) != nullptr ? sizes_.require(optional(index), role, sizes).value : nullptr;

@@ -1,5 +1,6 @@
 // Importing rotary position embeddings.
 #include "compiler/importer/operators/attention.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/movement.h"
 
 namespace mxflow::importer {
@@ -38,7 +39,7 @@ class Rotation {
 
   // With positions, the tables have a row for each position, and otherwise one for each step of each sequence.
   Value* apply(Value* cosines, Value* sines, Value* positions) const {
-    const ElementType type = common_float_type({x_.value, cosines, sines});
+    const ElementType type = working_type({x_.value, cosines, sines});
     Value* cos = node_->cast(angles(cosines, "cos_cache", positions), type);
     Value* sin = node_->cast(angles(sines, "sin_cache", positions), type);
     Value* x = node_->cast(x_.value, type);

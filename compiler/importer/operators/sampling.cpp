@@ -2,7 +2,7 @@
 #include "dfp-format/ops/sampling.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
-#include "compiler/importer/operators/expected_shape.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 
@@ -23,7 +23,7 @@ void import_grid_sample(NodeContext& node) {
   const dfp::GridSample op{
       .interpolation = std::array{kLinear, kNearest, kCubic, kLinear, kCubic}[mode],
       .outside = node.choice<dfp::Outside>("padding_mode"),
-      .coordinates = node.flag("align_corners") ? dfp::Coordinates::kCenters : dfp::Coordinates::kEdges};
+      .coordinates = node.flag("align_corners") ? dfp::GridCoordinates::kCenters : dfp::GridCoordinates::kEdges};
   node.set_output(to_channels_first(node, node.add(op, {to_channels_last(node, x, rank - 2), grid}), rank - 2));
 }
 
@@ -52,7 +52,7 @@ void import_affine_grid(NodeContext& node) {
   Value* batch = node.slice(size, 0, 0, 1);
   Value* spatial = node.slice(size, 0, 2, ir::kToTheEnd);
   Value* axes = node.shape(spatial);
-  theta = require_sizes(node, theta, {batch, axes, node.plus(axes, node.index(1))});
+  theta = with_sizes(node, theta, {batch, axes, node.plus(axes, node.index(1))}, "theta");
 
   Value* volume = node.slice(node.concat({node.ints({1}), spatial}), 0, -3, ir::kToTheEnd);
   Value* zero = node.ints({0});
@@ -94,7 +94,7 @@ void import_max_roi_pool(NodeContext& node) {
 
 // From rows of a centre and sizes. A negative size counts as 0.
 Value* to_corners(NodeContext& node, Value* boxes) {
-  boxes = require_sizes(node, boxes, {node.shape(boxes, 0, 2), node.ints({4})});
+  boxes = with_sizes(node, boxes, {node.shape(boxes, 0, 2), node.ints({4})}, "the boxes");
   Value* centers = node.slice(boxes, 2, 0, 2);
   Value* sizes =
       node.unary(dfp::UnaryFunction::kClamp, node.slice(boxes, 2, 2, 4), 0, std::numeric_limits<float>::infinity());

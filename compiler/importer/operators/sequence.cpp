@@ -35,10 +35,10 @@ void set_sequence(NodeContext& node, Sequence::Ptr sequence) { node.set_item(0, 
 
 void import_identity(NodeContext& node) { node.set_item(0, required_item(node, 0)); }
 
-void import_empty(NodeContext& node) { set_sequence(node, Sequence::of(element_type(node.integer("dtype", 1)), {})); }
+void import_empty(NodeContext& node) { set_sequence(node, Sequence::empty(element_type(node.integer("dtype", 1)))); }
 
 void import_construct(NodeContext& node) {
-  set_sequence(node, Sequence::of(node.input(0)->type().element, node.all_inputs()));
+  set_sequence(node, Sequence::of(node, node.input(0)->type().element, node.all_inputs()));
 }
 
 void import_length(NodeContext& node) { node.set_output(sequence_input(node)->length(node)); }
@@ -65,7 +65,7 @@ Items generate(Builder& builder, Value* count, llvm::function_ref<ir::Values(Bui
     ir::Region aside;
     Builder trial = builder.in(aside);
     for (const Value* tensor : make(trial, aside.add_argument(dfp::TensorType::of(ElementType::kInt64, {})))) {
-      empty.push_back({.sequence = Sequence::of(tensor->type().element, {})});
+      empty.push_back({.sequence = Sequence::empty(tensor->type().element)});
     }
   }
   const auto iterate = [&](Builder& inner, Value* position, const Items& current) {
@@ -87,6 +87,8 @@ Value* part_sizes(NodeContext& node, Value* whole, Value* split) {
   split = node.cast(split, ElementType::kInt64);
   if (split->type().rank() == 1) return split;
   split = provided(node, split, node.less(node.index(0), split), "the size of the parts must be above 0");
+  // No axis is longer, and so the sum below cannot overflow.
+  split = node.binary(dfp::BinaryFunction::kMinimum, split, node.index(dfp::kMaxElements));
   Value* count = node.over(node.plus(whole, node.minus(split, node.index(1))), split);
   if (const std::optional<Ints> known = ir::known_numbers(*count)) count = node.index(known->front());
   return node.binary(dfp::BinaryFunction::kMinimum, split, node.minus(whole, node.times(node.iota(count), split)));
@@ -105,7 +107,13 @@ void import_split(NodeContext& node) {
   if (count.is_number() && count.number() > 0 && count.number() <= kLongestList) {
     ir::Values parts = node.node(dfp::Split{axis, count.number()}, {x, sizes})->outputs();
     for (Value*& part : parts) part = finish(node, part);
-    return set_sequence(node, Sequence::of(x->type().element, parts));
+    return set_sequence(node, Sequence::of(node, x->type().element, parts));
+  }
+  const bool are_slices = split == nullptr || (split->type().rank() == 0 && ir::known_numbers(*split) == Ints{1});
+  if (are_slices && x->type().has_rank() && x->type().rank() < dfp::kMaxRank) {
+    const int64_t from_front = dfp::normalize_axis(axis, x->type().rank());
+    Value* stack = move_axis(node, x, from_front, 0);
+    return set_sequence(node, Sequence::unstack(node, keeps_axis ? node.unsqueeze(stack, {from_front + 1}) : stack));
   }
   Value* adds_up = node.equal(node.reduce(dfp::ReduceFunction::kSum, sizes, {0}), whole);
   Value* are_sizes = node.less_or_equal(node.index(0), node.reduce(dfp::ReduceFunction::kMinimum, sizes, {0}));
@@ -133,6 +141,11 @@ void import_concat(NodeContext& node) {
     while (parts.size() < tensors->size()) parts.push_back(part(node, node.index(std::ssize(parts))));
     return node.set_output(node.add(dfp::Concat{axis}, parts));
   }
+  const bool has_rank = sequence->tensor_type() && sequence->tensor_type()->has_rank();
+  const int64_t rank = has_rank ? sequence->tensor_type()->rank() + (new_axis ? 1 : 0) : 0;
+  if ((has_rank ? dfp::normalize_axis(axis, rank) : axis) == 0)
+    return node.set_output(sequence->join_in_front(node, new_axis));
+  if (new_axis && has_rank) return node.set_output(move_axis(node, sequence->join_in_front(node, true), 0, axis));
   const auto iterate = [&](Builder& inner, Value* iteration, const Items& joined) {
     return Iteration{
         .carried = {{inner.concat({joined[0].tensor, part(inner, inner.plus(iteration, inner.index(1)))}, axis)}}};

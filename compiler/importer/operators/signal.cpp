@@ -1,10 +1,11 @@
-// Importing Fourier transforms, the windows and filter banks that go with them, and the determinant.
+// Importing Fourier transforms, and the windows and filter banks that go with them.
 #include "dfp-format/ops/signal.h"
 
 #include <numbers>
 
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/sizes.h"
 #include "dfp-format/ops/generator.h"
 
@@ -59,7 +60,7 @@ Sized read_signal(NodeContext& node) {
 void import_stft(NodeContext& node) {
   const Sizes sizes(node);
   Value* window = node.optional_input(2);
-  const ElementType type = common_float_type({node.input(0), window});
+  const ElementType type = working_type({node.input(0), window});
   const Sized signal = read_signal(node);
   const Size step = read_count(node, 1, "frame_step", 1);
   Size length = node.optional_input(3) != nullptr ? read_count(node, 3, "frame_length", 1) : Size();
@@ -111,7 +112,7 @@ void import_blackman_window(NodeContext& node) { import_cosine_window(node, {0.4
 // short of the upper edge. The mel scale is a multiple of log(1 + hertz / 700).
 Value* mel_corners(NodeContext& node, Size bands, Size dft_length) {
   const Sizes sizes(node);
-  common_float_type({node.input(3), node.input(4)});
+  working_type({node.input(3), node.input(4)});
   Value* one = node.scalar(kDouble, 1);
   Value* knee = node.scalar(kDouble, 700);
   const auto mel = [&](size_t index) {
@@ -145,19 +146,13 @@ void import_mel_weight_matrix(NodeContext& node) {
   set_converted_output(node, node.select(node.equal(bins, peak), node.scalar(kDouble, 1), sides));
 }
 
-void import_det(NodeContext& node) { node.set_output(node.add(dfp::Determinant{}, {node.input(0)})); }
-
 }  // namespace
 
 OnnxOperators signal_operators() {
   return {
-      {"BlackmanWindow", import_blackman_window, 17},
-      {"DFT", import_dft, 17},
-      {"Det", import_det, 11},
-      {"HammingWindow", import_hamming_window, 17},
-      {"HannWindow", import_hann_window, 17},
-      {"MelWeightMatrix", import_mel_weight_matrix, 17},
-      {"STFT", import_stft, 17},
+      {"BlackmanWindow", import_blackman_window, 17},    {"DFT", import_dft, 17},
+      {"HammingWindow", import_hamming_window, 17},      {"HannWindow", import_hann_window, 17},
+      {"MelWeightMatrix", import_mel_weight_matrix, 17}, {"STFT", import_stft, 17},
   };
 }
 

@@ -1,7 +1,7 @@
 // Arithmetic on sizes that may be open, and checks of shapes.
 #include "compiler/importer/operators/sizes.h"
 
-#include "dfp-format/ops/movement.h"
+#include "compiler/importer/operators/checks.h"
 
 namespace mxflow::importer {
 namespace {
@@ -52,35 +52,21 @@ Sized Sizes::require(Value* x, std::string_view role, llvm::ArrayRef<Size> sizes
   if (!compatible(x->type(), {x->type().element, expected})) {
     invalid("{} is {}, but must have the shape {}", role, to_string(x->type()), dfp::to_string(expected));
   }
-  if (!x->type().has_rank()) x = node_->transpose(x, dfp::first_axes(std::ssize(sizes)));
+  x = with_rank(*node_, x, std::ssize(sizes), role);
   Sized result{x, {}};
   for (int64_t axis = 0; axis < std::ssize(sizes); ++axis) {
     const dfp::Dim dim = x->type().dim(axis);
     result.sizes.emplace_back(dim, dim.is_number() ? nullptr : node_->size(x, axis));
   }
-  // Cutting off nothing fails unless the size is right, and so does a reshape that changes this size alone. The cut is
-  // a copy, which suits lists and tables. The reshape is free, but the passes may drop it where no other size is open.
   for (size_t axis = 0; axis < sizes.size(); ++axis) {
     if (sizes[axis].is_any() || same(result[axis].dim, expected[axis])) continue;
     result.sizes[axis] = sizes[axis];
-    if (sizes.size() <= 2) {
-      const dfp::Split cut{.axis = static_cast<int64_t>(axis), .parts = 2};
-      result.value = node_->node(cut, {result.value, list({sizes[axis], 0})})->outputs()[0];
-    } else {
-      result.value = reshape(result.value, result.sizes);
-    }
+    // A copy suits lists and tables. For larger tensors, a reshape that changes one size alone is free and fails
+    // unless the size is right, though the passes may drop it where no other size is open.
+    result.value = sizes.size() <= 2 ? with_sizes(*node_, result.value, list(result.sizes), role)
+                                     : reshape(result.value, result.sizes);
   }
   return result;
-}
-
-ElementType common_float_type(llvm::ArrayRef<Value*> inputs) {
-  const ElementType type = inputs[0]->type().element;
-  if (!dfp::is_float(type)) invalid("needs floating-point inputs, not {}", name_of(type));
-  for (const Value* other : inputs) {
-    if (other == nullptr || other->type().element == type) continue;
-    invalid("inputs must have one element type, not {} and {}", name_of(type), name_of(other->type().element));
-  }
-  return type == ElementType::kFloat64 ? type : ElementType::kFloat32;
 }
 
 }  // namespace mxflow::importer

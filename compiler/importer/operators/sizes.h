@@ -49,8 +49,4 @@ class Sizes {
   NodeContext* node_;
 };
 
-// Throws unless the inputs that are present have the first one's element type, a floating one. Gives the type to
-// compute in, which is float32 for the 16-bit floats.
-ElementType common_float_type(llvm::ArrayRef<Value*> inputs);
-
 }  // namespace mxflow::importer

@@ -1,8 +1,10 @@
-// Reference kernels of convolution, its transpose, and the matrix product.
+// Reference kernels of convolution, its transpose, the matrix product and the determinant.
 #include "dfp-format/ops/linear.h"
 
 #include <algorithm>
+#include <cmath>
 
+#include "runtime/devices/reference/add_product.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
 #include "runtime/devices/reference/scratch.h"
@@ -11,16 +13,6 @@
 
 namespace mxflow::runtime::reference {
 namespace {
-
-// sums[0, n) += row[0, k) times a k x n matrix, whose rows start `stride` apart.
-template <class Value>
-void add_product(const Value* row, const Value* matrix, int64_t k, int64_t n, int64_t stride, Value* sums) {
-  for (int64_t i = 0; i < k; ++i) {
-    const Value factor = row[i];
-    const Value* line = matrix + i * stride;
-    for (int64_t j = 0; j < n; ++j) sums[j] += factor * line[j];
-  }
-}
 
 // As WindowWalk, for the transpose of the convolution that `axes` describe.
 class TransposedWalk {
@@ -191,10 +183,58 @@ Kernel matmul(const Call& call) {
   return dfp::is_float(call.output().element) ? matmul_in<double>(call) : matmul_in<uint64_t>(call);
 }
 
+// Gaussian elimination with the largest pivot of each column. It overwrites the matrix.
+double determinant_of(double* matrix, int64_t n) {
+  // The exponent is kept apart, since the product of some pivots may overflow where that of all does not.
+  double product = 1;
+  int64_t exponent = 0;
+  for (int64_t column = 0; column < n; ++column) {
+    double* top = matrix + column * n;
+    double* best = top;
+    for (double* row = top + n; row < matrix + n * n; row += n) {
+      if (exceeds(std::abs(row[column]), std::abs(best[column]))) best = row;
+    }
+    if (best != top) {
+      std::swap_ranges(top, top + n, best);
+      product = -product;
+    }
+    int shift = 0;
+    product = std::frexp(product * top[column], &shift);
+    exponent += std::isfinite(product) ? shift : 0;
+    for (double* row = top + n; row < matrix + n * n; row += n) {
+      const double factor = top[column] != 0 ? row[column] / top[column] : 0;
+      for (int64_t j = column + 1; j < n; ++j) row[j] -= factor * top[j];
+    }
+  }
+  return product == 0 ? 0 : std::scalbln(product, exponent);
+}
+
+Kernel determinant(const Call& call) {
+  const int64_t n = call.input(0).dim(-1).number();
+  const int64_t count = call.output().element_count();
+  const Access<double> access(call.output().element);
+
+  Kernel kernel;
+  const ScratchArray<double> matrix_array(kernel, n * n);
+  kernel.run = [=](const Buffers& buffers) {
+    double* matrix = matrix_array.in(buffers);
+    for (int64_t index = 0; index < count; ++index) {
+      access.load(buffers.inputs[0], index * n * n, n * n, matrix);
+      const double result = determinant_of(matrix, n);
+      access.store(buffers.outputs[0], index, 1, &result);
+    }
+  };
+  return kernel;
+}
+
 }  // namespace
 
 std::vector<KernelEntry> linear_kernels() {
-  return {{"conv", conv}, {"conv_transpose", conv_transpose}, {"col2im", col2im}, {"matmul", matmul}};
+  return {{"conv", conv},
+          {"conv_transpose", conv_transpose},
+          {"col2im", col2im},
+          {"matmul", matmul},
+          {"determinant", determinant}};
 }
 
 }  // namespace mxflow::runtime::reference

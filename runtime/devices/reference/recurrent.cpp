@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/devices/reference/add_product.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
 #include "runtime/devices/reference/scratch.h"
@@ -12,15 +13,6 @@ namespace mxflow::runtime::reference {
 namespace {
 
 using dfp::Cell;
-
-// sums[0, n) += row[0, k) times a k x n matrix, whose rows start `stride` apart.
-void add_product(const double* row, const double* matrix, int64_t k, int64_t n, int64_t stride, double* sums) {
-  for (int64_t i = 0; i < k; ++i) {
-    const double factor = row[i];
-    const double* line = matrix + i * stride;
-    for (int64_t j = 0; j < n; ++j) sums[j] += factor * line[j];
-  }
-}
 
 // Gives `count` elements of an operand, or zeros if it is absent.
 void load_or_clear(const Access<double>& access, const void* operand, int64_t first, int64_t count, double* values) {

@@ -60,10 +60,7 @@ float nearest(Rounding rounding, float scale, float x) {
 // The weight of an input at `distance` from the sampled point: a triangle, or Keys's cubic.
 double filter(const dfp::Resize& op, double distance) {
   const double d = std::abs(distance);
-  if (op.mode == dfp::ResizeMode::kLinear) return std::max(1 - d, 0.0);
-  const double a = op.cubic_coefficient;
-  if (d < 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
-  return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
+  return op.mode == dfp::ResizeMode::kLinear ? std::max(1 - d, 0.0) : cubic_weight(d, op.cubic_coefficient);
 }
 
 // Antialiasing stretches the filter by the inverse of this, along an axis that shrinks.
@@ -129,6 +126,11 @@ ResizeTaps resize_taps(const dfp::Resize& op, const dfp::ResizeAxis& axis) {
   }
   if (std::find(taps.outside.begin(), taps.outside.end(), true) == taps.outside.end()) taps.outside.clear();
   return taps;
+}
+
+double cubic_weight(double d, double a) {
+  if (d < 1) return ((a + 2) * d - (a + 3)) * d * d + 1;
+  return d < 2 ? a * (d - 1) * (d - 2) * (d - 2) : 0;
 }
 
 }  // namespace mxflow::runtime::reference

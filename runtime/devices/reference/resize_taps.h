@@ -23,4 +23,7 @@ bool is_unchanged(const dfp::ResizeAxis& axis);
 
 ResizeTaps resize_taps(const dfp::Resize& op, const dfp::ResizeAxis& axis);
 
+// Keys's cubic with the coefficient `a`, at a distance `d` of 0 or more.
+double cubic_weight(double d, double a);
+
 }  // namespace mxflow::runtime::reference

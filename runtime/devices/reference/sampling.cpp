@@ -7,6 +7,7 @@
 #include "dfp-format/ops/sampling.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
+#include "runtime/devices/reference/resize_taps.h"
 #include "runtime/devices/reference/scratch.h"
 
 namespace mxflow::runtime::reference {
@@ -19,11 +20,7 @@ struct Taps {
   std::array<double, 4> weights;
 };
 
-double cubic_weight(double distance) {
-  constexpr double kA = -0.75;
-  if (distance <= 1) return ((kA + 2) * distance - (kA + 3)) * distance * distance + 1;
-  return kA * (distance - 1) * (distance - 2) * (distance - 2);
-}
+constexpr double kCubicCoefficient = -0.75;
 
 class GridSampler {
  public:
@@ -58,14 +55,15 @@ class GridSampler {
     }
   }
 
-  bool mirrors_on_centers() const { return op_.coordinates == dfp::Coordinates::kCenters; }
+  bool mirrors_on_centers() const { return op_.coordinates == dfp::GridCoordinates::kCenters; }
   int64_t period(int64_t size) const { return mirrors_on_centers() ? std::max<int64_t>(2 * size - 2, 1) : 2 * size; }
 
   // The position, moved to an equivalent one that is near enough to be an integer's neighbour. NaN if there is none.
   double position_of(double coordinate, int64_t size) const {
     const auto length = static_cast<double>(size);
     double position = coordinate;
-    if (op_.coordinates == dfp::Coordinates::kEdges) position = round_(round_(round_(coordinate + 1) * length) - 1) / 2;
+    if (op_.coordinates == dfp::GridCoordinates::kEdges)
+      position = round_(round_(round_(coordinate + 1) * length) - 1) / 2;
     if (mirrors_on_centers() && !std::isinf(coordinate)) position = round_(round_(coordinate + 1) / 2 * (length - 1));
     if (op_.outside == dfp::Outside::kReflection) return std::fmod(position, static_cast<double>(period(size)));
     constexpr double kBeyondAllTaps = 3;
@@ -102,7 +100,7 @@ class GridSampler {
       add_tap(taps, before + 1, size, fraction);
     } else {
       for (int step = -1; step <= 2; ++step)
-        add_tap(taps, before + step, size, cubic_weight(std::abs(step - fraction)));
+        add_tap(taps, before + step, size, cubic_weight(std::abs(step - fraction), kCubicCoefficient));
     }
     return taps;
   }

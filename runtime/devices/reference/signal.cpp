@@ -1,4 +1,4 @@
-// Reference kernels of the Fourier transform and the determinant.
+// Reference kernels of the Fourier transform.
 #include "dfp-format/ops/signal.h"
 
 #include <algorithm>
@@ -78,52 +78,8 @@ Kernel dft(const Call& call) {
   return kernel;
 }
 
-// Gaussian elimination with the largest pivot of each column. It overwrites the matrix.
-double determinant_of(double* matrix, int64_t n) {
-  // The exponent is kept apart, since the product of some pivots may overflow where that of all does not.
-  double product = 1;
-  int64_t exponent = 0;
-  for (int64_t column = 0; column < n; ++column) {
-    double* top = matrix + column * n;
-    double* best = top;
-    for (double* row = top + n; row < matrix + n * n; row += n) {
-      if (exceeds(std::abs(row[column]), std::abs(best[column]))) best = row;
-    }
-    if (best != top) {
-      std::swap_ranges(top, top + n, best);
-      product = -product;
-    }
-    int shift = 0;
-    product = std::frexp(product * top[column], &shift);
-    exponent += std::isfinite(product) ? shift : 0;
-    for (double* row = top + n; row < matrix + n * n; row += n) {
-      const double factor = top[column] != 0 ? row[column] / top[column] : 0;
-      for (int64_t j = column + 1; j < n; ++j) row[j] -= factor * top[j];
-    }
-  }
-  return product == 0 ? 0 : std::scalbln(product, exponent);
-}
-
-Kernel determinant(const Call& call) {
-  const int64_t n = call.input(0).dim(-1).number();
-  const int64_t count = call.output().element_count();
-  const Access<double> access(call.output().element);
-
-  Kernel kernel;
-  const ScratchArray<double> matrix_array(kernel, n * n);
-  kernel.run = [=](const Buffers& buffers) {
-    double* matrix = matrix_array.in(buffers);
-    for (int64_t index = 0; index < count; ++index) {
-      access.load(buffers.inputs[0], index * n * n, n * n, matrix);
-      const double result = determinant_of(matrix, n);
-      access.store(buffers.outputs[0], index, 1, &result);
-    }
-  };
-  return kernel;
-}
-
 }  // namespace
 
-std::vector<KernelEntry> signal_kernels() { return {{"dft", dft}, {"determinant", determinant}}; }
+std::vector<KernelEntry> signal_kernels() { return {{"dft", dft}}; }
 
 }  // namespace mxflow::runtime::reference

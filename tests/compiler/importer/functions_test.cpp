@@ -33,6 +33,10 @@ TEST(ImportFunctions, PassAttributesOnAlsoIntoSubgraphs) {
   expect_outputs(calling({"y = local.Outer(x)"}).model(functions), {"[2] -2 1"}, {"[2] -0.02 1"});
 }
 
+TEST(ImportFunctions, IgnoreAnAttributeThatTheyDoNotRead) {
+  expect_outputs(calling({"y = local.Leaky(x) alpha=0.5"}).model(kLeaky), {"[2] -2 1"}, {"[2] -0.02 1"});
+}
+
 TEST(ImportFunctions, MayBeCalledWithFewerInputsAndOutputs) {
   const std::string clip =
       function("Bound", body({"x", "low", "high"}, {"y = Clip(x, low, high)", "z = Neg(low)"}, {"y", "z"}));
@@ -72,7 +76,6 @@ TEST(ImportFunctions, RefuseWhatCannotBeUnfolded) {
   EXPECT_TRUE(
       refused("y = local.F(x)", function("F", body({"v"}, {"y = Neg(x)"}, {"y"})), "tensor 'x' is not defined"));
   EXPECT_TRUE(refused("y = local.Leaky(x, x)", kLeaky, "has 2 inputs and 1 outputs, but the function has 1 and 1"));
-  EXPECT_TRUE(refused("y = local.Leaky(x) alpha=1.0", kLeaky, "the function has no attribute 'alpha'"));
   EXPECT_TRUE(refused("y = local.Leaky(x)", kLeaky + kLeaky, "function 'local.Leaky' is defined twice"));
 }
 

@@ -65,5 +65,10 @@ TEST(ImportPorts, NameWhatDoesNotFit) {
       refused({.input_shapes = {{"x", {1, 4}}, {"z", {3}}}}, "Add node 'y': shapes [1,2] and [3] do not broadcast"));
 }
 
+TEST(ImportPorts, RefuseACutAtASequence) {
+  const OnnxModel model = body({}, {"s = SequenceConstruct(x)", "y = SequenceLength(s)"}, {"y"}).input("x", "[2]");
+  EXPECT_TRUE(fails_with("input 's': is a sequence, but only tensors", [&] { ports(model, {.inputs = {"s"}}); }));
+}
+
 }  // namespace
 }  // namespace mxflow::test

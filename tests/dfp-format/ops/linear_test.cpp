@@ -36,6 +36,10 @@ const AddRuleCases kCases(
         {"matmul", "[2,1,4,0] [3,0,1]", "[2,3,4,1]"},
         {"matmul", "[?0,?1,?] [8,?2]", "[?0,?1,?2]"},
         {"matmul", "[2,3] [*]", "[*]"},
+        {"determinant", "[3,3]", "[]"},
+        {"determinant", "float64[2,5,0,0]", "float64[2,5]"},
+        {"determinant", "[?0,?1,3]", "[?0]"},
+        {"determinant", "[*]", "[*]"},
     },
     {
         {"conv", "bool[1,1,1] bool[1,1,1]", "numeric"},
@@ -69,6 +73,9 @@ const AddRuleCases kCases(
         {"matmul", "[2,1,1] [3,1,1]", "do not broadcast"},
         {"matmul", "bool[1] bool[1]", "numeric"},
         {"matmul", "[1] int8[1]", "one element type"},
+        {"determinant", "int32[2,2]", "floating-point"},
+        {"determinant", "[2]", "needs square matrices"},
+        {"determinant", "[2,3]", "needs square matrices"},
     });
 
 }  // namespace

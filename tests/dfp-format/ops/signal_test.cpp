@@ -17,10 +17,6 @@ const AddRuleCases kCases(
         {"dft one_sided=1", "[?0,?1,1] {1}", "[?0,?,2]"},
         {"dft", "[3,5,1] int64[]", "[?,?,2]"},
         {"dft", "[*] {1}", "[*]"},
-        {"determinant", "[3,3]", "[]"},
-        {"determinant", "float64[2,5,0,0]", "float64[2,5]"},
-        {"determinant", "[?0,?1,3]", "[?0]"},
-        {"determinant", "[*]", "[*]"},
     },
     {
         {"dft", "int32[4,1] {0}", "floating-point"},
@@ -33,9 +29,6 @@ const AddRuleCases kCases(
         {"dft", "[4,2] {0} {0}", "length of 0 is out of range"},
         {"dft", "[0,2] {0}", "length of 0 is out of range"},
         {"dft inverse=1 one_sided=1", "[1,2] {0}", "length of 0 is out of range"},
-        {"determinant", "int32[2,2]", "floating-point"},
-        {"determinant", "[2]", "needs square matrices"},
-        {"determinant", "[2,3]", "needs square matrices"},
     });
 
 }  // namespace

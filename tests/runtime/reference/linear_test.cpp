@@ -1,4 +1,4 @@
-// The reference kernels of integer convolution, transposed convolution and col2im.
+// The reference kernels of integer convolution, transposed convolution, col2im and the determinant.
 #include <gtest/gtest.h>
 
 #include "tests/runtime/reference/kernel_check.h"
@@ -37,6 +37,16 @@ TEST(Reference, Col2Im) {
       {"col2im", "bool[1,2,2]{0,1,1,1} {3} {2}", "bool[1,1,3]{0,1,1}"},
       {"col2im strides=[2] dilations=[2] pads=[1,0]", "float16[2,2,2] {4} {2}", "float16[2,1,4]{0,5,0,4,0,13,0,8}"},
   });
+}
+
+TEST(Reference, Determinant) {
+  expect_results_for(Kind::kFloat, {
+                                       {"determinant", "T[2,2,2]{0,1,1,0,1,2,2,4}", "T[2]{-1,0}"},
+                                       {"determinant", "T[3,3]{0,2,1,4,0,2,2,1,8}", "T[]{-52}"},
+                                       {"determinant", "T[2,2]{0,1,nan,1}", "T[]{nan}"},
+                                       {"determinant", "T[2,0,0]", "T[2]{1,1}"},
+                                   });
+  expect_results({{"determinant", "float64[3,3]{1e200,0,0,0,1e200,0,0,0,1e-300}", "float64[]{1e100}", 1e-14}});
 }
 
 }  // namespace

@@ -46,15 +46,5 @@ TEST(Reference, Dft) {
                    "[37,1]{1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1}", 1e-6}});
 }
 
-TEST(Reference, Determinant) {
-  expect_results_for(Kind::kFloat, {
-                                       {"determinant", "T[2,2,2]{0,1,1,0,1,2,2,4}", "T[2]{-1,0}"},
-                                       {"determinant", "T[3,3]{0,2,1,4,0,2,2,1,8}", "T[]{-52}"},
-                                       {"determinant", "T[2,2]{0,1,nan,1}", "T[]{nan}"},
-                                       {"determinant", "T[2,0,0]", "T[2]{1,1}"},
-                                   });
-  expect_results({{"determinant", "float64[3,3]{1e200,0,0,0,1e200,0,0,0,1e-300}", "float64[]{1e100}", 1e-14}});
-}
-
 }  // namespace
 }  // namespace mxflow::test

@@ -72,7 +72,7 @@ TEST(ImportElementwise, ManyInputs) {
       {13, "Mean", "", {large, large}, {large}},
       {13, "Sum", "", {large, large, "float16[] -60000"}, {large}},
   });
-  expect_refusal({7, "Sum", "", {"[2] 1 2", "[1] 1"}, {"y"}}, "needs inputs of one shape");
+  expect_refusal({7, "Sum", "", {"[2] 1 2", "[1] 1"}, {"y"}}, "an input that may not broadcast");
   expect_refusal({13, "Mean", "", {"[1] 1", large}, {"y"}}, "one element type");
 }
 
@@ -89,7 +89,7 @@ TEST(ImportElementwise, BroadcastingInOpset6) {
           {6, "Div", "broadcast=1 axis=1", {x, "[2] 1 2"}, {"[2,2] 1 1 3 2"}},
       },
       Rank::kNeeded);
-  expect_refusal({6, "Add", "", {x, "[2] 1 2"}, {"y"}}, "needs inputs of one shape");
+  expect_refusal({6, "Add", "", {x, "[2] 1 2"}, {"y"}}, "an input that may not broadcast");
   expect_refusal({6, "Add", "broadcast=1", {"[2] 1 2", x}, {"y"}}, "does not broadcast to");
   expect_refusal({6, "Add", "broadcast=1 axis=1", {x, x}, {"y"}}, "does not fit into");
   expect_refusal({7, "Add", "broadcast=1", {x, x}, {"y"}}, "no attribute 'broadcast'");
@@ -101,7 +101,8 @@ TEST(ImportElementwise, ForbiddenBroadcastingFailsAtRunTime) {
   };
   const Texts widening{"[1] 1", "[2] 1 2"};
   for (const Form form : {Form::kOpenSizes, Form::kFirstOfOpenRank}) {
-    EXPECT_TRUE(fails({6, "Add", "", {"[2] 1 2", "[1] 1"}, {"y"}}, form, "needs inputs of one shape"));
+    EXPECT_TRUE(fails({6, "Add", "", {"[2] 1 2", "[1] 1"}, {"y"}}, form, "Add node"));
+    EXPECT_TRUE(fails({6, "Add", "", {"[1] 1", "[0]"}, {"y"}}, form, "Add node"));
     EXPECT_TRUE(fails({6, "Add", "broadcast=1", widening, {"y"}}, form, "does not broadcast to"));
     EXPECT_TRUE(fails({16, "PRelu", "", widening, {"y"}}, form, "does not broadcast to"));
   }

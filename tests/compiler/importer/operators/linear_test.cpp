@@ -1,4 +1,4 @@
-// Importing Gemm's oldest form, and the fused matrix products.
+// Importing Gemm's oldest form, the fused matrix products and Det.
 #include "tests/compiler/importer/operator_case.h"
 
 namespace mxflow::test {
@@ -55,6 +55,13 @@ TEST(ImportLinear, FusedMatMul) {
       },
       Rank::kNeeded);
   expect_refusal({13, op, "transBatchB=1", {"[1,1] 1", "[1,1] 1"}, {"y"}}, "transBatchB needs an input of rank 3");
+}
+
+TEST(ImportLinear, Det) {
+  check({
+      {11, "Det", "", {"[2,2] 1 2 3 4"}, {"[] -2"}},
+      {22, "Det", "", {"bfloat16[2,1,1] 3 -1"}, {"bfloat16[2] 3 -1"}},
+  });
 }
 
 }  // namespace

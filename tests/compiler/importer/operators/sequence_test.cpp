@@ -1,4 +1,5 @@
 // Sequences and optionals, both where the importer can follow them and where only the run can.
+#include "dfp-format/ops/control.h"
 #include "tests/compiler/importer/nested_graphs.h"
 
 namespace mxflow::test {
@@ -79,6 +80,69 @@ TEST(ImportSequence, SplitAndConcat) {
   expect_failing_run(open, {"[0]", "int64[0]"}, "the sequence is empty");
 }
 
+TEST(ImportSequence, SplitsIntoPartsOfAnySize) {
+  const OnnxModel model =
+      body({}, {"s = SplitToSequence(x, n)", "y = SequenceLength(s)"}, {"y"}).input("x", "[?]").input("n", "int64[]");
+  const OnnxModel whole = body({}, {"s = SplitToSequence(x, n)", "y = SequenceLength(s)"}, {"y"})
+                              .input("x", "[?]")
+                              .constant("n", "int64[] 9223372036854775807");
+  expect_outputs(model, {"[3] 1 2 3", "int64[] 2"}, {"int64[] 2"});
+  expect_outputs(whole, {"[3] 1 2 3"}, {"int64[] 1"});
+  expect_outputs(whole, {"[0]"}, {"int64[] 0"});
+}
+
+TEST(ImportSequence, SlicesAndJoinsWithoutALoop) {
+  const OnnxModel model =
+      body({}, {"s = SplitToSequence(x) axis=1", "y = ConcatFromSequence(s) axis=-2"}, {"y"}).input("x", "[?,?]");
+  const importer::Imported imported = model.import();
+  for (const ir::Node& node : imported.graph->body().nodes()) EXPECT_EQ(node.as<dfp::Loop>(), nullptr);
+  expect_outputs(model, {"[2,2] 1 2 3 4"}, {"[4,1] 1 3 2 4"});
+  expect_failing_run(model, {"[2,0]"}, "the sequence is empty");
+}
+
+TEST(ImportSequence, JoinsOnlyTensorsThatFit) {
+  const auto model = [](const std::string& attributes) {
+    return body({},
+                {"s = SequenceConstruct(a)", "t = SequenceInsert(s, b, p)", "y = ConcatFromSequence(t) " + attributes},
+                {"y"})
+        .input("a", "[?,?]")
+        .input("b", "[?,?]")
+        .input("p", "int64[]");
+  };
+  expect_outputs(model("axis=0"), {"[1,2] 1 2", "[2,2] 3 4 5 6", "int64[] 0"}, {"[3,2] 3 4 5 6 1 2"});
+  expect_failing_run(model("axis=0"), {"[2,1] 1 2", "[0,2]", "int64[] 0"}, "do not fit together");
+  expect_failing_run(model("axis=0 new_axis=1"), {"[1,2] 1 2", "[2,1] 3 4", "int64[] 0"}, "do not fit together");
+}
+
+TEST(ImportSequence, KeepsItsSizesForALoopThatNeverRuns) {
+  const auto model = [](const std::string& type) {
+    return body({}, {"s = SplitToSequence(x) keepdims=0"}, {"y"})
+        .input("x", type)
+        .input("n", "int64[]")
+        .node("y = Loop(n, )", graph_attribute("body", body({"i", "c"}, {"row = SequenceAt(s, i)"}, {"c", "row"})));
+  };
+  for (const char* type : {"[2,3]", "[?,3]"}) {
+    expect_outputs(model(type), {"[2,3] 1 2 3 4 5 6", "int64[] 0"}, {"[0,3]"});
+    expect_outputs(model(type), {"[2,3] 1 2 3 4 5 6", "int64[] 2"}, {"[2,3] 1 2 3 4 5 6"});
+    expect_failing_run(model(type), {"[2,3] 1 2 3 4 5 6", "int64[] 3"}, "the position is outside the sequence");
+  }
+}
+
+TEST(ImportSequence, KeepsItsRankWhereABranchReadsItOnlyOnceItIsFilled) {
+  const OnnxModel later = body({}, {"p = SequenceAt(s, last)", "w = Einsum(p, x) equation=i...,i->i..."}, {"w"});
+  const OnnxModel step = body({"i", "c", "s"}, {"is_first = Equal(i, zero)"}, {"c", "t"})
+                             .node("v = If(is_first)", branches(body({}, {}, {"x"}), later))
+                             .node("t = SequenceInsert(s, v)");
+  const OnnxModel model = body({}, {"e = SequenceEmpty()"}, {"y"})
+                              .input("x", "[2]")
+                              .input("n", "int64[]")
+                              .constant("zero", "int64[] 0")
+                              .constant("last", "int64[] -1")
+                              .node("all = Loop(n, , e)", graph_attribute("body", step))
+                              .node("y = ConcatFromSequence(all) axis=0");
+  expect_outputs(model, {"[2] 2 3", "int64[] 3"}, {"[6] 2 3 4 9 8 27"});
+}
+
 TEST(ImportSequence, GrowsInALoopAndPassesThroughABranch) {
   const OnnxModel step = body({"i", "c", "s"}, {"r = Range(zero, i, one)", "t = SequenceInsert(s, r)"}, {"c", "t"});
   const OnnxModel model = body({}, {"e = SequenceEmpty() dtype=7", "y = ConcatFromSequence(kept) axis=0"}, {"y"})
@@ -130,6 +194,8 @@ TEST(ImportOptional, MayOrMayNotHaveAnElement) {
   expect_outputs(model("y = OptionalHasElement(maybe)"), {"bool[] 0", "[1,2] 1 2"}, {"bool[] 0"});
   expect_outputs(model("y = OptionalGetElement(maybe)"), {"bool[] 1", "[1,2] 1 2"}, {"[1,2] 1 2"});
   expect_failing_run(model("y = OptionalGetElement(maybe)"), {"bool[] 0", "[1,2] 1 2"}, "the optional has no element");
+  expect_outputs(model("e = OptionalGetElement(maybe)").node("y = Einsum(e) equation=i...->..."),
+                 {"bool[] 1", "[1,2] 1 2"}, {"[2] 1 2"});
   EXPECT_TRUE(fails_with("must be a tensor, not an optional", [&] { model("y = Relu(maybe)").import(); }));
 }
 

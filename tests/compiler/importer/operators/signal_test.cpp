@@ -61,13 +61,6 @@ TEST(ImportSignal, MelWeightMatrix) {
   });
 }
 
-TEST(ImportSignal, Det) {
-  check({
-      {11, "Det", "", {"[2,2] 1 2 3 4"}, {"[] -2"}},
-      {22, "Det", "", {"bfloat16[2,1,1] 3 -1"}, {"bfloat16[2] 3 -1"}},
-  });
-}
-
 TEST(ImportSignal, Refusals) {
   expect_refusal({17, "DFT", "onesided=1", {kComplex}, {"y"}}, "must be real");
   expect_refusal({20, "DFT", "onesided=1 inverse=1", {kReal}, {"y"}}, "must be complex");
