@@ -90,7 +90,7 @@ Value* scaled_weights(Graph& graph, Value* weights, const std::vector<double>& s
 
 // Half-precision weights would lose too much in a second rounding.
 bool has_foldable_weights(const Node& node) {
-  if (!node.as<dfp::Conv>() && !node.as<dfp::MatMul>()) return false;
+  if (!node.as<dfp::Conv>() && !node.as<dfp::ConvTranspose>() && !node.as<dfp::MatMul>()) return false;
   const TensorType& type = node.input(1)->type();
   return node.input(1)->constant() != nullptr && type.rank() >= 2 && type.element_count() > 0 &&
          (type.element == ElementType::kFloat32 || type.element == ElementType::kFloat64) &&

@@ -1,5 +1,5 @@
 // Groups a convolution or matrix product with the element-wise nodes after it, which a device can then apply to each
-// tile while it is hot.
+// tile while it is hot. The element-wise nodes that are left are grouped in chains, which take one pass over memory.
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/passes/passes.h"
@@ -12,10 +12,14 @@ namespace {
 
 constexpr size_t kMostSteps = 6;
 
-bool is_head(const Node& node) {
+bool is_product(const Node& node) {
+  return node.as<dfp::Conv>() || node.as<dfp::ConvTranspose>() || node.as<dfp::MatMul>();
+}
+
+bool can_lead(const Node& node) {
   const Node* owner = node.parent()->parent();
-  return (node.as<dfp::Conv>() || node.as<dfp::MatMul>()) && node.output()->type().element == ElementType::kFloat32 &&
-         (owner == nullptr || !owner->as<dfp::Fused>());
+  return (is_product(node) || node.as<dfp::Unary>() || node.as<dfp::Binary>()) &&
+         node.output()->type().element == ElementType::kFloat32 && (owner == nullptr || !owner->as<dfp::Fused>());
 }
 
 // An open size that meets a 1 counts as larger: a gate of [batch, 1, 1, channels] is there to scale whole pictures.
@@ -50,23 +54,43 @@ void fuse(Graph& graph, const std::vector<Node*>& chain) {
   }
 }
 
+void fuse_from(Graph& graph, Node* head) {
+  std::vector<Node*> chain{head};
+  while (chain.size() <= kMostSteps) {
+    Node* next = next_in_chain(*chain.back());
+    if (next == nullptr || !is_step(*next, chain.back()->output())) break;
+    chain.push_back(next);
+  }
+  if (chain.size() > 1) fuse(graph, chain);
+}
+
+// Brings the scores of attention next to the product that reads them, so that a device can take them a head at a time.
+void gather_attention(Node& softmax) {
+  Node* reader = softmax.as<dfp::Softmax>() ? next_in_chain(softmax) : nullptr;
+  Node* scores = reader != nullptr ? softmax.input(0)->producer() : nullptr;
+  if (scores == nullptr || scores->output_count() != 1 || next_in_chain(*scores) != &softmax ||
+      !reader->as<dfp::MatMul>())
+    return;
+  for (Node* moved : {scores, &softmax}) reader->parent()->insert(reader->parent()->remove(moved), reader);
+}
+
 }  // namespace
 
 void fuse_epilogues(Graph& graph) {
   std::vector<Node*> heads;
   ir::walk(graph.body(), [&](Node& node) {
-    if (is_head(node)) heads.push_back(&node);
+    if (can_lead(node)) heads.push_back(&node);
   });
-  // Going backward gives a sum of two heads to the later one.
+  // Going backward gives a sum of two products to the later one.
   for (Node* head : llvm::reverse(heads)) {
-    std::vector<Node*> chain{head};
-    while (chain.size() <= kMostSteps) {
-      Node* next = next_in_chain(*chain.back());
-      if (next == nullptr || !is_step(*next, chain.back()->output())) break;
-      chain.push_back(next);
-    }
-    if (chain.size() > 1) fuse(graph, chain);
+    if (is_product(*head)) fuse_from(graph, head);
   }
+  for (Node* head : heads) {
+    if (!is_product(*head) && can_lead(*head)) fuse_from(graph, head);
+  }
+  std::vector<Node*> all;
+  ir::walk(graph.body(), [&](Node& node) { all.push_back(&node); });
+  for (Node* node : all) gather_attention(*node);
 }
 
 }  // namespace mxflow::passes

@@ -16,6 +16,7 @@ constexpr std::array kPasses{
     Pass{"fold_padding", fold_padding},
     Pass{"fuse_epilogues", fuse_epilogues},
     Pass{"propagate_layout", propagate_layout},
+    Pass{"recognize_functions", recognize_functions},
     Pass{"simplify", simplify},
 };
 
@@ -25,6 +26,7 @@ constexpr auto kPipeline = std::to_array<std::string_view>({
     "fold_constants",
     "eliminate_duplicates",
     "simplify",
+    "recognize_functions",
     // This brings pads and scales next to their convolutions, and leaves constants to be transposed.
     "propagate_layout",
     "fold_constants",

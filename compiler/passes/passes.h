@@ -30,6 +30,7 @@ void fold_constants(ir::Graph& graph);
 void fold_padding(ir::Graph& graph);
 void fuse_epilogues(ir::Graph& graph);
 void propagate_layout(ir::Graph& graph);
+void recognize_functions(ir::Graph& graph);
 void simplify(ir::Graph& graph);
 
 }  // namespace mxflow::passes

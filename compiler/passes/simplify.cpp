@@ -7,6 +7,7 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
 #include "dfp-format/ops/indexing.h"
+#include "dfp-format/ops/linear.h"
 #include "dfp-format/ops/movement.h"
 #include "dfp-format/ops/pool.h"
 #include "dfp-format/ops/reduction.h"
@@ -129,6 +130,22 @@ Value* small_power(Graph& graph, Node& node) {
   return match->number == 2 ? square : builder.times(square, match->x);
 }
 
+// Arithmetic with `zeros_like(x)` or its kin needs only the one number.
+Value* filled_like_operand(Graph& graph, Node& node) {
+  for (size_t side = 0; node.as<dfp::Binary>() && side < 2; ++side) {
+    if (made_by<dfp::Expand>(node.input(side)) == nullptr) continue;
+    const Node& fill = *node.input(side)->producer();
+    const auto* shape = made_by<dfp::Shape>(fill.input(1));
+    if (shape == nullptr || dfp::Op(*shape) != dfp::Op(dfp::Shape{}) ||
+        fill.input(1)->producer()->input(0) != node.input(1 - side))
+      continue;
+    Values operands = node.inputs();
+    operands[side] = fill.input(0);
+    return Builder(graph, node).add(node.op(), operands);
+  }
+  return nullptr;
+}
+
 Value* settled_select(Graph& /*graph*/, Node& node) {
   const std::optional<double> condition = node.as<dfp::Select>() ? uniform_value(node.input(0)) : std::nullopt;
   if (!condition) return nullptr;
@@ -175,20 +192,6 @@ Value* clamp_of_clamp(Graph& graph, Node& node) {
   return with_origins(Builder(graph, node).add(merged, {feeder.input(0)}), feeder, node);
 }
 
-Value* silu(Graph& graph, Node& node) {
-  const auto* binary = node.as<dfp::Binary>();
-  if (binary == nullptr || binary->function != BinaryFunction::kMultiply) return nullptr;
-  for (const size_t side : {0, 1}) {
-    const Value* gate = node.input(side);
-    Value* x = node.input(1 - side);
-    if (is_function(made_by<dfp::Unary>(gate), UnaryFunction::kSigmoid) && gate->only_user() != nullptr &&
-        gate->producer()->input(0) == x) {
-      return with_origins(Builder(graph, node).add(dfp::Unary{UnaryFunction::kSilu}, {x}), *gate->producer(), node);
-    }
-  }
-  return nullptr;
-}
-
 Value* whole_average(Graph& graph, Node& node) {
   const auto* pool = node.as<dfp::Pool>();
   if (pool == nullptr || pool->function != dfp::PoolFunction::kAverage) return nullptr;
@@ -206,11 +209,36 @@ Value* whole_average(Graph& graph, Node& node) {
   return builder.add(dfp::Reduce{.keep_dims = true}, {node.input(0), builder.ints(axes)});
 }
 
+// Without strides, a transposed convolution is a plain one with its taps reversed, for which there are more kernels.
+Value* unstrided_transpose(Graph& graph, Node& node) {
+  const auto* op = node.as<dfp::ConvTranspose>();
+  const auto is_one = [](int64_t stride) { return stride == 1; };
+  if (op == nullptr || node.input(1)->constant() == nullptr || op->window.padding != dfp::Padding::kExplicit ||
+      !llvm::all_of(op->window.strides, is_one)) {
+    return nullptr;
+  }
+  const int64_t axes = node.input(1)->type().rank() - 2;
+  const auto entry = [](const Ints& list, int64_t index, int64_t usual) { return list.empty() ? usual : list[index]; };
+  dfp::Window window{.dilations = op->window.dilations};
+  for (int64_t side = 0; side < 2 * axes; ++side) {
+    const int64_t reach =
+        (node.input(1)->type().dim(side % axes).number() - 1) * entry(window.dilations, side % axes, 1);
+    window.pads.push_back(reach - entry(op->window.pads, side, 0) +
+                          (side >= axes ? entry(op->output_padding, side - axes, 0) : 0));
+    if (window.pads.back() < 0) return nullptr;
+  }
+  Builder builder(graph, node);
+  Value* back = builder.ints(Ints(axes, -1));
+  Value* reversed =
+      builder.add(dfp::Slice{}, {node.input(1), back, builder.ints(Ints(axes, -ir::kToTheEnd)), nullptr, back});
+  return builder.add(dfp::Conv{window, op->groups}, {node.input(0), reversed, node.input(2)});
+}
+
 // Each gives a value that equals the node's one result, or null to decline.
 constexpr std::array kPatterns{
-    identity_cast, identity_view, identity_transpose, identity_slice, identity_pad,    identity_resize,
-    single_part,   view_of_view,  neutral_operand,    bound_to_clamp, identity_clamp,  clamp_of_clamp,
-    silu,          whole_average, small_power,        settled_select, met_requirement,
+    identity_cast, identity_view, identity_transpose, identity_slice,      identity_pad,    identity_resize,
+    single_part,   view_of_view,  neutral_operand,    bound_to_clamp,      identity_clamp,  clamp_of_clamp,
+    whole_average, small_power,   settled_select,     filled_like_operand, met_requirement, unstrided_transpose,
 };
 
 // Returns the node that took this one's place, which may match another pattern.

@@ -78,10 +78,11 @@ enum class BinaryFunction {
   kXor,
   kShiftLeft,  // These two take unsigned integers. A shift by the width or more gives 0.
   kShiftRight,
+  kLeakyRelu,  // a < 0 ? a * b : a
 };
 constexpr auto names_of(BinaryFunction) {
-  return std::array{"add",       "subtract", "multiply", "divide", "minimum", "maximum",    "power",
-                    "remainder", "modulo",   "and",      "or",     "xor",     "shift_left", "shift_right"};
+  return std::array{"add",    "subtract", "multiply", "divide", "minimum",    "maximum",     "power",     "remainder",
+                    "modulo", "and",      "or",       "xor",    "shift_left", "shift_right", "leaky_relu"};
 }
 
 // (a, b), of one numeric type unless the function says otherwise, broadcast as in NumPy.

@@ -34,8 +34,7 @@ void import_prelu(NodeContext& node) {
   Value* x = node.input(0);
   Value* slope = node.input(1);
   if (node.opset() < 7 && NodeContext::rank_of(slope) == 1) slope = along_channels(node, slope, x);
-  Value* scaled = node.times(x, broadcast_onto(node, slope, x));
-  node.set_output(node.select(node.less(x, node.like(x, 0)), scaled, x));
+  node.set_output(node.binary(dfp::BinaryFunction::kLeakyRelu, x, broadcast_onto(node, slope, x)));
 }
 
 void import_thresholded_relu(NodeContext& node) {

@@ -155,6 +155,7 @@ void combine(dfp::BinaryFunction function, Value* a, const Value* b, int64_t cou
     case kXor: return each([](Bits x, Bits y) { return x ^ y; });
     case kShiftLeft: return each([](Bits x, Bits y) { return y < 64 ? x << y : 0; });
     case kShiftRight: return each([](Bits x, Bits y) { return y < 64 ? x >> y : 0; });
+    case kLeakyRelu: return each([](Value x, Wide y) { return std::signbit(x) && x != 0 ? x * y : x; });
   }
   // clang-format on
 }

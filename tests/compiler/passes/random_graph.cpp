@@ -89,6 +89,29 @@ class Generator : SampledGraph {
     return add(dfp::Unary{kClamp, one_of({0.0F, -0.5F, 0.5F, -kInfinity}), one_of({kInfinity, 0.25F, 6.0F})}, {x});
   }
 
+  // Hard swish or layer normalisation as exporters write them, or nearly so.
+  Value* spelt_out(Value* x) {
+    using enum BinaryFunction;
+    const auto with = [&](BinaryFunction function, Value* a, Value* b) {
+      Value* result = add(dfp::Binary{function}, {a, b});
+      if (chance(8)) pool_.push_back(result);
+      return result;
+    };
+    const auto number = [&](double usual) {
+      return filled(Ints(below(3), chance(90) ? 1 : 2), chance(90) ? usual : 2);
+    };
+    if (chance(40)) {
+      Value* gate = add(dfp::Unary{dfp::UnaryFunction::kClamp, 0, 6}, {with(kAdd, x, number(3))});
+      return with(kDivide, with(kMultiply, chance(90) ? x : partner(shape(x)), gate), number(6));
+    }
+    const auto mean = [&](Value* of) {
+      return add(dfp::Reduce{.keep_dims = chance(95)}, {of, list(chance(80) ? Ints{-1} : some_axes(of))});
+    };
+    Value* d = chance(70) ? with(kSubtract, x, mean(x)) : x;
+    Value* sum = with(kAdd, mean(with(kMultiply, d, d)), number(0.25));
+    return epilogue(with(kDivide, d, add(dfp::Unary{dfp::UnaryFunction::kSqrt}, {sum})));
+  }
+
   Value* binary(Value* x) {
     using enum BinaryFunction;
     Ints sizes = shape(x);
@@ -106,7 +129,7 @@ class Generator : SampledGraph {
     }
     if (chance(8)) return add(dfp::Binary{kDivide}, {x, filled(sizes, one_of({1.0, 2.0, -3.0}))});
     Value* other = chance(20) ? filled(sizes, one_of({0.0, 1.0, -0.5})) : partner(sizes);
-    const dfp::Binary op{one_of({kAdd, kAdd, kSubtract, kMultiply, kMultiply, kMinimum, kMaximum})};
+    const dfp::Binary op{one_of({kAdd, kAdd, kSubtract, kMultiply, kMultiply, kMinimum, kMaximum, kLeakyRelu})};
     return chance(50) ? add(op, {x, other}) : add(op, {other, x});
   }
 
@@ -270,7 +293,8 @@ class Generator : SampledGraph {
     const int64_t groups = chance(30) ? std::max<int64_t>(size(x, -1), 1) : 1;
     const int64_t channels = groups * (groups > 1 ? one_of({1, 1, 2}) : 1 + below(5));
     kernel.insert(kernel.end(), {size(x, -1) / groups, channels});
-    return add(dfp::Conv{window, groups}, {x, weights(kernel), chance(50) ? weights({channels}) : nullptr});
+    const dfp::Op op = chance(80) ? dfp::Op(dfp::Conv{window, groups}) : dfp::ConvTranspose{window, groups};
+    return add(op, {x, weights(kernel), chance(50) ? weights({channels}) : nullptr});
   }
 
   // Mostly between transposes, as the importer writes it.
@@ -350,10 +374,11 @@ class Generator : SampledGraph {
 
   void step() {
     using G = Generator;
-    const auto make = one_of({&G::transpose, &G::transpose, &G::transpose, &G::unary,  &G::binary, &G::binary,
-                              &G::view,      &G::view,      &G::view,      &G::concat, &G::split,  &G::slice,
-                              &G::gather,    &G::pad,       &G::expand,    &G::resize, &G::reduce, &G::matmul,
-                              &G::windowed,  &G::windowed,  &G::windowed,  &G::reduce, &G::branch, &G::loop});
+    const auto make =
+        one_of({&G::transpose, &G::transpose, &G::transpose, &G::unary,  &G::binary,   &G::binary,   &G::view,
+                &G::view,      &G::view,      &G::concat,    &G::split,  &G::slice,    &G::gather,   &G::pad,
+                &G::expand,    &G::resize,    &G::reduce,    &G::matmul, &G::windowed, &G::windowed, &G::windowed,
+                &G::reduce,    &G::spelt_out, &G::branch,    &G::loop});
     try {
       pool_.push_back((this->*make)(pick()));
     } catch (const Rejected&) {
