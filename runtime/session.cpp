@@ -51,7 +51,7 @@ Session::Session(const Program& program, const SessionOptions& options) {
     invalid("the number of streams must be from 1 to {}, not {}", kMostThreads, options.streams);
   }
   const int threads = options.threads > 0 ? options.threads : runtime::available_processors();
-  const std::unique_ptr<runtime::Device> device = runtime::open_device(options.device);
+  const std::unique_ptr<runtime::Device> device = runtime::open_device(options);
   state_ = std::make_unique<State>(
       State{program.models()[options.model], device->name(), device->detail(), threads,
             device->prepare(program.state_->models[options.model])->open_streams(options.streams, threads)});

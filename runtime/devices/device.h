@@ -34,6 +34,6 @@ class Device {
 };
 
 // "auto" picks the best device at hand. Throws, with a list of the devices, for an unknown name.
-std::unique_ptr<Device> open_device(std::string_view name);
+std::unique_ptr<Device> open_device(const SessionOptions& options);
 
 }  // namespace mxflow::runtime

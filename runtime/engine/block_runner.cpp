@@ -1,4 +1,4 @@
-// Running one block of a model, in an arena of its own.
+// Running one block of a model.
 #include "runtime/engine/block_runner.h"
 
 #include <algorithm>
@@ -30,7 +30,8 @@ void write_key(std::string& key, uint64_t forerunner, std::span<const TensorView
 
 }  // namespace
 
-BlockRunner::BlockRunner(Frame& frame, const Block& block) : frame_(frame), block_(block) {}
+BlockRunner::BlockRunner(Frame& frame, const Block& block, int depth)
+    : frame_(frame), block_(block), depth_(depth), arena_(frame.levels[depth].arena) {}
 BlockRunner::BlockRunner(BlockRunner&&) noexcept = default;
 BlockRunner::~BlockRunner() = default;
 
@@ -39,16 +40,20 @@ void BlockRunner::prepare(std::span<const TensorView> inputs) {
   grow_arena();
 }
 
-void BlockRunner::run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) {
+void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor> outputs) {
   find_first_segment(inputs);
-  outputs.resize(block_.region->results.size());
+  const Instruction* control = nullptr;
+  std::span<const TensorView> learned;
   while (true) {
     grow_arena();
     bind(inputs, outputs);
+    if (control != nullptr) take_results(*control, learned);
     Segment& segment = *chain_.back().segment;
     for (Step& step : segment.steps) run_step(step);
     if (segment.is_last()) break;
-    find_next_segment();
+    control = segment.control;
+    learned = learn(segment);
+    find_next_segment(learned);
   }
   collect(outputs);
 }
@@ -61,12 +66,8 @@ void BlockRunner::find_first_segment(std::span<const TensorView> inputs) {
   chain_.push_back(*entry);
 }
 
-void BlockRunner::find_next_segment() {
+void BlockRunner::find_next_segment(std::span<const TensorView> learned) {
   const Segment& previous = *chain_.back().segment;
-  awaited_.clear();
-  for (const dfp::ValueId id : previous.awaited) awaited_.add(frame_, id);
-  const std::span<const TensorView> learned =
-      previous.control != nullptr ? run_control(*previous.control) : awaited_.all();
   write_key(key_, chain_.back().serial, learned, previous.control == nullptr);
   const PlanCache::Entry* entry = plans_.find(key_);
   if (entry == nullptr) {
@@ -75,14 +76,25 @@ void BlockRunner::find_next_segment() {
   chain_.push_back(*entry);
 }
 
-std::span<const TensorView> BlockRunner::run_control(const Instruction& instruction) {
-  std::unique_ptr<ControlRunner>& control = controls_[&instruction];
-  if (!control) control = std::make_unique<ControlRunner>(frame_, instruction);
-  const dfp::Node& node = *instruction.node;
-  const std::span<const TensorView> results =
-      with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { return control->run(); });
-  for (size_t index = 0; index < results.size(); ++index) frame_.addresses[node.outputs[index]] = results[index].data;
-  return results;
+// What the segment after this one depends on.
+std::span<const TensorView> BlockRunner::learn(const Segment& segment) {
+  if (segment.control == nullptr) {
+    awaited_.clear();
+    for (const dfp::ValueId id : segment.awaited) awaited_.add(frame_, id);
+    return awaited_.all();
+  }
+  std::unique_ptr<ControlRunner>& control = controls_[segment.control];
+  if (!control) control = std::make_unique<ControlRunner>(frame_, *segment.control, depth_ + 1);
+  const dfp::Node& node = *segment.control->node;
+  return with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { return control->run(); });
+}
+
+void BlockRunner::take_results(const Instruction& control, std::span<const TensorView> results) {
+  for (size_t index = 0; index < results.size(); ++index) {
+    const size_t size = byte_size(results[index].type, results[index].shape);
+    if (size > 0)
+      std::memcpy(const_cast<void*>(frame_.addresses[control.node->outputs[index]]), results[index].data, size);
+  }
 }
 
 // Values of earlier segments move with the arena.
@@ -105,7 +117,7 @@ void BlockRunner::shape_like(Tensor& tensor, const dfp::TensorType& type) {
   tensor.resize(type.element, sizes_);
 }
 
-void BlockRunner::bind(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) {
+void BlockRunner::bind(std::span<const TensorView> inputs, std::span<Tensor> outputs) {
   for (const Slot& slot : chain_.back().segment->slots) {
     frame_.table[slot.id] = &slot;
     const size_t index = slot.place.index;
@@ -118,9 +130,6 @@ void BlockRunner::bind(std::span<const TensorView> inputs, std::vector<Tensor>& 
         break;
       case Place::Kind::kArena:
         frame_.addresses[slot.id] = arena_.bytes().data() + index;
-        break;
-      case Place::Kind::kHeld:
-        frame_.addresses[slot.id] = frame_.addresses[index];
         break;
       case Place::Kind::kOutput:
         // Views of the value that owns the buffer have its size, so only the first of them can move it.
@@ -154,7 +163,7 @@ void BlockRunner::run_step(Step& step) {
 }
 
 // Outputs that no kernel wrote in place are copied: inputs, constants and repeats.
-void BlockRunner::collect(std::vector<Tensor>& outputs) {
+void BlockRunner::collect(std::span<Tensor> outputs) {
   for (size_t port = 0; port < outputs.size(); ++port) {
     const dfp::ValueId id = block_.region->results[port];
     shape_like(outputs[port], frame_.table[id]->fact.type);

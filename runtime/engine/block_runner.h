@@ -1,4 +1,4 @@
-// Running one block of a model, in an arena of its own.
+// Running one block of a model.
 #pragma once
 
 #include <map>
@@ -16,14 +16,14 @@ class ControlRunner;
 // With a plan in hand and outputs that are large enough, a run allocates nothing.
 class BlockRunner {
  public:
-  BlockRunner(Frame& frame, const Block& block);
+  BlockRunner(Frame& frame, const Block& block, int depth);
   BlockRunner(BlockRunner&&) noexcept;
   ~BlockRunner();
 
   // Plans as far as the inputs' shapes allow.
   void prepare(std::span<const TensorView> inputs);
-  // No input may lie in one of `outputs`.
-  void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+  // There is one output for each result, and no input may lie in one.
+  void run(std::span<const TensorView> inputs, std::span<Tensor> outputs);
 
   size_t arena_bytes() const { return arena_.bytes().size(); }
   size_t cached_segments() const { return plans_.size(); }
@@ -31,18 +31,20 @@ class BlockRunner {
  private:
   PlanContext plan_context() { return {frame_.schedule, block_, frame_.pool.threads(), frame_.table}; }
   void find_first_segment(std::span<const TensorView> inputs);
-  void find_next_segment();
-  std::span<const TensorView> run_control(const Instruction& instruction);
+  void find_next_segment(std::span<const TensorView> learned);
+  std::span<const TensorView> learn(const Segment& segment);
+  void take_results(const Instruction& control, std::span<const TensorView> results);
   void grow_arena();
-  void bind(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+  void bind(std::span<const TensorView> inputs, std::span<Tensor> outputs);
   void run_step(Step& step);
-  void collect(std::vector<Tensor>& outputs);
+  void collect(std::span<Tensor> outputs);
   void shape_like(Tensor& tensor, const dfp::TensorType& type);
 
   Frame& frame_;
   const Block& block_;
+  int depth_;
   PlanCache plans_;
-  Tensor arena_;
+  Tensor& arena_;
   std::map<const Instruction*, std::unique_ptr<ControlRunner>> controls_;
   std::vector<PlanCache::Entry> chain_;  // The segments of the run at hand.
 

@@ -1,7 +1,6 @@
 // Running an `if` or a `loop`.
 #pragma once
 
-#include <array>
 #include <vector>
 
 #include "runtime/engine/block_runner.h"
@@ -10,20 +9,13 @@ namespace mxflow::runtime {
 
 class ControlRunner {
  public:
-  ControlRunner(Frame& frame, const Instruction& instruction);
+  ControlRunner(Frame& frame, const Instruction& instruction, int depth);
 
-  // Reads the operands from the frame. The results lie in this object's memory until its next run.
+  // Reads the operands from the frame. The results lie in the memory of its blocks' level, until another block runs
+  // there.
   std::span<const TensorView> run();
 
  private:
-  // The rows that a loop has given for one stacked result.
-  struct Stack {
-    Tensor memory;
-    dfp::Ints shape;  // With the number of rows in front.
-
-    void push(const Tensor& row, int64_t iteration);
-  };
-
   void run_if();
   void run_loop();
   template <class T>
@@ -31,12 +23,10 @@ class ControlRunner {
 
   Frame& frame_;
   const Instruction& instruction_;
+  Level& level_;
   std::vector<BlockRunner> blocks_;
   Views arguments_;
   Views results_;
-  // A loop writes to these in turn, since each iteration reads the results of the one before.
-  std::array<std::vector<Tensor>, 2> outputs_;
-  std::vector<Stack> stacks_;
 };
 
 }  // namespace mxflow::runtime

@@ -20,7 +20,7 @@ Executor::Executor(std::shared_ptr<const Schedule> schedule, int threads)
     : schedule_(std::move(schedule)),
       ports_(describe_ports(schedule_->model())),
       frame_(*schedule_, threads),
-      body_(frame_, schedule_->body()),
+      body_(frame_, schedule_->body(), 0),
       set_aside_(ports_.outputs.size()) {}
 
 void Executor::prepare(std::span<const TensorView> inputs) {
@@ -31,6 +31,7 @@ void Executor::prepare(std::span<const TensorView> inputs) {
 void Executor::run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs) {
   check_inputs(ports_, inputs);
   set_aside_overlapping(inputs, outputs);
+  outputs.resize(ports_.outputs.size());
   body_.run(inputs, outputs);
 }
 

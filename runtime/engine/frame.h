@@ -1,13 +1,29 @@
 // What all blocks of a model share while a stream runs a frame.
 #pragma once
 
+#include <array>
 #include <functional>
+#include <map>
 #include <vector>
 
 #include "runtime/engine/planner.h"
 #include "runtime/engine/thread_pool.h"
 
 namespace mxflow::runtime {
+
+// The rows that a loop has given for one stacked result.
+struct Stack {
+  Tensor memory;
+  dfp::Ints shape;  // With the number of rows in front.
+};
+
+// The memory of the blocks that lie equally deep in branches and loops. Only one of them runs at a time.
+struct Level {
+  Tensor arena;
+  // A loop writes to these in turn, since each iteration reads the results of the one before.
+  std::array<std::vector<Tensor>, 2> outputs;
+  std::vector<Stack> stacks;
+};
 
 struct Frame {
   Frame(const Schedule& schedule, int threads);
@@ -16,6 +32,7 @@ struct Frame {
   ThreadPool pool;
   std::function<void(const LayerRun&)> observer;
   uint64_t seed = 0;
+  std::map<int, Level> levels;  // By depth, from 0 for the model's body.
 
   // These three are by value id.
   SlotTable table;

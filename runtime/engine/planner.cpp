@@ -13,6 +13,10 @@ namespace {
 // decide further shapes.
 constexpr int64_t kMostPlannedElements = 256;
 
+// These two bound what looking for pipelines adds to planning.
+constexpr size_t kMostStages = 24;
+constexpr int64_t kLeastPipelinedElements = 1 << 13;
+
 // Gives empty tensors an address, as a null one marks an absent operand.
 alignas(ArenaLayout::kAlignment) constexpr std::byte kNoBytes{};
 
@@ -52,21 +56,27 @@ class Planner {
         table_(context.table),
         segment_(segment) {}
 
-  // For a tensor in memory that the plan does not own.
-  void define_outside(dfp::ValueId id, const TensorView& tensor, Place place) {
+  void define_input(dfp::ValueId id, const TensorView& tensor, size_t port) {
     dfp::TensorType type = dfp::TensorType::of(tensor.type, tensor.shape);
-    if (is_empty(type)) place = {.address = &kNoBytes};
+    const Place place = is_empty(type) ? Place{.address = &kNoBytes} : Place{Place::Kind::kInput, port};
     define(id, {std::move(type)}, place);
   }
 
+  // The node has run, so its results may take its operands' places.
   void pass_control(const Instruction& control, std::span<const TensorView> results) {
+    const std::vector<dfp::ValueId>& outputs = control.node->outputs;
+    std::vector<dfp::ValueId> unread;
+    std::vector<dfp::ValueId> operands;
+    for (const dfp::ValueId id : control.dying)
+      (std::count(outputs.begin(), outputs.end(), id) > 0 ? unread : operands).push_back(id);
+    release(operands);
     in_context(control, [&] {
       for (size_t index = 0; index < results.size(); ++index) {
-        const dfp::ValueId id = control.node->outputs[index];
-        define_outside(id, results[index], {Place::Kind::kHeld, id});
+        const dfp::TensorType type = dfp::TensorType::of(results[index].type, results[index].shape);
+        define(outputs[index], {type}, allocate(outputs[index], type));
       }
     });
-    release(control.dying);
+    release(unread);
     ++segment_.end;
   }
 
@@ -87,9 +97,10 @@ class Planner {
       if (!first.blocks.empty()) segment_.control = &first;
       segment_.awaited = unknown_shape_operands(first);
       if (!segment_.is_last()) return;
-      std::span<const Instruction> covered = all.subspan(segment_.end, first.group_size);
-      if (covered.empty() || !plan_group(covered)) {
-        covered = {&first, 1};
+      const std::span<const Instruction> rest = all.subspan(segment_.end);
+      std::span<const Instruction> covered = rest.first(plan_together(rest));
+      if (covered.empty()) {
+        covered = rest.first(1);
         in_context(first, [&] { plan_one(first); });
       }
       for (const Instruction& instruction : covered) release(instruction.dying);
@@ -170,23 +181,57 @@ class Planner {
     return reference::evaluate(node.op, tensors);
   }
 
-  // Returns false, with nothing planned, unless the library has one kernel for all of the group.
-  bool plan_group(std::span<const Instruction> group) {
+  // Plans as many instructions as the library has one kernel for: a pipeline, or else a group. Returns how many, or 0.
+  size_t plan_together(std::span<const Instruction> rest) {
     const size_t slots_before = segment_.slots.size();
-    std::optional<Kernel> kernel;
-    if (const std::optional<std::vector<Call>> calls = shape_group(group)) {
-      kernel = in_context(group[0], [&] { return schedule_.library().make_group(*calls, threads_); });
-    }
-    if (!kernel) {
-      segment_.slots.resize(slots_before);
-      return false;
-    }
-    const auto results = static_cast<ptrdiff_t>(group.back().node->outputs.size());
+    const std::vector<Stage> stages = look_ahead(rest);
+    const KernelLibrary& library = schedule_.library();
+    std::optional<Pipeline> found;
+    in_context(rest[0], [&] {
+      if (stages.size() > 1) found = library.make_pipeline(stages, threads_);
+      if (found || stages.empty() || stages[0].calls.size() == 1) return;
+      if (std::optional<Kernel> kernel = library.make_group(stages[0].calls, threads_)) found = {1, std::move(*kernel)};
+    });
+    size_t covered = 0;
+    for (size_t index = 0; found && index < found->stages; ++index) covered += stages[index].calls.size();
+    size_t slots = slots_before;
+    for (const Instruction& instruction : rest.first(covered)) slots += instruction.node->outputs.size();
+    segment_.slots.resize(slots);
+    if (!found) return 0;
+    const auto results = static_cast<ptrdiff_t>(rest[covered - 1].node->outputs.size());
     for (auto slot = segment_.slots.end() - results; slot != segment_.slots.end(); ++slot) {
       slot->place = allocate(slot->id, slot->fact.type);
     }
-    add_step(std::move(*kernel), group);
-    return true;
+    add_step(std::move(found->kernel), rest.first(covered));
+    return covered;
+  }
+
+  // The stages that might run as one, with their values defined. The first may be a group that joins no pipeline.
+  std::vector<Stage> look_ahead(std::span<const Instruction> rest) {
+    std::vector<Stage> stages;
+    if (rest[0].group_size == 0 && !reads_much(rest[0])) return stages;
+    std::vector<dfp::ValueId> alive;
+    while (!rest.empty() && stages.size() < kMostStages && !rest[0].forwards && rest[0].blocks.empty()) {
+      const std::span<const Instruction> members = rest.first(std::max<size_t>(rest[0].group_size, 1));
+      std::optional<std::vector<Call>> calls = shape_group(members);
+      if (!calls) break;
+      for (const Instruction& member : members) {
+        alive.insert(alive.end(), member.node->outputs.begin(), member.node->outputs.end());
+        for (const dfp::ValueId id : member.dying) std::erase(alive, id);
+      }
+      Stage stage{std::move(*calls), alive.size() == 1 && alive == members.back().node->outputs};
+      const bool joins = schedule_.library().may_pipeline(stage);
+      if (joins || stages.empty()) stages.push_back(std::move(stage));
+      if (!joins) break;
+      rest = rest.subspan(members.size());
+    }
+    return stages;
+  }
+
+  bool reads_much(const Instruction& instruction) const {
+    return std::any_of(instruction.inputs.begin(), instruction.inputs.end(), [&](dfp::ValueId id) {
+      return id != dfp::kNoValue && table_[id]->fact.type.element_count() >= kLeastPipelinedElements;
+    });
   }
 
   // Defines the group's values, without places.
@@ -251,7 +296,7 @@ std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::spa
   auto segment = std::make_shared<Segment>();
   Planner planner(context, *segment);
   for (size_t port = 0; port < inputs.size(); ++port) {
-    planner.define_outside(context.block.region->arguments[port], inputs[port], {Place::Kind::kInput, port});
+    planner.define_input(context.block.region->arguments[port], inputs[port], port);
   }
   planner.plan();
   return segment;

@@ -52,7 +52,8 @@ struct PlanContext {
 // The inputs are for the block's arguments.
 std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::span<const TensorView> inputs);
 
-// `learned` has the values that `previous` awaited, or the results of its `if` or `loop`.
+// `learned` has the values that `previous` awaited, or the results of its `if` or `loop`, which must be copied to
+// their places before the new segment runs.
 std::shared_ptr<Segment> plan_next_segment(const PlanContext& context, const Segment& previous,
                                            std::span<const TensorView> learned);
 

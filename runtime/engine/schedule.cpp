@@ -48,9 +48,14 @@ void Schedule::flatten(dfp::Region& region, std::vector<Instruction>& instructio
     if (node.op.as<dfp::Fused>() != nullptr) {
       dfp::Region& inner = node.regions[0];
       const size_t first = instructions.size();
+      const bool is_group = can_run_as_group(inner);
+      if (is_group) inner.nodes.back().outputs = node.outputs;
       flatten(inner, instructions);
-      if (can_run_as_group(inner)) instructions[first].group_size = inner.nodes.size();
-      instructions.push_back({.node = &node, .inputs = inner.results, .forwards = true});
+      if (is_group) {
+        instructions[first].group_size = inner.nodes.size();
+      } else {
+        instructions.push_back({.node = &node, .inputs = inner.results, .forwards = true});
+      }
       continue;
     }
     Instruction instruction{.node = &node, .forwards = node.op.signature().is_view, .id = instruction_count_++};

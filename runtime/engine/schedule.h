@@ -12,10 +12,9 @@ namespace mxflow::runtime {
 
 // Where a value's bytes lie during a frame.
 struct Place {
-  // A held place is a result of an `if` or a `loop`, in memory of that node's own.
-  enum class Kind { kFixed, kInput, kOutput, kArena, kHeld };
+  enum class Kind { kFixed, kInput, kOutput, kArena };
   Kind kind = Kind::kFixed;
-  size_t index = 0;               // The port's index, the offset in the arena, or the held result's id.
+  size_t index = 0;               // The port's index, or the offset in the arena.
   const void* address = nullptr;  // Of a fixed place. Null for a value that has no bytes of its own.
 };
 
@@ -28,7 +27,8 @@ struct Slot {
 
 struct Block;
 
-// One node. A fused node comes after the nodes of its region, and only passes the region's results on.
+// One node. A fused node is replaced by those of its region. Unless the last of those gives its results, it follows
+// them to pass the results on.
 struct Instruction {
   const dfp::Node* node = nullptr;
   std::span<const dfp::ValueId> inputs;

@@ -59,7 +59,8 @@ Loaded load(const RunOptions& options) {
   Session session(program, {.device = options.device,
                             .model = model,
                             .threads = static_cast<int>(options.threads),
-                            .streams = static_cast<int>(options.streams)});
+                            .streams = static_cast<int>(options.streams),
+                            .winograd = !options.no_winograd});
   for (int index = 0; index < session.streams(); ++index) {
     as_first_frame(inputs, feedback, [&] { session.stream(index).prepare(views_of(first)); });
   }

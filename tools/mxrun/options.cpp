@@ -1,10 +1,15 @@
 // mxrun's command line.
 #include "tools/mxrun/options.h"
 
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
 #include <algorithm>
 
 #include "dfp-format/fail.h"
 #include "dfp-format/file.h"
+#include "mxflow/runtime.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 
@@ -46,15 +51,18 @@ Fit fit_named(const std::string& name) {
 
 void declare_running(CommandLine& line, RunOptions& options) {
   line.text("--model", "K", "Which of the program's models: an index from 0, or a name (default 0)", options.model);
-  line.option("--device", "NAME", "auto (the default), cpu or reference", [&](const std::string& name) {
-    if (name != "auto" && name != "cpu" && name != "reference") {
-      throw UsageError(fmt::format("{} is not auto, cpu or reference", quote(name)));
-    }
-    options.device = name;
-  });
+  const std::string devices = fmt::format("{}", fmt::join(device_names(), ", "));
+  line.option("--device", "NAME", "One of " + devices + " (default auto)",
+              [&options, devices](const std::string& name) {
+                const std::vector<std::string> names = device_names();
+                if (std::count(names.begin(), names.end(), name) == 0)
+                  throw UsageError(fmt::format("{} is not one of {}", quote(name), devices));
+                options.device = name;
+              });
   line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
   line.integer("--streams", "S", "Frames in flight; more give throughput (default 1)", options.streams, 1,
                kMostThreads);
+  line.flag("--no-winograd", "Convolve the plain way: slower, but a little more exact", options.no_winograd);
   line.integer("--frames", "N", "Timed frames (default 100, or one for each file of a folder)", options.frames, 1,
                kMostFrames);
   line.integer("--warmup", "W", "Untimed frames before them (default 3)", options.warmup, 0, kMostFrames);

@@ -24,6 +24,7 @@ struct RunOptions {
   std::vector<std::string> feedback;
   OutputOptions outputs;
   std::string trace;
+  bool no_winograd = false;
   bool profile = false;
   bool json = false;
 };

@@ -1,4 +1,5 @@
 // Strided copies in blocks, on all threads.
+#include <array>
 #include <cstring>
 
 #include "runtime/devices/cpu/block_loop.h"
@@ -13,11 +14,60 @@ struct BlockedMove {
   BlockLoop loop;
 };
 
+using Four = float __attribute__((vector_size(16)));
+
+void pick_every_other(const float* source, float* target, int64_t count) {
+  int64_t first = 0;
+  // The last element is left to the plain loop, since a vector would read past it.
+  for (; first + 4 < count; first += 4) {
+    Four low;
+    Four high;
+    std::memcpy(&low, source + 2 * first, sizeof low);
+    std::memcpy(&high, source + 2 * first + 4, sizeof high);
+    const Four picked = __builtin_shufflevector(low, high, 0, 2, 4, 6);
+    std::memcpy(target + first, &picked, sizeof picked);
+  }
+  for (; first < count; ++first) target[first] = source[2 * first];
+}
+
+// Four rows and four columns, where the rows are dense in the source and the columns in the target.
+void transpose_square(const float* source, int64_t source_stride, float* target, int64_t target_stride) {
+  std::array<Four, 4> lines;
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(&lines[i], source + i * source_stride, sizeof(Four));
+#pragma GCC unroll 2
+  for (int round = 0; round < 2; ++round) {
+    lines = {__builtin_shufflevector(lines[0], lines[2], 0, 4, 1, 5),
+             __builtin_shufflevector(lines[0], lines[2], 2, 6, 3, 7),
+             __builtin_shufflevector(lines[1], lines[3], 0, 4, 1, 5),
+             __builtin_shufflevector(lines[1], lines[3], 2, 6, 3, 7)};
+  }
+#pragma GCC unroll 4
+  for (int i = 0; i < 4; ++i) std::memcpy(target + i * target_stride, &lines[i], sizeof(Four));
+}
+
 void copy_block(const float* source, float* target, BlockLoop::Axis rows, BlockLoop::Axis columns) {
   constexpr int64_t kShortRun = 8;
   if (columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size >= kShortRun) {
     for (int64_t row = 0; row < rows.size; ++row) {
       std::memcpy(target + row * rows.strides[1], source + row * rows.strides[0], columns.size * sizeof(float));
+    }
+    return;
+  }
+  if (columns.strides[0] == 2 && columns.strides[1] == 1 && columns.size >= kShortRun) {
+    for (int64_t row = 0; row < rows.size; ++row)
+      pick_every_other(source + row * rows.strides[0], target + row * rows.strides[1], columns.size);
+    return;
+  }
+  if (rows.strides[0] == 1 && columns.strides[1] == 1 && rows.size >= 4 && columns.size >= 4) {
+    // The last squares may overlap those before them.
+    for (int64_t row = 0; row < rows.size; row += 4) {
+      for (int64_t column = 0; column < columns.size; column += 4) {
+        const int64_t i = std::min(row, rows.size - 4);
+        const int64_t j = std::min(column, columns.size - 4);
+        transpose_square(source + i + j * columns.strides[0], columns.strides[0], target + i * rows.strides[1] + j,
+                         rows.strides[1]);
+      }
     }
     return;
   }
@@ -65,7 +115,8 @@ std::optional<Kernel> make_copy(const Call& call, const Target& target) {
 }
 
 std::optional<Kernel> make_gather(const Call& call, const Target& target) {
-  return make_moves(reference::gather_moves(call), call, target);
+  std::optional<Kernel> strided = make_moves(reference::gather_moves(call), call, target);
+  return strided ? strided : make_gather_runs(call);
 }
 
 }  // namespace mxflow::runtime::cpu

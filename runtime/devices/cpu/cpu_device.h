@@ -1,12 +1,13 @@
 // The simulator that stands in for the accelerator: the same program in float32, on tuned kernels.
 #pragma once
 
+#include "runtime/devices/cpu/caches.h"
 #include "runtime/devices/cpu/isa.h"
 #include "runtime/devices/device.h"
 
 namespace mxflow::runtime::cpu {
 
 // This CPU must support `isa`.
-std::unique_ptr<Device> make_device(Isa isa);
+std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd = true, int64_t level2_bytes = level2_cache_bytes());
 
 }  // namespace mxflow::runtime::cpu

@@ -1,55 +1,20 @@
-// Element-wise operators on their own.
+// Element-wise arithmetic, alone and in chains.
 #include "runtime/devices/cpu/block_loop.h"
 #include "runtime/devices/cpu/operators.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
 
-// Calls `map(buffers, first, count)` for runs of whole cache lines of the result.
-template <class Map>
-Kernel map_runs(const Call& call, const Target& target, const char* name, Map map) {
-  const int64_t count = call.output().element_count();
-  const Tasks lines(divide_up(count, kLineFloats), static_cast<double>(count), target.threads);
-  const auto run = [=](const Buffers& buffers) {
-    lines.run(buffers, [&](Range range, int) {
-      const int64_t first = range.begin * kLineFloats;
-      map(buffers, first, std::min(range.end * kLineFloats, count) - first);
-    });
-  };
-  return {.run = run, .name = name};
-}
-
-}  // namespace
-
-std::optional<Kernel> make_unary(const Call& call, const Target& target) {
-  const dfp::Unary op = *call.op->as<dfp::Unary>();
-  if (call.output().element != ElementType::kFloat32 || !is_tuned(op.function)) return std::nullopt;
-  return map_runs(call, target, dfp::enumerator_name(op.function),
-                  [op, unary = target.kernels.unary](const Buffers& buffers, int64_t first, int64_t count) {
-                    unary(op, {buffers.input<float>(0) + first}, {buffers.output<float>() + first, 0, 1, count});
-                  });
-}
-
-// The cast of a model that takes pixels as bytes.
-std::optional<Kernel> make_cast(const Call& call, const Target& target) {
-  if (call.input(0).element != ElementType::kUint8 || call.output().element != ElementType::kFloat32) {
-    return std::nullopt;
-  }
-  return map_runs(call, target, "cast",
-                  [widen = target.kernels.widen](const Buffers& buffers, int64_t first, int64_t count) {
-                    widen(buffers.input<uint8_t>(0) + first, count, buffers.output<float>() + first);
-                  });
-}
-
+// For any broadcasting.
 std::optional<Kernel> make_binary(const Call& call, const Target& target) {
-  const dfp::BinaryFunction function = call.op->as<dfp::Binary>()->function;
-  if (call.output().element != ElementType::kFloat32 || !is_tuned(function)) return std::nullopt;
+  const BinaryKernel binary = target.kernels.find_binary(call.op->as<dfp::Binary>()->function);
+  if (binary == nullptr) return std::nullopt;
   const dfp::Ints sizes = call.output().sizes();
   const BlockLoop loop(reference::StridedLoop(
       sizes, {reference::dense_strides(sizes), reference::broadcast_strides(call.input(0).sizes(), sizes.size()),
               reference::broadcast_strides(call.input(1).sizes(), sizes.size())}));
   const Tasks blocks(loop.count(), static_cast<double>(call.output().element_count()) / 2, target.threads);
-  const auto run = [=, binary = target.kernels.binary](const Buffers& buffers) {
+  const auto run = [=](const Buffers& buffers) {
     blocks.run(buffers, [&](Range range, int) {
       for (int64_t index = range.begin; index < range.end; ++index) {
         const BlockLoop::Part part = loop.part(index);
@@ -57,12 +22,63 @@ std::optional<Kernel> make_binary(const Call& call, const Target& target) {
           return Matrix{buffers.input<float>(input) + part.offsets[input + 1], part.rows.strides[input + 1],
                         part.columns.strides[input + 1]};
         };
-        binary(function, operand(0), operand(1),
+        binary(operand(0), operand(1),
                {buffers.output<float>() + part.offsets[0], part.rows.strides[0], part.rows.size, part.columns.size});
       }
     });
   };
-  return Kernel{.run = run, .name = dfp::enumerator_name(function)};
+  return Kernel{run};
+}
+
+// Runs all steps over one block of the first-level cache's size before the next.
+Kernel run_chain(Epilogue chain, int64_t elements, int64_t columns, size_t steps, const Target& target) {
+  constexpr int64_t kBlockElements = 2048;
+  const int64_t rows = elements / columns;
+  const int64_t block_rows = std::max<int64_t>(1, kBlockElements / columns);
+  const int64_t across = divide_up(columns, kBlockElements);
+  const Tasks blocks(divide_up(rows, block_rows) * across, static_cast<double>(elements * steps) / 2, target.threads);
+  return {[=, chain = std::move(chain)](const Buffers& buffers) {
+    blocks.run(buffers, [&](Range range, int) {
+      for (int64_t index = range.begin; index < range.end; ++index) {
+        const int64_t row = index / across * block_rows;
+        const int64_t column = index % across * kBlockElements;
+        chain.finish(buffers, {row, std::min(rows, row + block_rows)},
+                     {column, std::min(columns, column + kBlockElements)});
+      }
+    });
+  }};
+}
+
+// Sees the result as a matrix whose rows are as long as the operands' broadcasting allows.
+std::optional<Kernel> match_chain(std::span<const Call> calls, const Target& target) {
+  const Call& first = calls[0];
+  const int64_t elements = first.output().element_count();
+  const size_t source = first.input(0).element_count() == elements ? 0 : 1;
+  if (first.input(source).element_count() != elements) return std::nullopt;
+  int64_t columns = elements;
+  for (int64_t axis = 0; axis <= first.output().rank(); ++axis) {
+    if (std::optional<Epilogue> chain = Epilogue::match_chain(calls, source, columns, target.kernels)) {
+      return run_chain(std::move(*chain), elements, columns, calls.size(), target);
+    }
+    if (axis < first.output().rank()) columns /= first.output().dim(axis).number();
+    if (columns < target.kernels.lanes / 2) break;
+  }
+  return std::nullopt;
+}
+
+}  // namespace
+
+std::optional<Kernel> make_chain(std::span<const Call> calls, const Target& target) {
+  if (calls[0].output().element != ElementType::kFloat32) return std::nullopt;
+  std::optional<Kernel> kernel = match_chain(calls, target);
+  const auto* binary = calls[0].op->as<dfp::Binary>();
+  if (!kernel && calls.size() == 1 && binary != nullptr) kernel = make_binary(calls[0], target);
+  if (kernel) {
+    kernel->name = calls.size() > 1    ? "chain"
+                   : binary != nullptr ? dfp::enumerator_name(binary->function)
+                                       : dfp::enumerator_name(calls[0].op->as<dfp::Unary>()->function);
+  }
+  return kernel;
 }
 
 }  // namespace mxflow::runtime::cpu

@@ -4,84 +4,108 @@
 namespace mxflow::runtime::cpu {
 namespace {
 
-// The strides with which `operand` broadcasts over `result` seen as a matrix, if two strides can express that.
-std::optional<Matrix> as_matrix(const dfp::TensorType& operand, const dfp::TensorType& result, int64_t columns) {
-  const int64_t count = operand.element_count();
-  if (count == 1) return Matrix{.row_stride = 0, .column_stride = 0};
-  if (count == result.element_count()) return Matrix{.row_stride = columns, .column_stride = 1};
-  if (result.dim(-1) != dfp::Dim(columns)) return std::nullopt;
-  if (operand.dim(-1) == dfp::Dim(count)) return Matrix{.row_stride = 0, .column_stride = 1};
-  if (operand.dim(-1) == dfp::Dim(1) && count * columns == result.element_count()) {
-    return Matrix{.row_stride = 1, .column_stride = 0};
-  }
-  return std::nullopt;
-}
-
 bool is_made_by(std::span<const Call> calls, const dfp::Fact* value) {
   return std::any_of(calls.begin(), calls.end(), [&](const Call& call) { return call.outputs[0] == value; });
 }
 
 }  // namespace
 
+std::optional<Matrix> as_matrix(const dfp::TensorType& operand, const dfp::TensorType& result, int64_t columns) {
+  // Each axis of the operand is either the result's or repeats. Those among the columns must agree in that, and those
+  // among the rows.
+  std::array<std::optional<bool>, 2> moves;
+  int64_t inner = 1;
+  for (int64_t back = 1; back <= result.rank(); ++back) {
+    const int64_t size = result.dim(-back).number();
+    if (size == 1) continue;
+    const bool own = back <= operand.rank() && operand.dim(-back) == dfp::Dim(size);
+    std::optional<bool>& side = moves[inner < columns ? 1 : 0];
+    if (side.value_or(own) != own) return std::nullopt;
+    side = own;
+    inner *= size;
+  }
+  const bool along_rows = moves[0].value_or(false);
+  const bool along_columns = moves[1].value_or(along_rows);
+  return Matrix{.row_stride = along_rows ? (along_columns ? columns : 1) : 0, .column_stride = along_columns ? 1 : 0};
+}
+
+Epilogue::Options Epilogue::after_window(const Call& call) {
+  return {.columns = call.output().dim(-1).number(), .bias = call.has(2) ? std::optional<size_t>(2) : std::nullopt};
+}
+
 std::optional<Epilogue> Epilogue::match(std::span<const Call> calls, const Options& options, const Kernels& kernels) {
   Epilogue epilogue(options, kernels);
-  const dfp::TensorType& result = calls[0].output();
+  return epilogue.add_following(calls) ? std::optional(std::move(epilogue)) : std::nullopt;
+}
+
+std::optional<Epilogue> Epilogue::match_chain(std::span<const Call> calls, size_t source, int64_t columns,
+                                              const Kernels& kernels) {
+  Epilogue chain({.columns = columns}, kernels);
+  chain.source_ = source;
+  return chain.add(calls, calls[0], source, 0) && chain.add_following(calls) ? std::optional(std::move(chain))
+                                                                             : std::nullopt;
+}
+
+bool Epilogue::add_following(std::span<const Call> calls) {
   size_t first_input = 0;
   for (size_t index = 1; index < calls.size(); ++index) {
     const Call& call = calls[index];
-    const dfp::Fact* previous = calls[index - 1].outputs[0];
     first_input += calls[index - 1].inputs.size();
-    if (call.output() != result) return std::nullopt;
-    if (const auto* unary = call.op->as<dfp::Unary>(); unary != nullptr && call.inputs[0] == previous) {
-      if (!is_tuned(unary->function)) return std::nullopt;
-      epilogue.add(*unary);
-      continue;
+    const size_t position =
+        std::find(call.inputs.begin(), call.inputs.end(), calls[index - 1].outputs[0]) - call.inputs.begin();
+    if (call.output() != calls[0].output() || position == call.inputs.size() ||
+        !add(calls, call, position, first_input))
+      return false;
+  }
+  return true;
+}
+
+bool Epilogue::add(std::span<const Call> calls, const Call& call, size_t position, size_t first_input) {
+  const bool in_registers = !source_ && steps_.empty() && !clamp_;
+  if (const auto* unary = call.op->as<dfp::Unary>()) {
+    const UnaryKernel kernel = kernels_->find_unary(unary->function);
+    if (unary->function == dfp::UnaryFunction::kClamp && in_registers) {
+      clamp_ = {unary->alpha, unary->beta};
+    } else {
+      steps_.emplace_back(UnaryStep{kernel, *unary});
     }
-    const auto* binary = call.op->as<dfp::Binary>();
-    if (binary == nullptr || !is_tuned(binary->function)) return std::nullopt;
-    const size_t other = call.inputs[0] == previous ? 1 : 0;
-    if (call.inputs[1 - other] != previous || is_made_by(calls, call.inputs[other])) return std::nullopt;
-    const std::optional<Matrix> operand = as_matrix(call.input(other), result, options.columns);
-    if (!operand) return std::nullopt;
-    epilogue.add({binary->function, first_input + other, operand->row_stride, operand->column_stride, other == 0},
-                 options.adds_residual);
+    return kernel != nullptr;
   }
-  return epilogue;
-}
-
-void Epilogue::add(const dfp::Unary& step) {
-  if (step.function == dfp::UnaryFunction::kClamp && steps_.empty() && !clamp_) {
-    clamp_ = {step.alpha, step.beta};
+  const auto* binary = call.op->as<dfp::Binary>();
+  const size_t other = 1 - position;
+  if (binary == nullptr || is_made_by(calls, call.inputs[other])) return false;
+  const std::optional<Matrix> operand = as_matrix(call.input(other), call.output(), columns_);
+  if (!operand) return false;
+  const BinaryKernel kernel = kernels_->find_binary(binary->function);
+  const bool adds_rows = binary->function == dfp::BinaryFunction::kAdd && operand->column_stride == 1 && in_registers;
+  if (adds_rows && operand->row_stride == 0 && !bias_) {
+    bias_ = first_input + other;
+  } else if (adds_rows && operand->row_stride != 0 && !residual_ && adds_residual_) {
+    residual_ = first_input + other;
   } else {
-    steps_.emplace_back(step);
+    steps_.emplace_back(
+        BinaryStep{kernel, first_input + other, operand->row_stride, operand->column_stride, other == 0});
   }
+  return kernel != nullptr;
 }
 
-void Epilogue::add(const BinaryStep& step, bool adds_residual) {
-  const bool fits = step.function == dfp::BinaryFunction::kAdd && step.column_stride == 1 && steps_.empty() && !clamp_;
-  if (fits && step.row_stride == 0 && !bias_) {
-    bias_ = step.operand;
-  } else if (fits && step.row_stride != 0 && !residual_ && adds_residual) {
-    residual_ = step.operand;
-  } else {
-    steps_.emplace_back(step);
-  }
-}
-
-void Epilogue::finish(const Buffers& buffers, Range rows, Range columns) const {
-  const Block block{buffers.output<float>() + rows.begin * columns_ + columns.begin, columns_, rows.size(),
-                    columns.size()};
-  const Matrix current{block.data, columns_};
+void Epilogue::finish(const Buffers& buffers, Range rows, Range columns, int64_t row_step) const {
+  const int64_t corner = rows.begin * columns_ + columns.begin;
+  const Block block{buffers.output<float>() + corner, row_step * columns_, rows.size(), columns.size()};
+  // Short rows are quicker as one long one, where no operand tells them apart.
+  const Block line = block.columns == block.row_stride ? Block{block.data, 0, 1, block.rows * block.columns} : block;
+  Matrix current{source_ ? buffers.input<float>(*source_) + corner : block.data, block.row_stride};
   for (const auto& step : steps_) {
-    if (const auto* unary = std::get_if<dfp::Unary>(&step)) {
-      const bool is_dense = block.columns == columns_;
-      kernels_->unary(*unary, current, is_dense ? Block{block.data, 0, 1, block.rows * block.columns} : block);
+    if (const auto* unary = std::get_if<UnaryStep>(&step)) {
+      unary->kernel(unary->op, current, line);
     } else if (const auto* binary = std::get_if<BinaryStep>(&step)) {
       const int64_t offset = rows.begin * binary->row_stride + columns.begin * binary->column_stride;
-      const Matrix operand{buffers.input<float>(binary->operand) + offset, binary->row_stride, binary->column_stride};
-      kernels_->binary(binary->function, binary->operand_first ? operand : current,
-                       binary->operand_first ? current : operand, block);
+      const Matrix operand{buffers.input<float>(binary->operand) + offset, row_step * binary->row_stride,
+                           binary->column_stride};
+      binary->kernel(binary->operand_first ? operand : current, binary->operand_first ? current : operand,
+                     binary->row_stride == binary->column_stride * columns_ ? line : block);
     }
+    current.data = block.data;
   }
 }
 

@@ -7,9 +7,10 @@ namespace {
 
 bool is_supported(const dfp::TensorType& b) { return b.element == ElementType::kFloat32 && b.element_count() > 0; }
 
-WeightShape matrix_shape(const dfp::TensorType& b) {
-  if (b.rank() == 1) return {.depth = b.dim(0).number(), .columns = 1};
-  return {.depth = b.dim(-2).number(), .columns = b.dim(-1).number()};
+WeightShape matrix_shape(const dfp::TensorType& b, const Kernels& kernels) {
+  const int64_t depth = b.dim(b.rank() == 1 ? -1 : -2).number();
+  const int64_t columns = b.rank() == 1 ? 1 : b.dim(-1).number();
+  return {depth, 1, columns, prefers_dots(columns, depth, kernels)};
 }
 
 dfp::Ints batch_sizes(const dfp::TensorType& type) {
@@ -20,11 +21,12 @@ dfp::Ints batch_sizes(const dfp::TensorType& type) {
 
 }  // namespace
 
-std::optional<WeightShape> matmul_weight_shape(const dfp::Op& /*op*/, const dfp::TensorType& weights) {
+std::optional<WeightShape> matmul_weight_shape(const dfp::Op& /*op*/, const dfp::TensorType& weights,
+                                               const Kernels& kernels) {
   if (!is_supported(weights) || weights.rank() == 0 || dfp::element_count(batch_sizes(weights)) > 1) {
     return std::nullopt;
   }
-  return matrix_shape(weights);
+  return matrix_shape(weights, kernels);
 }
 
 std::optional<Kernel> make_matmul(std::span<const Call> calls, const Target& target) {
@@ -32,7 +34,7 @@ std::optional<Kernel> make_matmul(std::span<const Call> calls, const Target& tar
   const dfp::TensorType& a = call.input(0);
   const dfp::TensorType& b = call.input(1);
   if (!is_supported(b)) return std::nullopt;
-  const WeightShape shape = matrix_shape(b);
+  const WeightShape shape = matrix_shape(b, target.kernels);
   std::optional<Epilogue> epilogue = Epilogue::match(calls, {.columns = shape.columns}, target.kernels);
   if (!epilogue) return std::nullopt;
 

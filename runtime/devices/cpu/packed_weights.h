@@ -15,6 +15,7 @@ struct WeightShape {
   int64_t depth = 0;
   int64_t groups = 1;
   int64_t columns = 0;
+  bool by_column = false;  // For Kernels::dots: each panel is one column, without padding.
 
   auto operator<=>(const WeightShape&) const = default;
 };
@@ -34,9 +35,13 @@ class PanelLayout {
   PanelLayout(const WeightShape& shape, const Kernels& kernels);
 
   int64_t panels() const { return shape_.groups * panels_per_group_; }
+  int64_t padded_columns() const { return floats() / shape_.depth; }
   int64_t floats() const { return shape_.groups * group_floats_; }
   Panel panel(int64_t index) const;
 
+  // These copy one row of the matrix to its places in `packed`, and back.
+  void pack_row(const float* values, int64_t row, float* packed) const;
+  void unpack_row(const float* packed, int64_t row, float* values) const;
   // Writes the given panels of `source` to their places in `packed`.
   void pack(const float* source, Range panels, float* packed) const;
 
@@ -47,6 +52,9 @@ class PanelLayout {
   int64_t panels_per_group_;
   int64_t group_floats_;
 };
+
+// For a product that has these many columns in each group, and reads runs of that length.
+bool prefers_dots(int64_t columns, int64_t run, const Kernels& kernels);
 
 // Memory for one model's packed weights. They lie in the order of their use, in a few large blocks, so that even
 // small layers get huge pages and prefetching runs on from one layer into the next.

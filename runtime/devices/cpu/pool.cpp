@@ -1,4 +1,4 @@
-// Pooling, one output pixel at a time from the list of its window's pixels.
+// Pooling, one output row at a time: where windows overlap, their rows are first combined whole into one line.
 #include "dfp-format/ops/pool.h"
 
 #include "runtime/devices/cpu/operators.h"
@@ -27,7 +27,8 @@ class PoolKernel {
         rows_(call.output().element_count() / channels_ / volume.x.output,
               static_cast<double>(call.output().element_count()) * static_cast<double>(volume.taps()) / kernels_.lanes,
               target.threads),
-        input_rows_(kernel, volume.z.kernel * volume.y.kernel, target.threads),
+        starts_(kernel, volume.z.kernel * volume.y.kernel, target.threads),
+        line_(kernel, volume.taps() > volume.x.kernel ? volume.x.input * channels_ : 0, target.threads),
         sources_(kernel, volume.taps(), target.threads),
         weights_(kernel, volume.taps(), target.threads) {}
 
@@ -38,37 +39,69 @@ class PoolKernel {
   }
 
  private:
-  void run_row(const Buffers& buffers, int64_t index, int thread) const {
-    const Volume::Row row = volume_.row(index);
-    const float** input_rows = input_rows_.in(buffers, thread);
-    int64_t row_count = 0;
+  // The maximum of the listed sources, or their sum over `divisor`. They move on by `step` for each row of the result.
+  void combine(const Buffers& buffers, int thread, int64_t count, int64_t divisor, int64_t step,
+               const Block& result) const {
+    const float** sources = sources_.in(buffers, thread);
+    if (is_max_) return kernels_.maximum(sources, count, step, result);
+    float* weights = weights_.in(buffers, thread);
+    std::fill_n(weights, count, is_sum_ ? 1.0F : 1.0F / static_cast<float>(divisor));
+    for (int64_t row = 0; row < result.rows; ++row) {
+      for (int64_t i = 0; row > 0 && i < count; ++i) sources[i] += step;
+      kernels_.blend(sources, weights, count, result.columns, result.data + row * result.row_stride);
+    }
+  }
+
+  // The input rows that an output row is made from, and the divisor that an average still owes for them.
+  struct Rows {
+    std::span<const float*> starts;
+    int64_t divisor;
+  };
+
+  Rows find_rows(const Buffers& buffers, const Volume::Row& row, int thread) const {
+    const float** starts = starts_.in(buffers, thread);
+    int64_t count = 0;
     for (int64_t tap_z = 0; tap_z < volume_.z.kernel; ++tap_z) {
       for (int64_t tap_y = 0; tap_y < volume_.y.kernel; ++tap_y) {
         const int64_t start = volume_.input_row(row, tap_z, tap_y);
-        if (start >= 0) input_rows[row_count++] = buffers.input<float>(0) + start * channels_;
+        if (start >= 0) starts[count++] = buffers.input<float>(0) + start * channels_;
       }
     }
+    const int64_t divisor = counts_padding_ ? padded_taps(volume_.z, row.z) * padded_taps(volume_.y, row.y) : count;
+    if (count < 2 || volume_.x.kernel <= volume_.x.stride) return {{starts, static_cast<size_t>(count)}, divisor};
+    std::copy_n(starts, count, sources_.in(buffers, thread));
+    combine(buffers, thread, count, divisor, 0, {line_.in(buffers, thread), 0, 1, volume_.x.input * channels_});
+    starts[0] = line_.in(buffers, thread);
+    return {{starts, 1}, 1};
+  }
+
+  void run_row(const Buffers& buffers, int64_t index, int thread) const {
+    const dfp::WindowAxis& axis = volume_.x;
+    const Rows rows = find_rows(buffers, volume_.row(index), thread);
     const float** sources = sources_.in(buffers, thread);
-    float* output = buffers.output<float>() + index * volume_.x.output * channels_;
-    for (int64_t x = 0; x < volume_.x.output; ++x, output += channels_) {
+    for (int64_t x = 0; x < axis.output;) {
+      int64_t taps = 0;
       int64_t count = 0;
-      for (int64_t tap = 0; tap < volume_.x.kernel; ++tap) {
-        const int64_t source = volume_.x.source(x, tap);
-        if (!volume_.x.inside(source)) continue;
-        for (int64_t i = 0; i < row_count; ++i) sources[count++] = input_rows[i] + source * channels_;
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        if (!axis.inside(axis.source(x, tap))) continue;
+        ++taps;
+        for (const float* start : rows.starts) sources[count++] = start + axis.source(x, tap) * channels_;
       }
+      float* output = buffers.output<float>() + (index * axis.output + x) * channels_;
+      // The outputs whose windows are whole are made together, and without a stride as one long pixel.
+      const int64_t pixels =
+          taps == axis.kernel && count > 0
+              ? std::min(axis.output - x, divide_up(axis.input - axis.source(x, taps - 1), axis.stride))
+              : 1;
       if (count == 0) {
         std::fill_n(output, channels_, is_max_ ? std::numeric_limits<float>::lowest() : 0.0F);
-      } else if (is_max_) {
-        kernels_.maximum(sources, count, channels_, output);
       } else {
-        const int64_t divisor =
-            counts_padding_ ? padded_taps(volume_.z, row.z) * padded_taps(volume_.y, row.y) * padded_taps(volume_.x, x)
-                            : count;
-        float* weights = weights_.in(buffers, thread);
-        std::fill_n(weights, count, is_sum_ ? 1.0F : 1.0F / static_cast<float>(divisor));
-        kernels_.blend(sources, weights, count, channels_, output);
+        combine(
+            buffers, thread, count, rows.divisor * (counts_padding_ ? padded_taps(axis, x) : taps),
+            axis.stride * channels_,
+            axis.stride == 1 ? Block{output, 0, 1, pixels * channels_} : Block{output, channels_, pixels, channels_});
       }
+      x += pixels;
     }
   }
 
@@ -79,7 +112,8 @@ class PoolKernel {
   bool is_sum_;
   bool counts_padding_;
   Tasks rows_;
-  ThreadScratch<const float*> input_rows_;
+  ThreadScratch<const float*> starts_;
+  ThreadScratch<float> line_;
   ThreadScratch<const float*> sources_;
   ThreadScratch<float> weights_;
 };

@@ -51,7 +51,7 @@ class ProductKernel {
         kernels_(target.kernels),
         layout_(product_.weights, kernels_),
         blocking_(choose_blocking(product_, layout_, target)),
-        weights_(target.weights),
+        weights_(target.weights != nullptr ? target.weights->panels() : nullptr),
         matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
         packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
         packed_(kernel, weights_ != nullptr ? 0 : matrices_ * layout_.floats(), 1),
@@ -124,7 +124,7 @@ class ProductKernel {
           block.residual = residual != nullptr ? residual + corner : nullptr;
           block.clamp = epilogue_.clamp();
         }
-        kernels_.gemm(block);
+        (product_.weights.by_column ? kernels_.dots : kernels_.gemm)(block);
         block.weights += block.taps * block.depth * panel.width;
         block.start = block.output;
         block.start_stride = stride;

@@ -1,16 +1,16 @@
-// Means and softmax over a run of neighbouring axes.
+// Reductions, softmax and normalisation over a run of neighbouring axes.
 #include "dfp-format/ops/reduction.h"
 
+#include "dfp-format/ops/normalization.h"
 #include "runtime/devices/cpu/operators.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
 
-using LineKernel = decltype(Kernels::mean);
-
 // Runs `kernel` along the given axes of the input. A line gives one result, or as many as it has with `keeps_lines`.
+template <class LineKernel>
 Kernel along_axes(const Call& call, Range axes, LineKernel kernel, bool keeps_lines, const Target& target) {
-  constexpr int64_t kBlockColumns = 32;
+  constexpr int64_t kBlockColumns = 16;
   const dfp::Ints sizes = call.input(0).sizes();
   const std::span<const int64_t> all = sizes;
   const int64_t outer = dfp::element_count(all.first(axes.begin));
@@ -32,25 +32,86 @@ Kernel along_axes(const Call& call, Range axes, LineKernel kernel, bool keeps_li
   }};
 }
 
+// Calls `body(buffers, rows)` for blocks of the input's dense rows that fit the first-level cache.
+template <class Body>
+Kernel along_rows(const Call& call, int64_t length, const Target& target, Body body) {
+  constexpr int64_t kBlockElements = 2048;
+  const int64_t elements = call.input(0).element_count();
+  const int64_t block_rows = std::max<int64_t>(1, kBlockElements / length);
+  const Tasks tasks(elements / length, 1.5 * static_cast<double>(elements), target.threads);
+  return {[=](const Buffers& buffers) {
+    tasks.run(buffers, [&](Range rows, int) {
+      for (int64_t row = rows.begin; row < rows.end; row += block_rows)
+        body(buffers, Range{row, std::min(rows.end, row + block_rows)});
+    });
+  }};
+}
+
+int64_t elements_from(const dfp::TensorType& x, int64_t axis) {
+  const dfp::Ints sizes = x.sizes();
+  return dfp::element_count(std::span(sizes).subspan(axis));
+}
+
 }  // namespace
 
 std::optional<Kernel> make_reduce(const Call& call, const Target& target) {
-  const dfp::Reduce& reduce = *call.op->as<dfp::Reduce>();
-  const dfp::Ints axes = *reduce.axes(call.operands());
-  if (reduce.function != dfp::ReduceFunction::kMean || call.output().element != ElementType::kFloat32 ||
-      call.input(0).element_count() == 0 || axes.empty() || axes.back() - axes.front() + 1 != axes.size()) {
+  const dfp::ReduceFunction function = call.op->as<dfp::Reduce>()->function;
+  const dfp::TensorType& x = call.input(0);
+  const dfp::Ints axes = *call.op->as<dfp::Reduce>()->axes(call.operands());
+  if (function == dfp::ReduceFunction::kProduct || x.element != ElementType::kFloat32 || x.element_count() == 0 ||
+      axes.empty()) {
     return std::nullopt;
   }
-  Kernel kernel = along_axes(call, {axes.front(), axes.back() + 1}, target.kernels.mean, false, target);
-  kernel.name = "mean";
+  // Only axes of size 1 may lie between the reduced ones.
+  const int64_t length = elements_from(x, axes.front()) / elements_from(x, axes.back() + 1);
+  if (length * call.output().element_count() != x.element_count()) return std::nullopt;
+  const auto reduce = [function, reduce = target.kernels.reduce](auto... arguments) { reduce(function, arguments...); };
+  Kernel kernel = along_axes(call, {axes.front(), axes.back() + 1}, reduce, false, target);
+  kernel.name = dfp::enumerator_name(function);
   return kernel;
 }
 
 std::optional<Kernel> make_softmax(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32 || call.op->as<dfp::Softmax>()->log) return std::nullopt;
-  const int64_t axis = dfp::normalize_axis(call.op->as<dfp::Softmax>()->axis, call.input(0).rank());
-  Kernel kernel = along_axes(call, {axis, axis + 1}, target.kernels.softmax, true, target);
+  const dfp::TensorType& x = call.input(0);
+  if (x.element != ElementType::kFloat32 || call.op->as<dfp::Softmax>()->log) return std::nullopt;
+  const int64_t axis = dfp::normalize_axis(call.op->as<dfp::Softmax>()->axis, x.rank());
+  const int64_t length = x.dim(axis).number();
+  const auto on_rows = [length, softmax = target.kernels.softmax_rows](const Buffers& buffers, Range rows) {
+    softmax(buffers.input<float>(0) + rows.begin * length, rows.size(), length,
+            buffers.output<float>() + rows.begin * length);
+  };
+  Kernel kernel = elements_from(x, axis) == length
+                      ? along_rows(call, length, target, on_rows)
+                      : along_axes(call, {axis, axis + 1}, target.kernels.softmax_columns, true, target);
   kernel.name = "softmax";
+  return kernel;
+}
+
+std::optional<Kernel> make_layer_norm(const Call& call, const Target& target) {
+  const dfp::LayerNorm op = *call.op->as<dfp::LayerNorm>();
+  const dfp::TensorType& x = call.input(0);
+  if (x.element != ElementType::kFloat32) return std::nullopt;
+  const int64_t length = elements_from(x, dfp::normalize_axis(op.axis, x.rank()));
+  std::array<std::optional<Matrix>, 2> operands;  // The scale and the bias.
+  for (const size_t index : {0, 1}) {
+    if (!call.has(1 + index)) continue;
+    operands[index] = as_matrix(call.input(1 + index), x, length);
+    if (!operands[index]) return std::nullopt;
+  }
+  const std::array steps{target.kernels.find_binary(dfp::BinaryFunction::kMultiply),
+                         target.kernels.find_binary(dfp::BinaryFunction::kAdd)};
+  Kernel kernel = along_rows(
+      call, length, target, [=, normalize = target.kernels.normalize_rows](const Buffers& buffers, Range rows) {
+        const Block block{buffers.output<float>() + rows.begin * length, length, rows.size(), length};
+        normalize(buffers.input<float>(0) + rows.begin * length, rows.size(), length, op.epsilon, op.rms, block.data);
+        for (const size_t index : {0, 1}) {
+          if (!operands[index]) continue;
+          Matrix operand = *operands[index];
+          operand.data = buffers.input<float>(1 + index) + rows.begin * operand.row_stride;
+          steps[index]({block.data, length}, operand, block);
+        }
+      });
+  kernel.name = "layer norm";
   return kernel;
 }
 

@@ -3,7 +3,12 @@
 
 namespace mxflow::runtime::cpu {
 
-Volume::Volume(const std::vector<dfp::WindowAxis>& axes) : x(axes.back()) {
+Volume::Volume(std::vector<dfp::WindowAxis> axes) {
+  const auto is_trivial = [](const dfp::WindowAxis& axis) {
+    return axis.input == 1 && axis.output == 1 && axis.kernel == 1 && axis.pad_begin == 0;
+  };
+  while (axes.size() > 1 && is_trivial(axes.back())) axes.pop_back();
+  x = axes.back();
   if (axes.size() >= 2) y = axes[axes.size() - 2];
   if (axes.size() >= 3) z = axes[axes.size() - 3];
 }

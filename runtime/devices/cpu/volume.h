@@ -11,8 +11,8 @@ namespace mxflow::runtime::cpu {
 inline constexpr size_t kMostSpatialAxes = 3;
 
 struct Volume {
-  // Missing outer axes get a size of 1.
-  explicit Volume(const std::vector<dfp::WindowAxis>& axes);
+  // Inner axes that are a single element throughout are dropped. Missing outer axes get a size of 1.
+  explicit Volume(std::vector<dfp::WindowAxis> axes);
 
   // A row of the output: all of its positions along x.
   struct Row {

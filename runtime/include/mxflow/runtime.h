@@ -109,11 +109,17 @@ class MXFLOW_API Stream {
 };
 
 struct SessionOptions {
-  std::string device = "auto";  // "auto", "cpu" or "reference".
+  std::string device = "auto";  // One of `device_names()`.
   size_t model = 0;             // An index into Program::models().
   int threads = 0;              // In all, shared among the streams. 0 takes what the process may use.
   int streams = 1;
+  // Lets the CPU use Winograd's convolution where that is faster. Its rounding errors are up to 15 times as large, it
+  // takes more memory for weights, and it makes NaNs of the outputs around an infinite input.
+  bool winograd = true;
 };
+
+// What SessionOptions::device accepts.
+MXFLOW_API std::vector<std::string> device_names();
 
 // One model of a program, made ready on one device. Its streams share its weights. It does not need the Program or
 // its file afterwards. Destroying it waits for frames in flight.

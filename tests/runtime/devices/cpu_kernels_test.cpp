@@ -1,180 +1,8 @@
-// Every tuned kernel against the reference, over seeded odd sizes, on every instruction set that this CPU has.
-#include <fmt/format.h>
-#include <sys/mman.h>
-#include <unistd.h>
-
-#include <cmath>
-#include <cstring>
-#include <random>
-
-#include "compiler/emitter/emitter.h"
-#include "compiler/ir/text.h"
-#include "runtime/devices/cpu/cpu_device.h"
-#include "tests/support/harness.h"
+// Every tuned kernel against the reference, over seeded odd sizes.
+#include "tests/runtime/devices/cpu_kernels.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
-
-using dfp::Ints;
-using fmt::format;
-using test::Tensors;
-
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
-constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-
-// A copy of a tensor that ends where an unreadable page begins, so that reading past it faults.
-class Guarded {
- public:
-  explicit Guarded(const Tensor& tensor) : view_(tensor.view()) {
-    const size_t page = sysconf(_SC_PAGESIZE);
-    const size_t size = tensor.bytes().size();
-    mapped_ = (size / page + 2) * page;
-    memory_ =
-        static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(memory_ + mapped_ - page, page, PROT_NONE);
-    view_.data = std::memcpy(memory_ + mapped_ - page - size, tensor.bytes().data(), size);
-  }
-  ~Guarded() { munmap(memory_, mapped_); }
-  Guarded(const Guarded&) = delete;
-  Guarded& operator=(const Guarded&) = delete;
-
-  TensorView view() const { return view_; }
-
- private:
-  TensorView view_;
-  std::byte* memory_;
-  size_t mapped_;
-};
-
-std::string text_of(const Ints& list) { return dfp::to_string(list); }
-
-Ints join(Ints a, const Ints& b) {
-  a.insert(a.end(), b.begin(), b.end());
-  return a;
-}
-
-class CpuKernels : public ::testing::TestWithParam<Isa> {
- protected:
-  int64_t between(int64_t low, int64_t high) { return low + random_() % (high - low + 1); }
-  template <class T>
-  T one_of(std::initializer_list<T> choices) {
-    return choices.begin()[random_() % choices.size()];
-  }
-  Ints several(size_t count, int64_t low, int64_t high) {
-    Ints list(count);
-    for (int64_t& entry : list) entry = between(low, high);
-    return list;
-  }
-  // Around the multiples of every vector and panel width.
-  int64_t channels() { return one_of<int64_t>({1, 2, 3, 5, 8, 9, 15, 16, 17, 24, 31, 32, 33, 48, 64, 65, 80}); }
-
-  // Runs the graph on the cpu device, and returns its outputs and the names of its kernels.
-  Tensors run(const ir::Graph& graph, const Tensors& inputs, std::vector<std::string>& kernels) {
-    const int threads = static_cast<int>(between(1, 3));
-    const auto stream = std::move(make_device(GetParam())->prepare(emitter::emit(graph))->open_streams(1, threads)[0]);
-    stream->observe([&](const LayerRun& layer_run) { kernels.push_back(layer_run.layer.kernel); });
-    std::vector<std::unique_ptr<Guarded>> guarded;
-    std::vector<TensorView> views;
-    for (const Tensor& input : inputs) views.push_back(guarded.emplace_back(std::make_unique<Guarded>(input))->view());
-    // The outputs are roomier than they need be, to show a write past their end.
-    Tensors outputs;
-    stream->run(views, outputs);
-    std::vector<std::span<std::byte>> margins;
-    for (Tensor& output : outputs) {
-      const size_t size = output.bytes().size();
-      output.resize(ElementType::kUint8, Ints{static_cast<int64_t>(size) + 256});
-      std::memset(output.bytes().data(), 0xff, output.bytes().size());
-      margins.push_back(output.bytes().subspan(size));
-    }
-    kernels.clear();
-    stream->run(views, outputs);
-    for (const auto margin : margins) EXPECT_EQ(std::count(margin.begin(), margin.end(), std::byte{0xff}), 256);
-    return outputs;
-  }
-
-  // The graph must run as `count` kernels, the first of them named `kernel`, and agree with the reference.
-  void check(const std::string& text, const std::string& kernel, size_t count = 1,
-             const std::vector<float>& special = {}) {
-    SCOPED_TRACE(text);
-    const auto graph = std::move(ir::parse(text)[0]);
-    Tensors inputs = test::random_inputs(*graph, random_() % 1000);
-    for (float& value : inputs[0].elements<float>()) value *= input_scale_;
-    for (const float value : special) inputs[0].elements<float>()[random_() % inputs[0].element_count()] = value;
-    std::vector<std::string> kernels;
-    const Tensors outputs = run(*graph, inputs, kernels);
-    ASSERT_EQ(kernels.size(), count);
-    EXPECT_TRUE(kernels[0].starts_with(kernel)) << kernels[0];
-    EXPECT_TRUE(test::near(outputs, test::run(*graph, inputs), 2e-5));
-  }
-
-  // A graph in which up to four random steps follow `head`, which gives %v0 of that shape, inside one fused region.
-  std::string with_epilogue(std::string arguments, const std::string& constants, const std::string& head,
-                            const Ints& shape) {
-    std::string body = "%v0 = " + head + "\n";
-    const int64_t steps = between(0, 4);
-    for (int64_t step = 0; step < steps; ++step) {
-      if (between(0, 2) == 0) {
-        body += format("%v{} = unary(%v{}) {{{}}}\n", step + 1, step,
-                       one_of({"alpha = 0.0, beta = inf", "alpha = -0.5, beta = 2.0", "function = silu"}));
-        continue;
-      }
-      Ints per_row = shape;
-      per_row.back() = 1;
-      arguments +=
-          format(", %e{}: float32{}", step, text_of(one_of<Ints>({{}, {shape.back()}, shape, shape, per_row})));
-      const std::string operands = between(0, 1) == 0 ? format("%v{0}, %e{0}", step) : format("%e{0}, %v{0}", step);
-      body += format("%v{} = binary({}) {{function = {}}}\n", step + 1, operands,
-                     one_of({"add", "add", "add", "subtract", "multiply", "maximum"}));
-    }
-    return format("graph ({}) {{\n{}\n%y = fused {{\n{}yield %v{}\n}}\nyield %y\n}}", arguments, constants, body,
-                  steps);
-  }
-
-  struct Window {
-    Ints input;
-    Ints kernel;
-    Ints output;
-    std::string attributes;
-  };
-
-  Window window(size_t rank, int64_t largest_kernel, int64_t widest) {
-    Window result{.kernel = several(rank, 1, rank == 3 ? 3 : largest_kernel)};
-    const Ints strides = several(rank, 1, between(1, 3));
-    const Ints dilations = several(rank, 1, one_of({1, 1, 3}));
-    const Ints pads = several(2 * rank, 0, between(0, 3));
-    for (size_t axis = 0; axis < rank; ++axis) {
-      const int64_t spare = pads[axis] + pads[rank + axis] - (result.kernel[axis] - 1) * dilations[axis] - 1;
-      result.input.push_back(std::max<int64_t>(1, -spare) + between(0, axis + 1 == rank ? widest : 3));
-      result.output.push_back((result.input.back() + spare) / strides[axis] + 1);
-    }
-    result.attributes =
-        format("strides = {}, dilations = {}, pads = {}", text_of(strides), text_of(dilations), text_of(pads));
-    return result;
-  }
-
-  void check_conv(const Window& sliding, int64_t groups, int64_t inputs, int64_t outputs, const std::string& kernel) {
-    const int64_t batch = between(1, 2);
-    std::string arguments = format("%x: float32{}", text_of(join(join({batch}, sliding.input), {groups * inputs})));
-    const std::string weights = "float32" + text_of(join(sliding.kernel, {inputs, groups * outputs}));
-    const bool is_constant = between(0, 3) > 0;
-    const bool has_bias = between(0, 1) == 0;
-    if (!is_constant) arguments += ", %w: " + weights;
-    if (has_bias) arguments += format(", %b: float32[{}]", groups * outputs);
-    check(
-        with_epilogue(arguments, is_constant ? format("%w = constant {} random 1", weights) : "",
-                      format("conv(%x, %w{}) {{{}, groups = {}}}", has_bias ? ", %b" : "", sliding.attributes, groups),
-                      join(join({batch}, sliding.output), {groups * outputs})),
-        kernel);
-  }
-
-  // One node on one input.
-  static std::string single(const Ints& shape, const std::string& node, const std::string& constants = "") {
-    return format("graph (%x: float32{}) {{ {} %y = {} yield %y }}", text_of(shape), constants, node);
-  }
-
-  std::mt19937 random_{7};
-  float input_scale_ = 1;
-};
 
 INSTANTIATE_TEST_SUITE_P(All, CpuKernels, ::testing::ValuesIn(supported_isas()),
                          [](const auto& info) { return std::string(name_of(info.param)); });
@@ -183,22 +11,46 @@ TEST_P(CpuKernels, Conv) {
   for (int trial = 0; trial < 150 && !HasFailure(); ++trial) {
     const Window sliding = window(one_of({1, 2, 2, 3}), 5, 12);
     const int64_t groups = one_of({1, 1, 1, 2, 3});
-    const int64_t inputs = channels();
-    check_conv(sliding, groups, inputs, channels() + (groups > 1 && inputs == 1 ? 1 : 0), "conv");
+    check_conv(sliding, groups, std::max(channels(), groups), channels(), "conv");
   }
 }
 
 // Deep enough for the weights to be taken in chunks: of whole taps, and of parts of one.
 TEST_P(CpuKernels, DeepConv) {
+  may_use_winograd_ = false;
   input_scale_ = 1.0F / 64;  // Keeps the long sums near the size of the bias and the clamps.
   for (const int64_t inputs : {150, 700, 2500, 2500}) {
     check_conv({{5, 4}, {3, 3}, {5, 4}, "pads = [1,1,1,1]"}, 1, inputs, 21, "conv");
   }
 }
 
+TEST_P(CpuKernels, ConvTranspose) {
+  for (int trial = 0; trial < 120 && !HasFailure(); ++trial) {
+    const size_t rank = one_of({1, 1, 2, 3});
+    Window sliding{.input = join(several(rank - 1, 2, 3), {between(2, rank == 1 ? 120 : 9)}),
+                   .kernel = several(rank, 1, rank == 1 ? 8 : 3)};
+    const Ints strides = several(rank, 2, 4);
+    const Ints dilations = several(rank, 1, 2);
+    const Ints pads = several(2 * rank, 0, 1);
+    const Ints extra = several(rank, 0, 1);
+    for (size_t axis = 0; axis < rank; ++axis) {
+      sliding.output.push_back((sliding.input[axis] - 1) * strides[axis] +
+                               (sliding.kernel[axis] - 1) * dilations[axis] + 1 + extra[axis] - pads[axis] -
+                               pads[rank + axis]);
+    }
+    sliding.attributes = format("strides = {}, dilations = {}, pads = {}, output_padding = {}", text_of(strides),
+                                text_of(dilations), text_of(pads), text_of(extra));
+    check_conv(sliding, one_of({1, 1, 2}), channels() / static_cast<int64_t>(rank) + 1,
+               channels() / static_cast<int64_t>(rank * rank) + 1, "transposed conv", "conv_transpose");
+  }
+}
+
 TEST_P(CpuKernels, Depthwise) {
   for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
-    check_conv(window(one_of({1, 2, 2, 3}), 7, 40), channels() + 1, 1, 1, "depthwise");
+    check_conv(window(one_of({1, 2, 2, 3}), 7, 40), channels() + 1, 1, one_of({1, 1, 2}), "depthwise");
+  }
+  for (const int64_t pad : {0, 1, 2, 4, 7}) {
+    check_conv({{41}, {3}, {37 + 2 * pad}, format("dilations = [2], pads = [{0},{0}]", pad)}, 19, 1, 1, "depthwise");
   }
   for (const int64_t kernel : {3, 5}) {
     for (const int64_t stride : {1, 2}) {
@@ -263,29 +115,33 @@ TEST_P(CpuKernels, SharesWeightsBetweenPackedAndPlainUses) {
 }
 
 TEST_P(CpuKernels, Unary) {
-  for (const char* function : {"clamp", "exp", "sigmoid", "silu", "sqrt"}) {
+  for (const char* function : {"clamp", "exp", "sigmoid", "silu", "sqrt", "abs", "negate", "tanh", "erf", "gelu",
+                               "gelu_tanh", "softplus", "leaky_relu", "elu", "hard_sigmoid", "hard_swish"}) {
+    // The reference makes NaN of an infinity times 0, where the tuned GELU gives the limit.
+    const float lowest = function == std::string("gelu") ? 0 : -kInfinity;
     for (const int64_t size : {1, 7, 16, 33, 20001}) {
       check(single({size}, format("unary(%x) {{function = {}, alpha = -0.25, beta = 0.5}}", function)), function, 1,
-            size > 30 ? std::vector{kNan, kInfinity, -kInfinity} : std::vector<float>{});
+            size > 30 ? std::vector{kNan, kInfinity, lowest} : std::vector<float>{});
     }
   }
 }
 
-TEST_P(CpuKernels, ExponentialsKeepTheirStatedError) {
+TEST_P(CpuKernels, FunctionsKeepTheirStatedError) {
   std::vector<double> values{-1e30, -1000, 1000, 1e30};
   for (int step = -11000; step <= 11000; ++step) values.push_back(step * 0.01003);
+  for (int power = 1; power < 300; ++power) values.push_back(std::pow(-0.8, power));
   Tensors inputs;
   inputs.push_back(test::floats({std::ssize(values)}, values));
-  for (const char* function : {"exp", "sigmoid", "silu"}) {
-    const auto graph =
-        std::move(ir::parse(single(inputs[0].shape(), format("unary(%x) {{function = {}}}", function)))[0]);
+  for (const char* function : {"exp", "sigmoid", "silu", "tanh", "erf", "elu", "softplus", "gelu", "gelu_tanh"}) {
+    const auto graph = std::move(
+        ir::parse(single(inputs[0].shape(), format("unary(%x) {{function = {}, alpha = 1.0}}", function)))[0]);
     std::vector<std::string> kernels;
     const std::vector<double> got = dfp::to_doubles(run(*graph, inputs, kernels)[0].view());
     const std::vector<double> want = dfp::to_doubles(test::run(*graph, inputs)[0].view());
     for (size_t i = 0; i < want.size(); ++i) {
       if (got[i] == want[i]) continue;
-      ASSERT_NEAR(got[i], want[i], std::abs(want[i]) < 1e-35 ? 1e-35 : 1e-6 * std::abs(want[i]))
-          << function << values[i];
+      const double scale = function[0] == 'g' ? std::max(std::abs(values[i]), 0.01) : std::abs(want[i]);
+      ASSERT_NEAR(got[i], want[i], scale < 1e-35 ? 1e-35 : 1e-6 * scale) << function << values[i];
     }
   }
 }
@@ -313,10 +169,87 @@ TEST_P(CpuKernels, Binary) {
       return text_of(sizes);
     };
     const std::string a = operand();
-    const char* function = one_of({"add", "subtract", "multiply", "divide", "minimum", "maximum"});
+    const char* function = one_of({"add", "subtract", "multiply", "divide", "minimum", "maximum", "leaky_relu"});
     check(format("graph (%a: float32{}, %b: float32{}) {{ %y = binary({}) {{function = {}}} yield %y }}", a, operand(),
                  trial % 2 == 0 ? "%a, %b" : "%b, %a", function),
           function, 1, trial % 3 == 0 ? std::vector{kNan} : std::vector<float>{});
+  }
+}
+
+TEST_P(CpuKernels, Chains) {
+  for (int trial = 0; trial < 80 && !HasFailure(); ++trial) {
+    const Ints shape = join(several(between(1, 2), 1, 9), {trial % 10 == 0 ? 2500 : channels() + 8});
+    check(with_epilogue("%x: float32" + text_of(shape), "", "binary(%x, %x) {function = multiply}", shape), "");
+  }
+}
+
+TEST_P(CpuKernels, Masks) {
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const Ints shape{between(1, 5), channels()};
+    const auto operand = [&] { return text_of(one_of<Ints>({shape, shape, {shape[0], 1}, {shape[1]}, {}})); };
+    const std::string a = operand();
+    const std::string b = operand();
+    check(format(R"(graph (%x: float32{0}, %y: float32{1}, %a: {2}{3}, %b: {2}{4}) {{
+                      %c = compare(%a, %b) {{function = {5}}}
+                      %s = select(%c, %x, %y)
+                      %f = cast(%c)
+                      %g = cast(%a)
+                      yield %s, %f, %g }})",
+                 text_of(shape), operand(), one_of({"float32", "int32", "int64"}), a, b,
+                 one_of({"equal", "less", "less_or_equal"})),
+          "compare", 4, {kNan});
+    EXPECT_EQ(kernels_[1] + kernels_[2], "selectcast");
+  }
+}
+
+TEST_P(CpuKernels, LayerNorm) {
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const Ints shape{between(1, 3), one_of<int64_t>({1, 3, 70}), channels()};
+    const int64_t axis = between(1, 2);
+    const Ints along(shape.begin() + axis, shape.end());
+    Ints across = shape;
+    std::fill(across.begin() + axis, across.end(), 1);
+    check(format("graph (%x: float32{}, %s: float32{}, %b: float32{}) {{ %y = layer_norm(%x, {}) {{axis = {}, epsilon "
+                 "= 0.01, rms = {}}} yield %y }}",
+                 text_of(shape), text_of(one_of({along, across})), text_of(along),
+                 one_of({"%s, %b", "_, %b", "%s", "_"}), axis, trial % 2),
+          "layer norm", 1, trial % 7 == 0 ? std::vector{kNan} : std::vector<float>{});
+  }
+}
+
+TEST_P(CpuKernels, Recurrence) {
+  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+    const bool is_lstm = trial % 2 == 0;
+    const int64_t hidden = trial < 2 ? 200 : channels();
+    const int64_t batch = between(1, 7);
+    const int64_t steps = between(1, trial < 2 ? 1 : 3);
+    check(
+        format(
+            R"(graph (%x: float32[{0},{1},{3}], %h: float32[{1},{2}], %c: float32[{1},{2}], %p: float32[{4}], %b: float32[{2}]) {{
+                      %w = constant float32[{2},{3}] random 1
+                      %n = constant int32[{1}] {5}
+                      {6} = recurrence(%x, %w, {7}, {8}, {9}) {{cell = {10}, reverse = {11}}}
+                      yield {6} }})",
+            steps, batch, hidden, (is_lstm ? 4 : 3) * hidden, 3 * hidden, text_of(several(batch, 0, steps)),
+            is_lstm ? "%y, %last, %memory" : "%y, %last", one_of({"%n", "_"}), one_of({"%h", "_"}),
+            is_lstm ? one_of({"%c, %p", "%c", "_"}) : one_of({"_, _, %b", "_"}), is_lstm ? "lstm" : "gru_reset_after",
+            trial / 2 % 2),
+        is_lstm ? "lstm" : "gru");
+  }
+}
+
+TEST_P(CpuKernels, KnownIndices) {
+  for (int trial = 0; trial < 30 && !HasFailure(); ++trial) {
+    const Ints shape{4, 4, channels()};
+    check(single(shape, format("gather(%x, %i) {{axis = {}}}", trial % 2),
+                 "%i = constant int64[2,3] " + text_of(several(6, -4, 3))),
+          "gather");
+    const int64_t axes = between(1, 2);
+    check(format("graph (%x: float32{}, %u: float32{}) {{ %i = constant int64[5,{}] {} %y = scatter_nd(%x, %i, %u) "
+                 "yield %y }}",
+                 text_of(shape), text_of(join({5}, {shape.begin() + axes, shape.end()})), axes,
+                 text_of(several(5 * axes, -4, 3))),
+          "scatter");
   }
 }
 
@@ -331,15 +264,16 @@ TEST_P(CpuKernels, Pool) {
   }
 }
 
-TEST_P(CpuKernels, MeanAndSoftmax) {
+TEST_P(CpuKernels, ReductionsAndSoftmax) {
   for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
     const Ints shape{between(1, 3), one_of<int64_t>({1, 3, 300}), between(1, 9), channels()};
     const int64_t axis = between(0, 3);
     const std::vector<float> special = one_of<std::vector<float>>({{}, {}, {kNan}, {-kInfinity}, {500}});
     check(single(shape, format("softmax(%x) {{axis = {}}}", axis)), "softmax", 1, special);
-    check(single(shape, "reduce(%x, %axes)",
+    const char* function = one_of({"mean", "sum", "minimum", "maximum"});
+    check(single(shape, format("reduce(%x, %axes) {{function = {}}}", function),
                  format("%axes = constant int64[2] [{}, {}]", axis, std::min<int64_t>(axis + 1, 3))),
-          "mean", 1, special);
+          function, 1, special);
   }
 }
 
@@ -394,7 +328,7 @@ TEST_P(CpuKernels, Gather) {
     for (const char* evenly : {"[] [1]", "[1] [-1]", "[3] [4, 2, 0]", "[2,2] [1, 2, 3, 4]", "[3] [2, 2, 2]"}) {
       check(gather(evenly), "gather");
     }
-    check(gather("[3] [0, 1, 3]"), "reference gather");
+    check(gather("[3] [0, 1, 3]"), "gather");
     const auto outside = std::move(ir::parse(gather("[2] [0, 9]"))[0]);
     std::vector<std::string> kernels;
     EXPECT_TRUE(test::fails_with("index 9", [&] { run(*outside, test::random_inputs(*outside), kernels); }));

@@ -21,10 +21,11 @@ enum class Guard { kNothing, kRowEnds, kLastChannels };
 template <int kKernel, int kStride, Guard kGuard>
 HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t channel) {
   const int64_t channels = row.channels;
+  const int64_t pitch = row.pitch;
   const int64_t lanes = kGuard == Guard::kLastChannels ? channels - channel : kLanes;
   const int64_t left = first * row.stride - row.pad;
-  const int64_t step = row.stride * channels;
-  const auto is_inside = [row_floats = static_cast<uint64_t>(row.input_width * channels)](int64_t offset) {
+  const int64_t step = row.stride * pitch;
+  const auto is_inside = [row_floats = static_cast<uint64_t>(row.input_width * pitch)](int64_t offset) {
     return kGuard == Guard::kNothing || static_cast<uint64_t>(offset) < row_floats;
   };
 
@@ -34,12 +35,12 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
   for (Vector& sum : sums) sum = bias;
 
   for (int64_t index = 0; index < row.source_count; ++index) {
-    const float* input = row.sources[index].input + channel;
+    const float* input = row.sources[index].input + row.input_offset + channel;
     const float* weights = row.sources[index].weights + channel;
     if constexpr (kKernel == 0) {
       for (int64_t tap = 0; tap < row.kernel_width; ++tap) {
         const Vector weight = load(weights + tap * channels, lanes);
-        int64_t offset = (left + tap * row.dilation) * channels;
+        int64_t offset = (left + tap * row.dilation) * pitch;
 #pragma GCC unroll 8
         for (Vector& sum : sums) {
           conceal(offset);
@@ -55,9 +56,9 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
         tap = load(weights);
         if (&tap != &taps[kKernel - 1]) weights += channels;
       }
-      int64_t offset = left * channels;
+      int64_t offset = left * pitch;
 #pragma GCC unroll 32
-      for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column, offset += channels) {
+      for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column, offset += pitch) {
         conceal(offset);
         if (!is_inside(offset)) continue;
         const Vector value = load(input + offset);
@@ -72,9 +73,9 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
 
   const Vector low = splat(row.clamp.low);
   const Vector high = splat(row.clamp.high);
-  int64_t place = first * channels + channel;
+  int64_t place = first * pitch + channel;
 #pragma GCC unroll 8
-  for (int output = 0; output < kRun; ++output, place += channels) {
+  for (int output = 0; output < kRun; ++output, place += pitch) {
     if (kGuard != Guard::kNothing && output >= row.output_width - first) break;
     conceal(place);
     store(clamp(sums[output], low, high), row.output + place, lanes);

@@ -6,7 +6,7 @@
 #define MXFLOW_KERNELS_ELEMENTWISE_INL_H
 #endif
 
-#include "runtime/devices/cpu/kernels/exp-inl.h"
+#include "runtime/devices/cpu/kernels/functions-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
@@ -16,8 +16,19 @@ HWY_INLINE Vector apply(Vector x, [[maybe_unused]] Vector alpha, [[maybe_unused]
   using enum dfp::UnaryFunction;
   if constexpr (kFunction == kClamp) return clamp(x, alpha, beta);
   if constexpr (kFunction == kExp) return exp(x);
-  if constexpr (kFunction == kSigmoid) return hn::Div(splat(1), hn::Add(splat(1), quick_exp(hn::Neg(x))));
-  if constexpr (kFunction == kSilu) return hn::Div(x, hn::Add(splat(1), quick_exp(hn::Neg(x))));
+  if constexpr (kFunction == kSigmoid) return sigmoid(x);
+  if constexpr (kFunction == kSilu) return silu(x);
+  if constexpr (kFunction == kAbs) return hn::Abs(x);
+  if constexpr (kFunction == kNegate) return hn::Neg(x);
+  if constexpr (kFunction == kTanh) return tanh(x);
+  if constexpr (kFunction == kErf) return erf(x);
+  if constexpr (kFunction == kGelu) return gelu(x);
+  if constexpr (kFunction == kGeluTanh) return gelu_tanh(x);
+  if constexpr (kFunction == kSoftplus) return softplus(x);
+  if constexpr (kFunction == kLeakyRelu) return leaky_relu(x, alpha);
+  if constexpr (kFunction == kElu) return elu(x, alpha);
+  if constexpr (kFunction == kHardSigmoid) return hard_sigmoid(x, alpha, beta);
+  if constexpr (kFunction == kHardSwish) return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F)));
   if constexpr (kFunction == kSqrt) return hn::Sqrt(x);
 }
 
@@ -30,20 +41,38 @@ HWY_INLINE Vector apply(Vector a, Vector b) {
   if constexpr (kFunction == kDivide) return hn::Div(a, b);
   if constexpr (kFunction == kMinimum) return lesser_of(a, b);
   if constexpr (kFunction == kMaximum) return greater_of(a, b);
+  if constexpr (kFunction == kLeakyRelu) return leaky_relu(a, b);
 }
 
-template <dfp::UnaryFunction kFunction>
-void unary_block(const dfp::Unary& op, const Matrix& x, const Block& result) {
-  const Vector alpha = splat(op.alpha);
-  const Vector beta = splat(op.beta);
-  const int64_t columns = result.columns;
+// The longer functions are chains of dependent steps, of which the CPU overlaps too few by itself. So several vectors
+// go through them together, and GCC is asked to interleave their steps, which on x86 it otherwise never does.
+template <class Function>
+#if HWY_COMPILER_GCC && !HWY_COMPILER_CLANG
+__attribute__((optimize("schedule-insns")))
+#endif
+HWY_NOINLINE void
+map_block(Matrix x, Block result, Function function) {
   for (int64_t row = 0; row < result.rows; ++row) {
     const float* source = x.data + row * x.row_stride;
     float* target = result.data + row * result.row_stride;
     int64_t i = 0;
-    for (; i + kLanes <= columns; i += kLanes) store(apply<kFunction>(load(source + i), alpha, beta), target + i);
-    if (i < columns) store(apply<kFunction>(load(source + i, columns - i), alpha, beta), target + i, columns - i);
+    for (; i + kTogether * kLanes <= result.columns; i += kTogether * kLanes) {
+      Vector values[kTogether];
+#pragma GCC unroll 4
+      for (int part = 0; part < kTogether; ++part) values[part] = function(load(source + i + part * kLanes));
+#pragma GCC unroll 4
+      for (int part = 0; part < kTogether; ++part) store(values[part], target + i + part * kLanes);
+    }
+    for (; i < result.columns; i += kLanes)
+      store(function(load(source + i, result.columns - i)), target + i, result.columns - i);
   }
+}
+
+template <dfp::UnaryFunction kFunction>
+void unary_block(const dfp::Unary& op, const Matrix& x, const Block& result) {
+  map_block(x, result, [alpha = op.alpha, beta = op.beta](Vector value) MXFLOW_INLINE_LAMBDA {
+    return apply<kFunction>(value, splat(alpha), splat(beta));
+  });
 }
 
 template <dfp::BinaryFunction kFunction>
@@ -62,6 +91,8 @@ void binary_block(const Matrix& a, const Matrix& b, const Block& result) {
       for (; i + kLanes <= columns; i += kLanes) store(apply<kFunction>(load(x + i), load(y + i)), target + i);
     } else if (a_moves) {
       for (; i + kLanes <= columns; i += kLanes) store(apply<kFunction>(load(x + i), fixed_y), target + i);
+    } else if (b_moves) {
+      for (; i + kLanes <= columns; i += kLanes) store(apply<kFunction>(fixed_x, load(y + i)), target + i);
     }
     for (; i < columns; i += kLanes) {
       const int64_t count = columns - i;
@@ -80,31 +111,43 @@ inline void widen(const uint8_t* bytes, int64_t count, float* result) {
   for (; i < count; ++i) result[i] = bytes[i];
 }
 
-inline void unary(const dfp::Unary& op, const Matrix& x, const Block& result) {
+inline UnaryKernel find_unary(dfp::UnaryFunction function) {
   using enum dfp::UnaryFunction;
   // clang-format off
-  switch (op.function) {
-    case kClamp: return unary_block<kClamp>(op, x, result);
-    case kExp: return unary_block<kExp>(op, x, result);
-    case kSigmoid: return unary_block<kSigmoid>(op, x, result);
-    case kSilu: return unary_block<kSilu>(op, x, result);
-    case kSqrt: return unary_block<kSqrt>(op, x, result);
-    default: HWY_ABORT("the function is not tuned");
+  switch (function) {
+    case kClamp: return unary_block<kClamp>;
+    case kExp: return unary_block<kExp>;
+    case kSigmoid: return unary_block<kSigmoid>;
+    case kSilu: return unary_block<kSilu>;
+    case kSqrt: return unary_block<kSqrt>;
+    case kAbs: return unary_block<kAbs>;
+    case kNegate: return unary_block<kNegate>;
+    case kTanh: return unary_block<kTanh>;
+    case kErf: return unary_block<kErf>;
+    case kGelu: return unary_block<kGelu>;
+    case kGeluTanh: return unary_block<kGeluTanh>;
+    case kSoftplus: return unary_block<kSoftplus>;
+    case kLeakyRelu: return unary_block<kLeakyRelu>;
+    case kElu: return unary_block<kElu>;
+    case kHardSigmoid: return unary_block<kHardSigmoid>;
+    case kHardSwish: return unary_block<kHardSwish>;
+    default: return nullptr;
   }
   // clang-format on
 }
 
-inline void binary(dfp::BinaryFunction function, const Matrix& a, const Matrix& b, const Block& result) {
+inline BinaryKernel find_binary(dfp::BinaryFunction function) {
   using enum dfp::BinaryFunction;
   // clang-format off
   switch (function) {
-    case kAdd: return binary_block<kAdd>(a, b, result);
-    case kSubtract: return binary_block<kSubtract>(a, b, result);
-    case kMultiply: return binary_block<kMultiply>(a, b, result);
-    case kDivide: return binary_block<kDivide>(a, b, result);
-    case kMinimum: return binary_block<kMinimum>(a, b, result);
-    case kMaximum: return binary_block<kMaximum>(a, b, result);
-    default: HWY_ABORT("the function is not tuned");
+    case kAdd: return binary_block<kAdd>;
+    case kSubtract: return binary_block<kSubtract>;
+    case kMultiply: return binary_block<kMultiply>;
+    case kDivide: return binary_block<kDivide>;
+    case kMinimum: return binary_block<kMinimum>;
+    case kMaximum: return binary_block<kMaximum>;
+    case kLeakyRelu: return binary_block<kLeakyRelu>;
+    default: return nullptr;
   }
   // clang-format on
 }

@@ -11,10 +11,13 @@
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-// e^x = 2^power * fraction, with the fraction between 0.7 and 1.5.
+// e^x = 2^power * (1 + rest * slope), with |rest| <= 0.35 and the slope near 1.
 struct SplitExp {
   hn::Vec<hn::RebindToSigned<Tag>> power;
-  Vector fraction;
+  Vector rest;
+  Vector slope;
+
+  HWY_INLINE Vector fraction() const { return hn::MulAdd(slope, rest, splat(1.0F)); }
 };
 
 HWY_INLINE SplitExp split_exp(Vector x) {
@@ -30,9 +33,8 @@ HWY_INLINE SplitExp split_exp(Vector x) {
   sum = hn::MulAdd(sum, rest, splat(1.0F / 6));
   sum = hn::MulAdd(sum, rest, splat(0.5F));
   sum = hn::MulAdd(sum, rest, splat(1.0F));
-  sum = hn::MulAdd(sum, rest, splat(1.0F));
   const hn::RebindToSigned<Tag> integers;
-  return {hn::Sub(hn::BitCast(integers, shifted), hn::BitCast(integers, rounder)), sum};
+  return {hn::Sub(hn::BitCast(integers, shifted), hn::BitCast(integers, rounder)), rest, sum};
 }
 
 // Gives 0 for a power of -127, and infinity for 128.
@@ -44,13 +46,20 @@ HWY_INLINE Vector power_of_two(hn::Vec<hn::RebindToSigned<Tag>> power) {
 HWY_INLINE Vector exp(Vector x) {
   const SplitExp parts = split_exp(clamp(x, splat(-110.0F), splat(90.0F)));
   const auto half = hn::ShiftRight<1>(parts.power);
-  return hn::Mul(hn::Mul(parts.fraction, power_of_two(half)), power_of_two(hn::Sub(parts.power, half)));
+  return hn::Mul(hn::Mul(parts.fraction(), power_of_two(half)), power_of_two(hn::Sub(parts.power, half)));
 }
 
 // The same, but 0 below -87.7 and infinite above 88.4, which makes no difference to a sigmoid or a softmax.
 HWY_INLINE Vector quick_exp(Vector x) {
   const SplitExp parts = split_exp(clamp(x, splat(-88.0F), splat(88.7F)));
-  return hn::Mul(parts.fraction, power_of_two(parts.power));
+  return hn::Mul(parts.fraction(), power_of_two(parts.power));
+}
+
+// e^x - 1 for x <= 0, which keeps its digits near 0.
+HWY_INLINE Vector negative_expm1(Vector x) {
+  const SplitExp parts = split_exp(clamp(x, splat(-30.0F), zero()));
+  const Vector scale = power_of_two(parts.power);
+  return hn::MulAdd(hn::Mul(parts.rest, parts.slope), scale, hn::Sub(scale, splat(1.0F)));
 }
 
 }  // namespace mxflow::runtime::cpu::HWY_NAMESPACE

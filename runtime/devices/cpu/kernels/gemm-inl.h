@@ -24,9 +24,6 @@ struct Lookahead {
   int64_t step;  // In bytes, for each kUnroll rows of weights.
 };
 
-#undef MXFLOW_INLINE_LAMBDA
-#define MXFLOW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
-
 template <int kRows, int kVectors>
 struct Tile {
   Vector sums[kRows][kVectors];
@@ -72,6 +69,14 @@ struct Tile {
     }
   }
 
+  HWY_INLINE void add(const Tile& other) {
+#pragma GCC unroll 32
+    for (int index = 0; index < kRows * kVectors; ++index) {
+      Vector& sum = sums[index / kVectors][index % kVectors];
+      sum = hn::Add(sum, other.sums[index / kVectors][index % kVectors]);
+    }
+  }
+
   HWY_INLINE void finish(const GemmBlock& block, int64_t first_row, int64_t columns) {
     const int64_t stride = block.output_stride;
     if (block.residual != nullptr) {
@@ -104,6 +109,12 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
     } else {
       tile.start(block, first_row, block.columns);
     }
+    // The sums of one or two rows are too few to hide a multiply-add's latency, so they are taken in parts.
+    constexpr int kParts = kRows == 1 ? 4 : kRows == 2 ? 2 : 1;
+    Tile<kRows, kVectors> parts[kParts];
+#pragma GCC unroll 4
+    for (int part = 1; part < kParts; ++part)
+      parts[part].for_each([](Vector& sum) MXFLOW_INLINE_LAMBDA { sum = zero(); });
     const float* weights = block.weights;
     for (int64_t tap = 0; tap < block.taps; ++tap) {
       const float* inputs[kRows];
@@ -119,10 +130,13 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
           __builtin_prefetch(reinterpret_cast<const void*>(ahead + line * kLineFloats * sizeof(float)), 0, 2);
         }
 #pragma GCC unroll 8
-        for (int i = 0; i < kUnroll; ++i) tile.multiply_add(inputs, k + i, weights + i * kWidth);
+        for (int i = 0; i < kUnroll; ++i)
+          (i % kParts == 0 ? tile : parts[i % kParts]).multiply_add(inputs, k + i, weights + i * kWidth);
       }
       for (; k < depth; ++k, weights += kWidth) tile.multiply_add(inputs, k, weights);
     }
+#pragma GCC unroll 4
+    for (int part = 1; part < kParts; ++part) tile.add(parts[part]);
     if (HWY_LIKELY(block.columns == kWidth)) {
       tile.finish(block, first_row, kWidth);
     } else {
@@ -156,6 +170,36 @@ inline void gemm(const GemmBlock& block) {
                       (kUnroll * row_bytes + tiles - 1) / tiles};
   if (tall_tiles > 0) find_tiles(short_rows + 1, vectors)(block, 0, tall_tiles, lookahead);
   find_tiles(short_rows, vectors)(block, tall_tiles * (short_rows + 1), tiles - tall_tiles, lookahead);
+}
+
+// Takes four rows at a time, of which the last ones may repeat.
+inline void dots(const GemmBlock& block) {
+  constexpr int kRows = 4;
+  for (int64_t first = 0; first < block.rows; first += kRows) {
+    Vector sums[kRows] = {zero(), zero(), zero(), zero()};
+    const float* weights = block.weights;
+    for (int64_t tap = 0; tap < block.taps; ++tap, weights += block.depth) {
+      const float* inputs[kRows];
+#pragma GCC unroll 4
+      for (int row = 0; row < kRows; ++row) {
+        inputs[row] = block.inputs[tap * block.tap_stride + std::min(first + row, block.rows - 1)] + block.input_offset;
+      }
+      along_row(block.depth, [&](int64_t k, int64_t lanes) MXFLOW_INLINE_LAMBDA {
+        const Vector weight = load(weights + k, lanes);
+#pragma GCC unroll 4
+        for (int row = 0; row < kRows; ++row) accumulate(sums[row], load(inputs[row] + k, lanes), weight);
+      });
+    }
+#pragma GCC unroll 4
+    for (int row = 0; row < kRows; ++row) {
+      if (first + row == block.rows) break;
+      const int64_t place = (first + row) * block.output_stride;
+      float sum = hn::GetLane(hn::SumOfLanes(Tag(), sums[row]));
+      if (block.start != nullptr) sum += block.start[(first + row) * block.start_stride];
+      if (block.residual != nullptr) sum += block.residual[place];
+      block.output[place] = std::min(std::max(sum, block.clamp.low), block.clamp.high);
+    }
+  }
 }
 
 inline double exercise_fma(int64_t rounds) {

@@ -10,11 +10,13 @@
 #define HWY_TARGET_INCLUDE "runtime/devices/cpu/kernels/kernels.cpp"
 #include <hwy/foreach_target.h>
 
+#include "runtime/devices/cpu/kernels/cell-inl.h"
 #include "runtime/devices/cpu/kernels/depthwise-inl.h"
 #include "runtime/devices/cpu/kernels/elementwise-inl.h"
 #include "runtime/devices/cpu/kernels/gemm-inl.h"
 #include "runtime/devices/cpu/kernels/pixel-inl.h"
 #include "runtime/devices/cpu/kernels/reduction-inl.h"
+#include "runtime/devices/cpu/kernels/winograd-inl.h"
 
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
@@ -22,14 +24,20 @@ constexpr Kernels kKernels{.lanes = kLanes,
                            .tile_rows = kTileRows,
                            .panel_width = kTileVectors * kLanes,
                            .gemm = gemm,
+                           .dots = dots,
                            .depthwise = depthwise,
-                           .unary = unary,
-                           .binary = binary,
+                           .find_winograd = find_winograd,
+                           .find_unary = find_unary,
+                           .find_binary = find_binary,
                            .widen = widen,
                            .maximum = maximum,
                            .blend = blend,
-                           .mean = mean,
-                           .softmax = softmax,
+                           .reduce = reduce,
+                           .softmax_columns = softmax_columns,
+                           .softmax_rows = softmax_rows,
+                           .normalize_rows = normalize_rows,
+                           .lstm_cell = lstm_cell,
+                           .gru_cell = gru_cell,
                            .exercise_fma = exercise_fma};
 
 }  // namespace mxflow::runtime::cpu::HWY_NAMESPACE

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "dfp-format/ops/elementwise.h"
+#include "dfp-format/ops/reduction.h"
 #include "runtime/devices/cpu/isa.h"
 
 namespace mxflow::runtime::cpu {
@@ -13,14 +14,12 @@ namespace mxflow::runtime::cpu {
 // Floats in a cache line.
 inline constexpr int64_t kLineFloats = 16;
 
-// The functions that have vector kernels.
-constexpr bool is_tuned(dfp::UnaryFunction function) { return function <= dfp::UnaryFunction::kSqrt; }
-constexpr bool is_tuned(dfp::BinaryFunction function) { return function <= dfp::BinaryFunction::kMaximum; }
+inline constexpr float kInfinity = std::numeric_limits<float>::infinity();
 
 // Bounds applied to a result while it is in registers. A NaN stays NaN.
 struct Clamp {
-  float low = -std::numeric_limits<float>::infinity();
-  float high = std::numeric_limits<float>::infinity();
+  float low = -kInfinity;
+  float high = kInfinity;
 };
 
 // A block of rows times one panel of packed weights:
@@ -55,6 +54,8 @@ struct DepthwiseRow {
   const DepthwiseSource* sources = nullptr;
   int64_t source_count = 0;
   int64_t channels = 0;
+  int64_t pitch = 0;         // From one pixel to the next, in the input and the output.
+  int64_t input_offset = 0;  // Added to each source's input.
   int64_t input_width = 0;
   int64_t output_width = 0;
   int64_t kernel_width = 0;
@@ -81,28 +82,81 @@ struct Block {
   int64_t columns = 0;
 };
 
+// `x.column_stride` must be 1.
+using UnaryKernel = void (*)(const dfp::Unary&, const Matrix& x, const Block& result);
+using BinaryKernel = void (*)(const Matrix& a, const Matrix& b, const Block& result);
+
+// The outputs that one Winograd tile gives. At an edge they are fewer than a whole tile's.
+struct WinogradTile {
+  int64_t offset;  // Of the first one.
+  int32_t width;
+  int32_t height;
+};
+
+// Turns products[point * point_stride + tile * tile_stride + column], whose rows are padded to whole vectors, into
+// output[tile's offset + y * y_stride + x * x_stride + column] = clamp(sum + bias[column] + the residual there).
+struct WinogradProducts {
+  const float* products = nullptr;
+  int64_t point_stride = 0;
+  int64_t tile_stride = 0;
+  const WinogradTile* tiles = nullptr;
+  int64_t tile_count = 0;
+  int64_t columns = 0;
+  int64_t outputs = 0;  // Along a side of a whole tile.
+  float* output = nullptr;
+  int64_t y_stride = 0;
+  int64_t x_stride = 0;
+  const float* bias = nullptr;      // May be null.
+  const float* residual = nullptr;  // May be null.
+  Clamp clamp;
+};
+
+struct WinogradKernels {
+  // From one tile's pixels, row by row, to result[point * point_stride + channel]. It pads the channels to whole
+  // vectors.
+  void (*transform_inputs)(const float* const* pixels, int64_t channels, float* result, int64_t point_stride);
+  void (*transform_products)(const WinogradProducts&);
+};
+
 struct Kernels {
   int64_t lanes;        // Floats in a vector.
   int64_t tile_rows;    // The register tile of `gemm` has this many rows...
   int64_t panel_width;  // ...and this many columns.
 
   void (*gemm)(const GemmBlock&);
+  // The same for one column, whose weights are not padded. It lays the depth across the lanes.
+  void (*dots)(const GemmBlock&);
   void (*depthwise)(const DepthwiseRow&);
+  // For tiles of 4 x 4 or 6 x 6 inputs, or of 6, 8 or 10 in a line.
+  WinogradKernels (*find_winograd)(int64_t size, bool is_square);
 
-  // `x.column_stride` must be 1. Exp, sigmoid and SiLU are within a relative 1e-6, down to results of 1e-35.
-  void (*unary)(const dfp::Unary&, const Matrix& x, const Block& result);
-  void (*binary)(dfp::BinaryFunction, const Matrix& a, const Matrix& b, const Block& result);
+  // These two give null for a function that has no vector kernel.
+  // Exp, sigmoid, SiLU, tanh, erf, ELU and softplus are within a relative 1e-6, down to results of 1e-35. The GELUs are
+  // within 1e-6 of max(|x|, 0.01).
+  UnaryKernel (*find_unary)(dfp::UnaryFunction);
+  BinaryKernel (*find_binary)(dfp::BinaryFunction);
   void (*widen)(const uint8_t* bytes, int64_t count, float* result);
 
-  // result[c] = the greatest sources[i][c], or NaN if one is. `count` is at least 1.
-  void (*maximum)(const float* const* sources, int64_t count, int64_t channels, float* result);
+  // result[p][c] = the greatest sources[i][p * source_step + c], or NaN if one is. `count` is at least 1.
+  void (*maximum)(const float* const* sources, int64_t count, int64_t source_step, const Block& result);
   // result[c] = the sum of weights[i] * sources[i][c]. A source of weight 0 is left out, even if it is infinite.
   void (*blend)(const float* const* sources, const float* weights, int64_t count, int64_t channels, float* result);
 
   // These work along `length` elements that lie `stride` apart, on `columns` neighbouring such lines at once.
-  // A stride of 1 goes with one column. The mean has one result for each line.
-  void (*mean)(const float* x, int64_t length, int64_t stride, int64_t columns, float* result);
-  void (*softmax)(const float* x, int64_t length, int64_t stride, int64_t columns, float* result);
+  // A reduction has one result for each line, and is no product. It also takes a stride of 1, with one column.
+  void (*reduce)(dfp::ReduceFunction, const float* x, int64_t length, int64_t stride, int64_t columns, float* result);
+  void (*softmax_columns)(const float* x, int64_t length, int64_t stride, int64_t columns, float* result);
+
+  // These work on dense rows. A softmax may do so in place.
+  void (*softmax_rows)(const float* x, int64_t rows, int64_t length, float* result);
+  // As dfp::LayerNorm, without its scale and bias.
+  void (*normalize_rows)(const float* x, int64_t rows, int64_t length, float epsilon, bool rms, float* result);
+
+  // One step of dfp::Cell::kLstm, given x + h @ R. It updates the memory. The peepholes may be null.
+  void (*lstm_cell)(const float* gates, const float* peepholes, int64_t hidden, float* memory, float* state);
+  // One step of dfp::Cell::kGruResetAfter, given x and h @ R. The bias may be null.
+  void (*gru_cell)(const float* inputs, const float* products, const float* bias, const float* previous, int64_t hidden,
+                   float* state);
 
   // Does nothing but multiply-adds in registers, to measure their peak rate. Returns how many it did on single floats.
   double (*exercise_fma)(int64_t rounds);

@@ -6,34 +6,53 @@
 #define MXFLOW_KERNELS_PIXEL_INL_H
 #endif
 
+#include "runtime/devices/cpu/kernels/kernels.h"
 #include "runtime/devices/cpu/kernels/vector-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-inline void maximum(const float* const* sources, int64_t count, int64_t channels, float* result) {
-  int64_t channel = 0;
-  for (; channel + 2 * kLanes <= channels; channel += 2 * kLanes) {
-    Vector first = load(sources[0] + channel);
-    Vector second = load(sources[0] + channel + kLanes);
-    for (int64_t i = 1; i < count; ++i) {
-      first = greater_of(load(sources[i] + channel), first);
-      second = greater_of(load(sources[i] + channel + kLanes), second);
-    }
-    store(first, result + channel);
-    store(second, result + channel + kLanes);
-  }
-  for (; channel < channels; channel += kLanes) {
-    const int64_t lanes = channels - channel;
-    Vector best = load(sources[0] + channel, lanes);
-    for (int64_t i = 1; i < count; ++i) best = greater_of(load(sources[i] + channel, lanes), best);
-    store(best, result + channel, lanes);
+// A kCount of 0 takes the count from `given`.
+template <int kCount>
+void maximum_of(const float* const* sources, int64_t given, int64_t source_step, Block result) {
+  const int64_t count = kCount != 0 ? kCount : given;
+  const int64_t channels = result.columns;
+  for (int64_t pixel = 0; pixel < result.rows; ++pixel) {
+    const int64_t offset = pixel * source_step;
+    float* target = result.data + pixel * result.row_stride;
+    const auto take = [&](int64_t channel, int64_t lanes) MXFLOW_INLINE_LAMBDA {
+      Vector best = load(sources[0] + offset + channel, lanes);
+#pragma GCC unroll 4
+      for (int64_t i = 1; i < count; ++i) best = greater_of(load(sources[i] + offset + channel, lanes), best);
+      store(best, target + channel, lanes);
+    };
+    for (int64_t channel = 0; channel + kLanes < channels; channel += kLanes) take(channel, kLanes);
+    // A last vector that overlaps the one before it is quicker than part of one.
+    take(std::max<int64_t>(channels - kLanes, 0), channels);
   }
 }
 
+inline void maximum(const float* const* sources, int64_t count, int64_t source_step, const Block& result) {
+  (count == 2   ? maximum_of<2>
+   : count == 3 ? maximum_of<3>
+   : count == 4 ? maximum_of<4>
+                : maximum_of<0>)(sources, count, source_step, result);
+}
+
 inline void blend(const float* const* sources, const float* weights, int64_t count, int64_t channels, float* result) {
-  for (int64_t channel = 0; channel < channels; channel += kLanes) {
-    // A last vector that overlaps the one before it is quicker than part of one.
+  int64_t channel = 0;
+  for (; channel + kTogether * kLanes <= channels; channel += kTogether * kLanes) {
+    Vector sums[kTogether] = {zero(), zero(), zero(), zero()};
+    for (int64_t i = 0; i < count; ++i) {
+      if (weights[i] == 0) continue;
+#pragma GCC unroll 4
+      for (int part = 0; part < kTogether; ++part)
+        accumulate(sums[part], load(sources[i] + channel + part * kLanes), splat(weights[i]));
+    }
+#pragma GCC unroll 4
+    for (int part = 0; part < kTogether; ++part) store(sums[part], result + channel + part * kLanes);
+  }
+  for (; channel < channels; channel += kLanes) {
     if (channels >= kLanes) channel = std::min(channel, channels - kLanes);
     const int64_t lanes = channels - channel;
     Vector sum = zero();

@@ -21,8 +21,14 @@ using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
+// How many vectors a loop takes at once, where each needs a chain of dependent steps.
+inline constexpr int kTogether = 4;
+
 #undef MXFLOW_X86_VECTORS
 #define MXFLOW_X86_VECTORS (HWY_TARGET == HWY_AVX2 || HWY_TARGET == HWY_AVX3)
+
+#undef MXFLOW_INLINE_LAMBDA
+#define MXFLOW_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
 
 HWY_INLINE Vector zero() { return hn::Zero(Tag()); }
 HWY_INLINE Vector splat(float value) { return hn::Set(Tag(), value); }
@@ -53,6 +59,14 @@ HWY_INLINE void store(Vector value, float* target, int64_t count) {
   store(value, lanes);
   for (int64_t lane = 0; lane < count; ++lane) target[lane] = lanes[lane];
 #endif
+}
+
+// Calls `visit(offset, lanes)` for the whole vectors of a row, and then for the rest.
+template <class Visit>
+HWY_INLINE void along_row(int64_t length, const Visit& visit) {
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes) visit(i, kLanes);
+  if (i < length) visit(i, length - i);
 }
 
 // sum += a * b, in the register that holds the sum. Given the intrinsic, GCC shuffles an unrolled loop's sums among

@@ -1,0 +1,24 @@
+// Running several layers a few rows at a time, so that what passes between them stays in cache.
+#pragma once
+
+#include <functional>
+
+#include "runtime/devices/cpu/operators.h"
+#include "runtime/engine/kernel_library.h"
+
+namespace mxflow::runtime::cpu {
+
+// Whether a stage works row by row, on tensors that are not small beside the second-level cache.
+bool may_pipeline(const Stage& stage, int64_t level2_bytes);
+
+// What a pipeline needs to know of the device.
+struct StageKernels {
+  // For the whole of a stage's first call.
+  std::function<Target(const Call&)> target_for;
+  std::function<std::optional<Kernel>(std::span<const Call>, const Target&)> make;
+};
+
+// Nothing if no run of stages gains by it.
+std::optional<Pipeline> make_pipeline(std::span<const Stage> stages, const StageKernels& kernels, int threads);
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,245 @@
+// Winograd's convolution: blocks of tiles are transformed, multiplied and transformed back while they are in cache.
+#include <vector>
+
+#include "runtime/devices/cpu/operators.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// A unit of work is a block of tiles, over a run of output planes, times a run of panels.
+struct Blocking {
+  int64_t tile_blocks;
+  int64_t most_tiles;  // In a block.
+  int64_t plane_blocks;
+  int64_t column_blocks;
+
+  int64_t units() const { return tile_blocks * plane_blocks * column_blocks; }
+};
+
+Blocking choose_blocking(int64_t tiles, int64_t planes, int64_t tile_floats, const PanelLayout& layout,
+                         const Target& target) {
+  constexpr int64_t kFloatBytes = sizeof(float);
+  const int64_t rows = target.kernels.tile_rows;
+  // Every panel reads the transformed inputs, so they should fit half of the second-level cache. But every block reads
+  // all weights, and the larger those are, the further away they lie and the more rows it takes to hide that.
+  const int64_t weight_bytes = layout.floats() * kFloatBytes;
+  const int64_t fewest = weight_bytes > 4 * target.level2_bytes ? 8 : weight_bytes > target.level2_bytes / 2 ? 4 : 2;
+  const int64_t wanted = std::clamp<int64_t>(target.level2_bytes / 2 / (rows * tile_floats * kFloatBytes), fewest, 8);
+  const int64_t groups = divide_up(tiles, rows);
+  Blocking blocking{.tile_blocks = std::max<int64_t>(1, (groups + wanted / 2) / wanted)};
+  // With few blocks, each thread should get as many. Splitting the planes or the columns repeats some input transforms.
+  const int64_t threads = target.threads;
+  if (blocking.tile_blocks > threads && blocking.tile_blocks < 4 * threads) {
+    blocking.tile_blocks = std::min(groups, round_up(blocking.tile_blocks, threads));
+  }
+  blocking.most_tiles = divide_up(groups, blocking.tile_blocks) * rows;
+  blocking.plane_blocks = std::min(planes, divide_up(threads, blocking.tile_blocks));
+  blocking.column_blocks = std::min(layout.panels(), divide_up(threads, blocking.tile_blocks * blocking.plane_blocks));
+  return blocking;
+}
+
+class WinogradKernel {
+ public:
+  WinogradKernel(const Convolution& conv, const Tiling& tiling, Epilogue epilogue, const Target& target, Kernel& kernel)
+      : kernels_(target.kernels),
+        transforms_(kernels_.find_winograd(tiling.size, tiling.is_square)),
+        epilogue_(std::move(epilogue)),
+        volume_(conv.volume),
+        tiling_(tiling),
+        along_y_(volume_.y, tiling.is_square ? tiling.outputs() : 1),
+        along_x_(volume_.x, tiling.outputs()),
+        tiles_(conv.batch * along_y_.count() * along_x_.count()),
+        channels_(conv.weights.depth / volume_.taps()),
+        padded_channels_(round_up(channels_, kernels_.lanes)),
+        columns_(conv.weights.columns),
+        layout_(tiling.transformed(conv.weights), kernels_),
+        weights_(target.weights->transformed(tiling)),
+        blocking_(
+            choose_blocking(tiles_, volume_.z.output, tiling.points() * tiling.planes * channels_, layout_, target)),
+        input_stride_(odd_lines(blocking_.most_tiles * padded_channels_)),
+        product_stride_(odd_lines(blocking_.most_tiles * kernels_.panel_width)),
+        zeros_(channels_),
+        inputs_(kernel, tiling.planes * tiling.points() * input_stride_, target.threads),
+        products_(kernel, tiling.points() * product_stride_, target.threads),
+        places_(kernel, blocking_.most_tiles, target.threads),
+        outputs_(kernel, blocking_.most_tiles, target.threads),
+        pointers_(kernel, tiling.planes * blocking_.most_tiles, target.threads),
+        units_(blocking_.units(),
+               static_cast<double>(tiles_ * volume_.z.output * layout_.floats()) / (2.0 * kernels_.lanes),
+               target.threads) {}
+
+  void operator()(const Buffers& buffers) const {
+    units_.run(buffers, [&](Range units, int thread) {
+      for (int64_t unit = units.begin; unit < units.end; ++unit) run_unit(buffers, unit, thread);
+    });
+  }
+
+ private:
+  // A tile's first output.
+  struct Place {
+    int64_t batch;
+    int64_t y;
+    int64_t x;
+  };
+
+  // A tile touches one cache line for each point. An odd number of lines apart, they fall into different sets.
+  static int64_t odd_lines(int64_t floats) { return (divide_up(floats, kLineFloats) | 1) * kLineFloats; }
+
+  void run_unit(const Buffers& buffers, int64_t unit, int thread) const {
+    const Range panels = part_of(layout_.panels(), blocking_.column_blocks, unit % blocking_.column_blocks);
+    unit /= blocking_.column_blocks;
+    const Range planes = part_of(volume_.z.output, blocking_.plane_blocks, unit % blocking_.plane_blocks);
+    const Range groups =
+        part_of(divide_up(tiles_, kernels_.tile_rows), blocking_.tile_blocks, unit / blocking_.plane_blocks);
+    const Range tiles{groups.begin * kernels_.tile_rows, std::min(tiles_, groups.end * kernels_.tile_rows)};
+    const std::span<Place> places(places_.in(buffers, thread), tiles.size());
+    for (int64_t tile = tiles.begin; tile < tiles.end; ++tile) {
+      const int64_t row = tile / along_x_.count();
+      places[tile - tiles.begin] = {row / along_y_.count(), along_y_.first_output(row % along_y_.count()),
+                                    along_x_.first_output(tile % along_x_.count())};
+    }
+    // Outputs that lie a dilation apart along z share all input planes but one. Those stay transformed, in a ring.
+    const int64_t step = volume_.z.stride == 1 ? volume_.z.dilation : planes.size();
+    for (int64_t first = planes.begin; first < std::min(planes.begin + step, planes.end); ++first) {
+      for (int64_t z = first, turn = 0; z < planes.end; z += step, ++turn) {
+        const float** pointers = pointers_.in(buffers, thread);
+        for (int64_t tap = 0; tap < tiling_.planes; ++tap) {
+          float* plane = inputs_.in(buffers, thread) + (turn + tap) % tiling_.planes * tiling_.points() * input_stride_;
+          if (turn == 0 || tap + 1 == tiling_.planes) transform_plane(buffers, places, volume_.z.source(z, tap), plane);
+          for (int64_t tile = 0; tile < tiles.size(); ++tile) *pointers++ = plane + tile * padded_channels_;
+        }
+        make_plane(buffers, places, z, panels, thread);
+      }
+    }
+  }
+
+  void transform_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, float* result) const {
+    std::array<const float*, 36> pixels;
+    const int64_t size = tiling_.size;
+    const int64_t step = volume_.x.dilation * channels_;
+    for (const Place& place : places) {
+      const int64_t left = volume_.x.source(place.x, 0);
+      const bool is_whole = left >= 0 && volume_.x.inside(volume_.x.source(place.x, size - 1));
+      for (int64_t row = 0; row * size < tiling_.points(); ++row) {
+        const int64_t y = volume_.y.source(place.y, row);
+        const float** list = &pixels[row * size];
+        if (!volume_.z.inside(z) || !volume_.y.inside(y)) {
+          std::fill_n(list, size, zeros_.data());
+          continue;
+        }
+        const int64_t first =
+            (((place.batch * volume_.z.input + z) * volume_.y.input + y) * volume_.x.input + left) * channels_;
+        for (int64_t i = 0; i < size; ++i) {
+          list[i] = is_whole || volume_.x.inside(left + i * volume_.x.dilation)
+                        ? buffers.input<float>(0) + (first + i * step)
+                        : zeros_.data();
+        }
+      }
+      transforms_.transform_inputs(pixels.data(), channels_, result, input_stride_);
+      result += padded_channels_;
+    }
+  }
+
+  void make_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, Range panels, int thread) const {
+    const std::span<WinogradTile> tiles(outputs_.in(buffers, thread), places.size());
+    for (size_t index = 0; index < places.size(); ++index) {
+      const Place& place = places[index];
+      tiles[index] = {
+          (((place.batch * volume_.z.output + z) * volume_.y.output + place.y) * volume_.x.output + place.x) * columns_,
+          static_cast<int32_t>(along_x_.outputs_from(place.x)), static_cast<int32_t>(along_y_.outputs_from(place.y))};
+    }
+    Range columns{layout_.panel(panels.begin).column};
+    for (int64_t index = panels.begin; index < panels.end; ++index) {
+      const PanelLayout::Panel panel = layout_.panel(index);
+      make_panel(buffers, tiles, panel, thread);
+      columns.end = panel.column + panel.columns;
+    }
+    if (epilogue_.has_steps()) finish(buffers, tiles, columns);
+  }
+
+  void make_panel(const Buffers& buffers, std::span<const WinogradTile> tiles, const PanelLayout::Panel& panel,
+                  int thread) const {
+    float* products = products_.in(buffers, thread);
+    GemmBlock block{.rows = std::ssize(tiles),
+                    .columns = panel.width,
+                    .taps = tiling_.planes,
+                    .depth = channels_,
+                    .inputs = pointers_.in(buffers, thread),
+                    .tap_stride = std::ssize(tiles),
+                    .weights = weights_ + panel.offset,
+                    .output = products,
+                    .output_stride = panel.width};
+    for (int64_t point = 0; point < tiling_.points(); ++point) {
+      kernels_.gemm(block);
+      block.input_offset += input_stride_;
+      block.weights += tiling_.planes * channels_ * panel.width;
+      block.output += product_stride_;
+    }
+    const auto from_column = [&](const float* row) { return row != nullptr ? row + panel.column : nullptr; };
+    transforms_.transform_products({.products = products,
+                                    .point_stride = product_stride_,
+                                    .tile_stride = panel.width,
+                                    .tiles = tiles.data(),
+                                    .tile_count = std::ssize(tiles),
+                                    .columns = panel.columns,
+                                    .outputs = tiling_.outputs(),
+                                    .output = buffers.output<float>() + panel.column,
+                                    .y_stride = volume_.y.dilation * volume_.x.output * columns_,
+                                    .x_stride = volume_.x.dilation * columns_,
+                                    .bias = from_column(epilogue_.bias(buffers)),
+                                    .residual = from_column(epilogue_.residual(buffers)),
+                                    .clamp = epilogue_.clamp()});
+  }
+
+  // Tiles that lie side by side are finished together.
+  void finish(const Buffers& buffers, std::span<const WinogradTile> tiles, Range columns) const {
+    const int64_t step = volume_.x.dilation;
+    for (size_t index = 0; index < tiles.size();) {
+      const WinogradTile& first = tiles[index];
+      int64_t width = 0;
+      for (; index < tiles.size() && tiles[index].offset == first.offset + width * step * columns_ &&
+             tiles[index].height == first.height;
+           ++index) {
+        width += tiles[index].width;
+      }
+      for (int64_t y = 0; y < first.height; ++y) {
+        const int64_t pixel = first.offset / columns_ + y * volume_.y.dilation * volume_.x.output;
+        epilogue_.finish(buffers, {pixel, pixel + width}, columns, step);
+      }
+    }
+  }
+
+  const Kernels& kernels_;
+  WinogradKernels transforms_;
+  Epilogue epilogue_;
+  Volume volume_;
+  Tiling tiling_;
+  TileAxis along_y_;
+  TileAxis along_x_;
+  int64_t tiles_;  // In one plane of all batches.
+  int64_t channels_;
+  int64_t padded_channels_;
+  int64_t columns_;
+  PanelLayout layout_;
+  const float* weights_;
+  Blocking blocking_;
+  int64_t input_stride_;    // From one point to the next.
+  int64_t product_stride_;  // Likewise.
+  std::vector<float> zeros_;
+  ThreadScratch<float> inputs_;
+  ThreadScratch<float> products_;
+  ThreadScratch<Place> places_;
+  ThreadScratch<WinogradTile> outputs_;
+  ThreadScratch<const float*> pointers_;
+  Tasks units_;
+};
+
+}  // namespace
+
+Kernel make_winograd(const Convolution& conv, const Tiling& tiling, Epilogue epilogue, const Target& target) {
+  Kernel kernel;
+  kernel.run = WinogradKernel(conv, tiling, std::move(epilogue), target, kernel);
+  return kernel;
+}
+
+}  // namespace mxflow::runtime::cpu
