@@ -33,6 +33,12 @@ Case conv(int size, int inputs, int outputs, int kernel, int stride, int groups 
              inputs / groups, outputs));
 }
 
+// Its share of the peak counts the plain convolution's arithmetic, and so may pass 100%.
+Case winograd(int size, int channels) {
+  Case plain = conv(size, channels, channels, 3, 1);
+  return {"winograd_" + plain.name, plain.graph};
+}
+
 Case matmul(int m, int k, int n) {
   return one_node(format("matmul/{}x{}x{}", m, k, n), format("%x: float32[{},{}]", m, k), "matmul(%x, %w)",
                   format("%w = constant float32[{},{}] random 1", k, n));
@@ -54,6 +60,8 @@ std::vector<Case> cases() {
       conv(56, 64, 64, 3, 1),
       conv(14, 256, 256, 3, 1),
       conv(7, 512, 512, 3, 1),
+      winograd(56, 64),
+      winograd(14, 256),
       conv(112, 32, 32, 3, 1, 32),
       conv(112, 96, 96, 3, 2, 96),
       conv(56, 144, 144, 3, 1, 144),
@@ -65,6 +73,13 @@ std::vector<Case> cases() {
       one_node("softmax", image, "softmax(%x)"),
       one_node("cast", "%x: uint8[1,224,224,3]", "cast(%x)"),
       one_node("silu", image, "unary(%x) {function = silu}"),
+      one_node("gelu", image, "unary(%x) {function = gelu}"),
+      one_node("layer_norm", image, "layer_norm(%x) {epsilon = 1e-5}"),
+      one_node("conv_transpose", "%x: float32[1,1376,128]", "conv_transpose(%x, %w) {strides = [8], pads = [4,4]}",
+               "%w = constant float32[16,128,64] random 1"),
+      one_node("gru", "%x: float32[100,1,384]",
+               "fused { %all, %last = recurrence(%x, %w) {cell = gru_reset_after} yield %all }",
+               "%w = constant float32[128,384] random 1"),
       one_node("multiply", image + ", %scale: float32[64]", "binary(%x, %scale) {function = multiply}"),
       one_node("resize_linear", image, "resize(%x, _, %scales) {mode = linear}",
                "%scales = constant float32[4] [1.0, 2.0, 2.0, 1.0]"),
@@ -87,7 +102,8 @@ double measure_peak(Isa isa) {
 // The peak is measured anew beside each case, since clock speeds drift.
 void run_case(benchmark::State& state, const Case& subject, Isa isa) {
   const auto graph = std::move(ir::parse(subject.graph)[0]);
-  const auto stream = std::move(make_device(isa)->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
+  const auto stream = std::move(
+      make_device(isa, subject.name.starts_with("winograd"))->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
   std::vector<Tensor> inputs;
   std::vector<TensorView> views;
   for (const ir::Value* argument : graph->body().arguments()) {

@@ -17,9 +17,10 @@ void Fields::visit(std::string_view name, T& field) {
   for (const Attribute& attribute : given_) {
     if (attribute.name != name) continue;
     const T* value = std::get_if<T>(&attribute.value);
-    if (value == nullptr)
+    if (value == nullptr) {
       invalid("attribute {} has the wrong kind of value: it takes {}", quote(name),
               kKinds[AttributeValue(field).index()]);
+    }
     field = *value;
   }
   visited_.push_back({std::string(name), field});

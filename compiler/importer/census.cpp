@@ -22,8 +22,9 @@ std::map<std::string, Missing> find_missing(const Needs& needs, const Functions&
     const onnx::NodeProto& node = *nodes[index];
     if (const Function* function = functions.find(node)) {
       const auto& outputs = function->proto->output();
-      if (called.insert(function).second)
+      if (called.insert(function).second) {
         add(find_needs(function->proto->node(), Names(outputs.begin(), outputs.end())));
+      }
     } else if (find_operator(node.domain(), node.op_type()) == nullptr) {
       Missing& entry = missing[qualified_name(node.domain(), node.op_type())];
       if (entry.count++ == 0) entry.example = origin_of(node).name;
@@ -41,8 +42,9 @@ std::map<std::string, Missing> find_missing(const Needs& needs, const Functions&
 size_t count_nodes(const onnx::GraphProto& graph) {
   size_t count = graph.node_size();
   for (const onnx::NodeProto& node : graph.node()) {
-    for (const onnx::AttributeProto& attribute : node.attribute())
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
       count += attribute.has_g() ? count_nodes(attribute.g()) : 0;
+    }
   }
   return count;
 }

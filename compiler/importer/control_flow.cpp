@@ -68,8 +68,9 @@ struct Form {
     } else {
       parts.push_back(item.tensor);
     }
-    if (is_optional)
+    if (is_optional) {
       parts.push_back(item.is_present != nullptr ? item.is_present : builder.scalar(ElementType::kBool, 1));
+    }
   }
 
   void add_arguments(ir::Region& region) const {
@@ -95,8 +96,9 @@ struct Form {
 using Forms = std::vector<Form>;
 
 void widen(Forms& forms, const Items& items) {
-  if (forms.size() != items.size())
+  if (forms.size() != items.size()) {
     invalid("a graph gives {} values where {} are expected", items.size(), forms.size());
+  }
   for (size_t index = 0; index < forms.size(); ++index) forms[index].widen(items[index]);
 }
 
@@ -166,8 +168,9 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   }
   ir::require_a_working_branch(*regions[0], *regions[1]);
   for (const size_t side : {0, 1}) {
-    if (!results[side].empty())
+    if (!results[side].empty()) {
       add_results(*regions[side], take_apart(builder.in(*regions[side]), forms, results[side]));
+    }
   }
   const ir::Values outputs = builder.node(dfp::If{}, {condition}, std::move(regions))->outputs();
   llvm::ArrayRef<Value*> parts = outputs;
@@ -213,8 +216,9 @@ LoopResults build_loop(Builder& builder, Value* limit, Value* condition, const I
 ir::Values tensors_in(std::span<const Item> items) {
   ir::Values tensors;
   for (const Item& item : items) {
-    if (item.tensor == nullptr || item.is_present != nullptr)
+    if (item.tensor == nullptr || item.is_present != nullptr) {
       invalid("its body gives {} for a tensor", item.sequence ? "a sequence" : "an optional");
+    }
     tensors.push_back(item.tensor);
   }
   return tensors;

@@ -70,8 +70,9 @@ Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::strin
   const uint64_t offset = number_in(entries, "offset").value_or(0);
   // ONNX's own loader takes a length of 0 for one that is not given.
   const uint64_t length = number_in(entries, "length").value_or(0);
-  if (length != 0 && length != size)
+  if (length != 0 && length != size) {
     invalid("{} takes {} bytes, but its external data has {}", to_string(type), size, length);
+  }
   if (offset > file.size() || size > file.size() - offset) {
     invalid("the external data {} is cut off: it has {} bytes, and {} are needed from offset {}", quote(location),
             file.size(), size, offset);

@@ -183,8 +183,9 @@ std::vector<Attribute> GraphReader::read_attributes(const onnx::NodeProto& node)
   for (const onnx::AttributeProto& proto : node.attribute()) {
     with_context([&] { return "attribute " + quote(proto.name()); },
                  [&] {
-                   if (proto.ref_attr_name().empty())
+                   if (proto.ref_attr_name().empty()) {
                      return attributes.push_back({proto.name(), read_contents(proto, node)});
+                   }
                    if (call_ == nullptr) invalid("refers to an attribute of a function, but is in none");
                    const auto given = llvm::find_if(
                        call_->attributes, [&](const Attribute& outer) { return outer.name == proto.ref_attr_name(); });
@@ -242,8 +243,9 @@ Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::N
     inner.read_nodes(needs);
     Items outputs;
     for (const onnx::ValueInfoProto& output : proto.output()) {
-      if (!outputs.emplace_back(inner.find(output.name())).exists())
+      if (!outputs.emplace_back(inner.find(output.name())).exists()) {
         invalid("output {} is absent", quote(output.name()));
+      }
     }
     return outputs;
   };

@@ -69,8 +69,9 @@ void gather_attention(Node& softmax) {
   Node* reader = softmax.as<dfp::Softmax>() ? next_in_chain(softmax) : nullptr;
   Node* scores = reader != nullptr ? softmax.input(0)->producer() : nullptr;
   if (scores == nullptr || scores->output_count() != 1 || next_in_chain(*scores) != &softmax ||
-      !reader->as<dfp::MatMul>())
+      !reader->as<dfp::MatMul>()) {
     return;
+  }
   for (Node* moved : {scores, &softmax}) reader->parent()->insert(reader->parent()->remove(moved), reader);
 }
 

@@ -137,8 +137,9 @@ Value* filled_like_operand(Graph& graph, Node& node) {
     const Node& fill = *node.input(side)->producer();
     const auto* shape = made_by<dfp::Shape>(fill.input(1));
     if (shape == nullptr || dfp::Op(*shape) != dfp::Op(dfp::Shape{}) ||
-        fill.input(1)->producer()->input(0) != node.input(1 - side))
+        fill.input(1)->producer()->input(0) != node.input(1 - side)) {
       continue;
+    }
     Values operands = node.inputs();
     operands[side] = fill.input(0);
     return Builder(graph, node).add(node.op(), operands);
@@ -225,7 +226,9 @@ Value* unstrided_transpose(Graph& graph, Node& node) {
         (node.input(1)->type().dim(side % axes).number() - 1) * entry(window.dilations, side % axes, 1);
     window.pads.push_back(reach - entry(op->window.pads, side, 0) +
                           (side >= axes ? entry(op->output_padding, side - axes, 0) : 0));
-    if (window.pads.back() < 0) return nullptr;
+    // A plain convolution refuses to give an empty result.
+    const Dim size = node.output()->type().dim(1 + side % axes);
+    if (window.pads.back() < 0 || !size.is_number() || size == Dim(0)) return nullptr;
   }
   Builder builder(graph, node);
   Value* back = builder.ints(Ints(axes, -1));

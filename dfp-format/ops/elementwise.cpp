@@ -51,8 +51,9 @@ Types Binary::infer(const Operands& operands) const {
   if (function == kAnd || function == kOr || function == kXor) {
     if (is_float(element)) invalid("needs integers or bools, not {}", name_of(element));
   } else if (function == kShiftLeft || function == kShiftRight) {
-    if (!is_integer(element) || is_signed_integer(element))
+    if (!is_integer(element) || is_signed_integer(element)) {
       invalid("needs unsigned integers, not {}", name_of(element));
+    }
   } else {
     operands.require_number(0);
   }

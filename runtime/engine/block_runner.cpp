@@ -92,8 +92,9 @@ std::span<const TensorView> BlockRunner::learn(const Segment& segment) {
 void BlockRunner::take_results(const Instruction& control, std::span<const TensorView> results) {
   for (size_t index = 0; index < results.size(); ++index) {
     const size_t size = byte_size(results[index].type, results[index].shape);
-    if (size > 0)
+    if (size > 0) {
       std::memcpy(const_cast<void*>(frame_.addresses[control.node->outputs[index]]), results[index].data, size);
+    }
   }
 }
 
@@ -143,8 +144,9 @@ void BlockRunner::bind(std::span<const TensorView> inputs, std::span<Tensor> out
 void BlockRunner::run_step(Step& step) {
   step_inputs_.clear();
   step_outputs_.clear();
-  for (const dfp::ValueId id : step.inputs)
+  for (const dfp::ValueId id : step.inputs) {
     step_inputs_.push_back(id == dfp::kNoValue ? nullptr : frame_.addresses[id]);
+  }
   for (const dfp::ValueId id : step.outputs()) step_outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
   Buffers buffers{step_inputs_, step_outputs_, arena_.bytes().data() + step.scratch_offset, &frame_.pool};
   const dfp::Node& node = *step.instructions[0].node;
@@ -168,8 +170,9 @@ void BlockRunner::collect(std::span<Tensor> outputs) {
     const dfp::ValueId id = block_.region->results[port];
     shape_like(outputs[port], frame_.table[id]->fact.type);
     const std::span<std::byte> bytes = outputs[port].bytes();
-    if (bytes.data() != frame_.addresses[id] && !bytes.empty())
+    if (bytes.data() != frame_.addresses[id] && !bytes.empty()) {
       std::memcpy(bytes.data(), frame_.addresses[id], bytes.size());
+    }
   }
 }
 

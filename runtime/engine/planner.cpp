@@ -67,8 +67,9 @@ class Planner {
     const std::vector<dfp::ValueId>& outputs = control.node->outputs;
     std::vector<dfp::ValueId> unread;
     std::vector<dfp::ValueId> operands;
-    for (const dfp::ValueId id : control.dying)
+    for (const dfp::ValueId id : control.dying) {
       (std::count(outputs.begin(), outputs.end(), id) > 0 ? unread : operands).push_back(id);
+    }
     release(operands);
     in_context(control, [&] {
       for (size_t index = 0; index < results.size(); ++index) {

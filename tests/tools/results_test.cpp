@@ -128,8 +128,9 @@ TEST(Profile, CountsEachRunOfALayerWithTheWorkThatItDid) {
 
 TEST(Trace, DescribesEachRunAndKeepsTheStartOfAFrameThatIsTooLong) {
   Trace trace(1, 4);
-  for (const int64_t size : {1, 1, 2})
+  for (const int64_t size : {1, 1, 2}) {
     trace.add(0, {size_t{1} << 40, {.name = "body", .output_shape = {size}}, {}, {}});
+  }
   for (int run = 0; run < 5; ++run) trace.add(0, {3, {.name = "head"}, {}, {}});
   trace.add({0, 0, {}, {}});
   EXPECT_EQ(trace.frames_kept(), 0);

@@ -89,8 +89,9 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
     throw UsageError(fmt::format("put -o before {} to write it", quote(options.models.back())));
   }
   if (options.output.empty() && !options.emit_ir) options.output = default_output(options.models.front());
-  for (NamedShape& shape : shapes)
+  for (NamedShape& shape : shapes) {
     options.compile.input_shapes.push_back({std::move(shape.name), std::move(shape.sizes)});
+  }
   return options;
 }
 

@@ -175,8 +175,9 @@ void Inputs::open(Source& source) {
     source.tensor = std::make_shared<Tensor>(read(source, path));
     return;
   }
-  if (source.is_state)
+  if (source.is_state) {
     invalid("--feedback feeds it, so it takes one file to start from, not the folder {}", quote(path));
+  }
   InputFolder folder = list_input_folder(path);
   if (const std::vector<std::string>& skipped = folder.skipped; !skipped.empty()) {
     note(fmt::format("skipped what is no .npy file or PNG, JPEG or BMP picture in {}: {}{}", quote(path),

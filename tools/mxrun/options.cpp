@@ -55,8 +55,9 @@ void declare_running(CommandLine& line, RunOptions& options) {
   line.option("--device", "NAME", "One of " + devices + " (default auto)",
               [&options, devices](const std::string& name) {
                 const std::vector<std::string> names = device_names();
-                if (std::count(names.begin(), names.end(), name) == 0)
+                if (std::count(names.begin(), names.end(), name) == 0) {
                   throw UsageError(fmt::format("{} is not one of {}", quote(name), devices));
+                }
                 options.device = name;
               });
   line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
@@ -125,8 +126,9 @@ std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
   declare_feedback(line, options);
   declare_results(line, options);
   if (!line.parse(argc, argv)) return std::nullopt;
-  if (options.outputs.tolerance && options.outputs.expect_folder.empty())
+  if (options.outputs.tolerance && options.outputs.expect_folder.empty()) {
     throw UsageError("--tolerance needs --expect");
+  }
   if (dfp::same_file(options.outputs.folder, options.outputs.expect_folder)) {
     throw UsageError("--output-dir would overwrite the files that --expect names");
   }

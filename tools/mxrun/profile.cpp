@@ -70,8 +70,9 @@ Profile Profiler::profile(int64_t frames) const {
   Profile profile{.total = {.layers = std::ssize(layers)}};
   for (auto& [id, rows] : layers) {
     for (ProfileRow& row : rows) {
-      for (double* figure : {&row.runs, &row.flops, &row.bytes, &row.milliseconds})
+      for (double* figure : {&row.runs, &row.flops, &row.bytes, &row.milliseconds}) {
         *figure /= static_cast<double>(frames);
+      }
       ProfileRow& kernel =
           row_for(profile.kernels, row.kernel, [&] { return ProfileRow{.kernel = row.kernel, .layers = 0}; });
       ++kernel.layers;

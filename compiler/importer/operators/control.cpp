@@ -123,8 +123,9 @@ void import_batched_scan(NodeContext& node, const Scan& scan, const ir::Values& 
     const LoopResults results = scan.build(inner, own, length);
     Iteration next{.rows = tensors_in(results.carried)};
     Value* pads = inner.concat({inner.ints({0}), inner.reshape(inner.minus(longest, length), {1})});
-    for (Value* stacked : results.stacked)
+    for (Value* stacked : results.stacked) {
       next.rows.push_back(inner.add(dfp::Pad{}, {stacked, pads, nullptr, inner.ints({0})}));
+    }
     return next;
   };
   set_outputs(node, {}, build_loop(node, batch, nullptr, {}, iterate).stacked);

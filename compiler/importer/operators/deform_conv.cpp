@@ -76,8 +76,9 @@ void import_deform_conv(NodeContext& node) {
   const dfp::Window window{
       .strides = node.list("strides"), .dilations = node.list("dilations"), .pads = node.list("pads")};
   const int64_t offset_groups = node.integer("offset_group", 1);
-  if (offset_groups < 1 || offset_groups > dfp::kMaxElements)
+  if (offset_groups < 1 || offset_groups > dfp::kMaxElements) {
     invalid("{} offset groups are out of range", offset_groups);
+  }
   Value* image = to_channels_last(node, x, spatial_axes);
   window.check(spatial_axes);
   const RegularGrid grid = regular_grid(node, window, x, weights, spatial_axes);
@@ -98,8 +99,9 @@ void import_deform_conv(NodeContext& node) {
       node.gather(by_tap(node, widened(node.input(2)), batch, groups, grid, spatial_axes), node.ints(order), 3);
   Value* samples = node.add(dfp::GridSample{.coordinates = dfp::GridCoordinates::kPixels},
                             {image, node.plus(offsets, node.cast(grid.positions, x->type().element))});
-  if (Value* mask = widened(node.optional_input(4)))
+  if (Value* mask = widened(node.optional_input(4))) {
     samples = node.times(samples, by_tap(node, mask, batch, groups, grid, 1));
+  }
 
   // Both factors get an axis of channels times taps, as the weights of ONNX have it.
   samples = node.reshape_to(samples, {batch, groups, grid.output_count, grid.tap_count, group_channels});

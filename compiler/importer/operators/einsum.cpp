@@ -92,8 +92,9 @@ void take_diagonals(NodeContext& node, Factor& factor) {
 
 void sum_all_but(NodeContext& node, Factor& factor, const Labels& needed) {
   const Ints axes = axes_of(factor, without(factor.labels, needed));
-  if (!axes.empty())
+  if (!axes.empty()) {
     factor = {node.reduce(dfp::ReduceFunction::kSum, factor.value, axes), shared(factor.labels, needed)};
+  }
 }
 
 // Makes one axis of the `count` from `first` on.

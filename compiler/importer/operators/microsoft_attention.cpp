@@ -95,8 +95,9 @@ void attend_to_self(NodeContext& node, const std::array<Sized, 3>& projections, 
   const Sizes sizes(node);
   const int64_t heads = require_heads(node, "num_heads");
   const auto& [q, k, v] = projections;
-  if (past != nullptr)
+  if (past != nullptr) {
     past = sizes.require(node.cast(past, q.value->type().element), "past", {2, {}, {}, {}, {}}).value;
+  }
   const auto half = [&](int64_t index) { return past != nullptr ? node.gather(past, node.index(index)) : nullptr; };
   const Sized keys = after_past(node, half(0), "each half of past", split_heads(node, k, "K", heads));
   const Sized values = after_past(node, half(1), "each half of past", split_heads(node, v, "V", heads));

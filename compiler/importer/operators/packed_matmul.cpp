@@ -18,8 +18,9 @@ int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
 // The uint8 matrix [rows, columns] that `bytes` holds, low bits first, in rows with room for `room` numbers.
 Value* unpack(NodeContext& node, Value* bytes, int64_t bits, int64_t rows, int64_t columns, int64_t room) {
-  if (bytes->type().element != ElementType::kUint8)
+  if (bytes->type().element != ElementType::kUint8) {
     invalid("packed numbers must be uint8, not {}", to_string(bytes->type()));
+  }
   Value* numbers = node.reshape(bytes, {rows, divide_up(room * bits, kByteBits), 1});
   if (bits < kByteBits) {
     Ints shifts;

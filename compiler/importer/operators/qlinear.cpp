@@ -37,8 +37,9 @@ void import_leaky_relu(NodeContext& node) {
 void import_softmax(NodeContext& node) {
   Value* x = real_input(node, 0);
   const int64_t axis = node.integer("axis", -1);
-  if (node.require<int64_t>("opset") >= 13 || axis == -1)
+  if (node.require<int64_t>("opset") >= 13 || axis == -1) {
     return set_quantized(node, node.add(dfp::Softmax{axis}, {x}), 3);
+  }
   // Before opset 13, a softmax ran over all the axes from `axis` on.
   if (x->type().has_rank()) dfp::normalize_axis(axis, x->type().rank());
   Value* y = node.add(dfp::Softmax{}, {node.add(dfp::Flatten{axis}, {x})});

@@ -82,8 +82,9 @@ Items generate(Builder& builder, Value* count, llvm::function_ref<ir::Values(Bui
 Value* part_sizes(NodeContext& node, Value* whole, Value* split) {
   const std::array facts{&std::as_const(split->fact)};
   dfp::Operands(facts).require_indices(0);
-  if (NodeContext::rank_of(split) > 1)
+  if (NodeContext::rank_of(split) > 1) {
     invalid("the split must be a scalar or a list, not {}", to_string(split->type()));
+  }
   split = node.cast(split, ElementType::kInt64);
   if (split->type().rank() == 1) return split;
   split = provided(node, split, node.less(node.index(0), split), "the size of the parts must be above 0");
@@ -143,8 +144,9 @@ void import_concat(NodeContext& node) {
   }
   const bool has_rank = sequence->tensor_type() && sequence->tensor_type()->has_rank();
   const int64_t rank = has_rank ? sequence->tensor_type()->rank() + (new_axis ? 1 : 0) : 0;
-  if ((has_rank ? dfp::normalize_axis(axis, rank) : axis) == 0)
+  if ((has_rank ? dfp::normalize_axis(axis, rank) : axis) == 0) {
     return node.set_output(sequence->join_in_front(node, new_axis));
+  }
   if (new_axis && has_rank) return node.set_output(move_axis(node, sequence->join_in_front(node, true), 0, axis));
   const auto iterate = [&](Builder& inner, Value* iteration, const Items& joined) {
     return Iteration{
@@ -171,8 +173,9 @@ void import_map(NodeContext& node) {
   }
   const auto apply = [&](Builder& inner, Value* position) {
     Items arguments;
-    for (const Item& input : inputs)
+    for (const Item& input : inputs) {
       arguments.push_back(input.sequence ? Item{input.sequence->at(inner, position)} : input);
+    }
     return tensors_in(body.read(inner.region(), arguments));
   };
   const Items results = generate(node, length, apply);

@@ -86,8 +86,9 @@ class TransposeKernel {
         const std::optional<int64_t> first = input_for(along, x, tap);
         if (!first) continue;
         taps_.in(buffers, thread)[found++] = outer * along.kernel + tap;
-        for (int64_t i = *first; i < *first + count; ++i)
+        for (int64_t i = *first; i < *first + count; ++i) {
           *pointers++ = is_input(along, i) ? input + i * channels : zeros_.data();
+        }
       }
     }
     return found;

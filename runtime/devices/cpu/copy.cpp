@@ -55,8 +55,9 @@ void copy_block(const float* source, float* target, BlockLoop::Axis rows, BlockL
     return;
   }
   if (columns.strides[0] == 2 && columns.strides[1] == 1 && columns.size >= kShortRun) {
-    for (int64_t row = 0; row < rows.size; ++row)
+    for (int64_t row = 0; row < rows.size; ++row) {
       pick_every_other(source + row * rows.strides[0], target + row * rows.strides[1], columns.size);
+    }
     return;
   }
   if (rows.strides[0] == 1 && columns.strides[1] == 1 && rows.size >= 4 && columns.size >= 4) {

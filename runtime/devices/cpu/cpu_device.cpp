@@ -77,9 +77,10 @@ class CpuKernels final : public KernelLibrary {
             ? conv_tiling(node.op, model.values[node.inputs[0]].fact.type, value.fact.type, kernels_)
             : std::nullopt;
     std::unique_ptr<NodeWeights>& weights = packed_[{node.inputs[kWeights], *shape, tiling}];
-    if (!weights)
+    if (!weights) {
       weights =
           std::make_unique<NodeWeights>(value.load()->elements<float>().data(), *shape, tiling, kernels_, memory_);
+    }
     weights_of_[&node.op] = weights.get();
     return kWeights;
   }

@@ -54,8 +54,9 @@ bool Epilogue::add_following(std::span<const Call> calls) {
     const size_t position =
         std::find(call.inputs.begin(), call.inputs.end(), calls[index - 1].outputs[0]) - call.inputs.begin();
     if (call.output() != calls[0].output() || position == call.inputs.size() ||
-        !add(calls, call, position, first_input))
+        !add(calls, call, position, first_input)) {
       return false;
+    }
   }
   return true;
 }

@@ -23,8 +23,9 @@ Kernel broadcast_rows(const Call& call, const Target& target, Row row) {
         BlockLoop::Part part = loop.part(index);
         for (int64_t i = 0; i < part.rows.size; ++i) {
           row(buffers, part.offsets, part.columns);
-          for (size_t tensor = 0; tensor < part.offsets.size(); ++tensor)
+          for (size_t tensor = 0; tensor < part.offsets.size(); ++tensor) {
             part.offsets[tensor] += part.rows.strides[tensor];
+          }
         }
       }
     });

@@ -41,8 +41,9 @@ void PanelLayout::pack(const float* source, Range panels, float* packed) const {
   for (int64_t band = 0; band < shape_.depth; band += kBandRows) {
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       const Panel part = panel(index);
-      for (int64_t row = band; row < std::min(band + kBandRows, shape_.depth); ++row)
+      for (int64_t row = band; row < std::min(band + kBandRows, shape_.depth); ++row) {
         pack_part(source + row * stride, part, row, packed);
+      }
     }
   }
 }

@@ -40,8 +40,9 @@ class RecurrenceKernel {
     // Neighbours of one length share their matrix products.
     for (Range items; items.begin < batch_; items.begin = items.end) {
       const int64_t length = length_of(items.begin);
-      if (length < 0 || length > steps_)
+      if (length < 0 || length > steps_) {
         invalid("a sequence length of {} is out of range for {} steps", length, steps_);
+      }
       while (items.end < batch_ && length_of(items.end) == length) ++items.end;
       run(buffers, items, length);
     }
@@ -124,8 +125,10 @@ class RecurrenceKernel {
 
 std::optional<WeightShape> recurrence_weight_shape(const dfp::Op& op, const dfp::TensorType& weights,
                                                    const Kernels& /*kernels*/) {
-  if (!is_usual(*op.as<dfp::Recurrence>()) || weights.element != ElementType::kFloat32 || weights.element_count() == 0)
+  if (!is_usual(*op.as<dfp::Recurrence>()) || weights.element != ElementType::kFloat32 ||
+      weights.element_count() == 0) {
     return std::nullopt;
+  }
   return WeightShape{weights.dim(0).number(), 1, weights.dim(1).number()};
 }
 

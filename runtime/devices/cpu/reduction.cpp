@@ -41,8 +41,9 @@ Kernel along_rows(const Call& call, int64_t length, const Target& target, Body b
   const Tasks tasks(elements / length, 1.5 * static_cast<double>(elements), target.threads);
   return {[=](const Buffers& buffers) {
     tasks.run(buffers, [&](Range rows, int) {
-      for (int64_t row = rows.begin; row < rows.end; row += block_rows)
+      for (int64_t row = rows.begin; row < rows.end; row += block_rows) {
         body(buffers, Range{row, std::min(rows.end, row + block_rows)});
+      }
     });
   }};
 }

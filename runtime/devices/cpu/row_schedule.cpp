@@ -82,8 +82,9 @@ RowSchedule::RowSchedule(const RowGraph& graph, size_t count, Range rows, int64_
           continue;
         }
         const int64_t kept = first_needed(graph, left, value);
-        if (kept > bases[value] && kept < action.rows.begin)
+        if (kept > bases[value] && kept < action.rows.begin) {
           action.slides.push_back({value, kept - bases[value], action.rows.begin - kept});
+        }
         action.bases.push_back(bases[value] = kept);
         capacities[value] = std::max(capacities[value], action.rows.end - kept);
       }

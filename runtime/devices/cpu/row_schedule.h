@@ -12,6 +12,9 @@ struct RowGraph {
     int64_t granule;          // It works best on multiples of this many rows.
     std::vector<int> inputs;  // For each operand: the value, or -1 if no stage makes it.
     int first_output;         // Its results are the values from this one on.
+
+    int64_t rows() const { return stage.results()[0]->type.dim(1).number(); }
+    int64_t batch() const { return stage.results()[0]->type.dim(0).number(); }
   };
 
   struct Value {

@@ -25,11 +25,13 @@ bool keeps_rows_apart(const Call& call) {
 
 std::vector<dfp::WindowAxis> window_of(const Call& call) {
   if (const auto* conv = call.op->as<dfp::Conv>()) return conv->axes(call.operands());
-  if (const auto* pool = call.op->as<dfp::Pool>(); pool != nullptr && !pool->ceil_mode)
+  if (const auto* pool = call.op->as<dfp::Pool>(); pool != nullptr && !pool->ceil_mode) {
     return pool->axes(call.operands());
+  }
   const auto* transposed = call.op->as<dfp::ConvTranspose>();
-  if (transposed != nullptr && transposed->window.padding == dfp::Padding::kExplicit)
+  if (transposed != nullptr && transposed->window.padding == dfp::Padding::kExplicit) {
     return transposed->axes(call.operands());
+  }
   return {};
 }
 
@@ -63,6 +65,8 @@ std::optional<RowStage> RowStage::of(const Stage& stage) {
         result.operands_.push_back({input, slides && index == 0});
         continue;
       }
+      const auto makes_it = [&](const Call& other) { return other.outputs[0] == input; };
+      if (std::any_of(stage.calls.begin(), stage.calls.end(), makes_it)) return std::nullopt;
       const auto size = [&](int64_t axis) {
         return made.rank() - axis <= input->type.rank() ? input->type.dim(axis - made.rank()) : dfp::Dim(1);
       };
@@ -113,8 +117,9 @@ dfp::Op RowStage::cut_window(Range rows) const {
   int64_t& pad_end = window.pads[axes_.size()];
   if (const auto* transposed = op.as<dfp::ConvTranspose>()) {
     dfp::ConvTranspose part = *transposed;
-    if (!part.window.pads.empty())
+    if (!part.window.pads.empty()) {
       std::copy(part.window.pads.begin() + 1, part.window.pads.end(), window.pads.begin() + 1);
+    }
     if (!part.output_padding.empty()) part.output_padding[0] = 0;
     pad_end = (inputs - 1) * axes_[0].stride + axes_[0].extent() - pad - outputs;
     part.window.pads = window.pads;

@@ -131,8 +131,9 @@ void align_bin(const Image& image, const Samples& rows, const Samples& columns, 
       const double* values = image.pixel(row, column);
       const double weight = row_weight * column_weight;
       if (maximum) {
-        for (int64_t channel = 0; channel < channels; ++channel)
+        for (int64_t channel = 0; channel < channels; ++channel) {
           take_greater(result[channel], weight * values[channel]);
+        }
       } else {
         for (int64_t channel = 0; channel < channels; ++channel) result[channel] += weight * values[channel];
       }

@@ -62,8 +62,9 @@ class GridSampler {
   double position_of(double coordinate, int64_t size) const {
     const auto length = static_cast<double>(size);
     double position = coordinate;
-    if (op_.coordinates == dfp::GridCoordinates::kEdges)
+    if (op_.coordinates == dfp::GridCoordinates::kEdges) {
       position = round_(round_(round_(coordinate + 1) * length) - 1) / 2;
+    }
     if (mirrors_on_centers() && !std::isinf(coordinate)) position = round_(round_(coordinate + 1) / 2 * (length - 1));
     if (op_.outside == dfp::Outside::kReflection) return std::fmod(position, static_cast<double>(period(size)));
     constexpr double kBeyondAllTaps = 3;
@@ -99,8 +100,9 @@ class GridSampler {
       add_tap(taps, before, size, 1 - fraction);
       add_tap(taps, before + 1, size, fraction);
     } else {
-      for (int step = -1; step <= 2; ++step)
+      for (int step = -1; step <= 2; ++step) {
         add_tap(taps, before + step, size, cubic_weight(std::abs(step - fraction), kCubicCoefficient));
+      }
     }
     return taps;
   }

@@ -63,8 +63,9 @@ void expect_failing_run(const OnnxModel& model, const Texts& inputs, const std::
     return fails_as(ErrorKind::kInvalid, message, [&] { run(*imported.graph, tensors(inputs)); });
   };
   EXPECT_TRUE(fails());
-  for (const std::string_view name : passes::default_pipeline())
+  for (const std::string_view name : passes::default_pipeline()) {
     passes::run_pass(passes::find_pass(name), *imported.graph);
+  }
   EXPECT_TRUE(fails()) << "optimised";
 }
 

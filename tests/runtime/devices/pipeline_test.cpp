@@ -123,6 +123,16 @@ TEST_P(CpuKernels, AttentionRunsByHeads) {
         "rows of 4 layers");
 }
 
+TEST_P(CpuKernels, AGroupThatIsNoChainJoinsNoPipeline) {
+  level2_bytes_ = 16 << 10;
+  check(R"(graph (%x: float32[1,4000,8]) {
+    %a = unary(%x) {function = tanh}
+    %y = fused { %b = unary(%a) {function = exp} %c = unary(%b) {function = tanh} %d = binary(%c, %b) yield %d }
+    yield %y
+  })",
+        "tanh", 0);
+}
+
 TEST_P(CpuKernels, APipelineEndsWhereAnEarlierValueIsStillNeeded) {
   level2_bytes_ = 16 << 10;
   check(R"(graph (%x: float32[1,4000,8]) {

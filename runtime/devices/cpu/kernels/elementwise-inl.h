@@ -63,8 +63,9 @@ map_block(Matrix x, Block result, Function function) {
 #pragma GCC unroll 4
       for (int part = 0; part < kTogether; ++part) store(values[part], target + i + part * kLanes);
     }
-    for (; i < result.columns; i += kLanes)
+    for (; i < result.columns; i += kLanes) {
       store(function(load(source + i, result.columns - i)), target + i, result.columns - i);
+    }
   }
 }
 

@@ -113,8 +113,9 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
     constexpr int kParts = kRows == 1 ? 4 : kRows == 2 ? 2 : 1;
     Tile<kRows, kVectors> parts[kParts];
 #pragma GCC unroll 4
-    for (int part = 1; part < kParts; ++part)
+    for (int part = 1; part < kParts; ++part) {
       parts[part].for_each([](Vector& sum) MXFLOW_INLINE_LAMBDA { sum = zero(); });
+    }
     const float* weights = block.weights;
     for (int64_t tap = 0; tap < block.taps; ++tap) {
       const float* inputs[kRows];
@@ -130,8 +131,9 @@ HWY_NOINLINE void gemm_tiles(const GemmBlock& block, int64_t first_row, int64_t 
           __builtin_prefetch(reinterpret_cast<const void*>(ahead + line * kLineFloats * sizeof(float)), 0, 2);
         }
 #pragma GCC unroll 8
-        for (int i = 0; i < kUnroll; ++i)
+        for (int i = 0; i < kUnroll; ++i) {
           (i % kParts == 0 ? tile : parts[i % kParts]).multiply_add(inputs, k + i, weights + i * kWidth);
+        }
       }
       for (; k < depth; ++k, weights += kWidth) tile.multiply_add(inputs, k, weights);
     }

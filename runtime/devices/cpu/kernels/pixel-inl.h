@@ -46,8 +46,9 @@ inline void blend(const float* const* sources, const float* weights, int64_t cou
     for (int64_t i = 0; i < count; ++i) {
       if (weights[i] == 0) continue;
 #pragma GCC unroll 4
-      for (int part = 0; part < kTogether; ++part)
+      for (int part = 0; part < kTogether; ++part) {
         accumulate(sums[part], load(sources[i] + channel + part * kLanes), splat(weights[i]));
+      }
     }
 #pragma GCC unroll 4
     for (int part = 0; part < kTogether; ++part) store(sums[part], result + channel + part * kLanes);

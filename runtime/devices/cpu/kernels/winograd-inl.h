@@ -20,8 +20,9 @@ constexpr std::array<float, 5> product_of_squares(int size, int skipped) {
   for (int pair = 0; pair < size / 2 - 1; ++pair) {
     if (pair == skipped) continue;
     const double square = double{winograd_points(size)[pair]} * winograd_points(size)[pair];
-    for (int power = 4; power >= 0; --power)
+    for (int power = 4; power >= 0; --power) {
       product[power] = (power > 0 ? product[power - 1] : 0) - square * product[power];
+    }
   }
   std::array<float, 5> rounded{};
   for (int power = 0; power < 5; ++power) rounded[power] = static_cast<float>(product[power]);
@@ -49,8 +50,9 @@ struct Transform {
   static HWY_INLINE Vector combine(const Vector (&inputs)[kSize], int first, int product, int degree) {
     Vector sum = inputs[first + 2 * degree];
 #pragma GCC unroll 8
-    for (int power = 0; power < degree; ++power)
+    for (int power = 0; power < degree; ++power) {
       sum = hn::MulAdd(inputs[first + 2 * power], splat(kProducts[product][power]), sum);
+    }
     return sum;
   }
 
@@ -117,8 +119,9 @@ HWY_INLINE void transform_input(const float* const* pixels, int64_t channel, int
                                 [&](int y, Vector value) MXFLOW_INLINE_LAMBDA { between[y][x] = value; });
     }
 #pragma GCC unroll 1
-    for (int y = 0; y < kSize; ++y)
+    for (int y = 0; y < kSize; ++y) {
       Transform<kSize>::forward([&](int x) MXFLOW_INLINE_LAMBDA { return between[y][x]; }, put);
+    }
   } else {
     Transform<kSize>::forward([&](int x) MXFLOW_INLINE_LAMBDA { return load(pixels[x] + channel, lanes); }, put);
   }
