@@ -107,6 +107,8 @@ class Generator : SampledGraph {
     const auto mean = [&](Value* of) {
       return add(dfp::Reduce{.keep_dims = chance(95)}, {of, list(chance(80) ? Ints{-1} : some_axes(of))});
     };
+    // At other sizes, a pool over nothing gives the lowest float. Its square overflows, though not within a layer_norm.
+    x = add(dfp::Unary{dfp::UnaryFunction::kClamp, -1e6, 1e6}, {x});
     Value* d = chance(70) ? with(kSubtract, x, mean(x)) : x;
     Value* sum = with(kAdd, mean(with(kMultiply, d, d)), number(0.25));
     return epilogue(with(kDivide, d, add(dfp::Unary{dfp::UnaryFunction::kSqrt}, {sum})));
