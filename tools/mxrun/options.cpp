@@ -5,8 +5,6 @@
 
 #include <algorithm>
 
-#include <algorithm>
-
 #include "dfp-format/fail.h"
 #include "dfp-format/file.h"
 #include "mxflow/runtime.h"
