@@ -62,6 +62,11 @@ Value* Builder::concat(llvm::ArrayRef<Value*> parts, int64_t axis) {
 
 Value* Builder::gather(Value* x, Value* indices, int64_t axis) { return add(dfp::Gather{axis}, {x, indices}); }
 
+Value* Builder::reverse(Value* x, const Ints& axes) {
+  Value* back = ints(Ints(axes.size(), -1));
+  return add(dfp::Slice{}, {x, back, ints(Ints(axes.size(), -kToTheEnd)), ints(axes), back});
+}
+
 Value* Builder::slice(Value* x, int64_t axis, Value* start, Value* end) {
   return add(dfp::Slice{}, {x, start, end, ints({axis})});
 }

@@ -72,6 +72,7 @@ class Builder {
   Value* expand(Value* x, Value* shape);
   Value* concat(llvm::ArrayRef<Value*> parts, int64_t axis = 0);
   Value* gather(Value* x, Value* indices, int64_t axis = 0);
+  Value* reverse(Value* x, const Ints& axes);
   // The computed bounds are lists of one.
   Value* slice(Value* x, int64_t axis, Value* start, Value* end);
   Value* slice(Value* x, int64_t axis, int64_t start, int64_t end) {

@@ -231,9 +231,7 @@ Value* unstrided_transpose(Graph& graph, Node& node) {
     if (window.pads.back() < 0 || !size.is_number() || size == Dim(0)) return nullptr;
   }
   Builder builder(graph, node);
-  Value* back = builder.ints(Ints(axes, -1));
-  Value* reversed =
-      builder.add(dfp::Slice{}, {node.input(1), back, builder.ints(Ints(axes, -ir::kToTheEnd)), nullptr, back});
+  Value* reversed = builder.reverse(node.input(1), dfp::first_axes(axes));
   return builder.add(dfp::Conv{window, op->groups}, {node.input(0), reversed, node.input(2)});
 }
 

@@ -3,7 +3,9 @@
 
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/activation.h"
 #include "compiler/importer/operators/broadcasting.h"
+#include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/shape.h"
 
@@ -25,9 +27,12 @@ void import_relu(NodeContext& node) {
                                                    : node.binary(dfp::BinaryFunction::kMaximum, x, node.like(x, 0)));
 }
 
-void import_leaky_relu(NodeContext& node) {
-  node.set_output(node.unary(kLeakyRelu, node.input(0), node.real("alpha", 0.01F)));
+// `activate` has these formulas and their defaults.
+void set_activated_output(NodeContext& node, const FusedActivation& activation) {
+  node.set_output(activate(node, node.input(0), activation));
 }
+
+void import_leaky_relu(NodeContext& node) { set_activated_output(node, {"LeakyRelu", node.find<float>("alpha")}); }
 
 // In opset 6, a list of slopes runs along the channels.
 void import_prelu(NodeContext& node) {
@@ -38,16 +43,13 @@ void import_prelu(NodeContext& node) {
 }
 
 void import_thresholded_relu(NodeContext& node) {
-  Value* x = node.input(0);
-  Value* wide = wide_input(node);
-  node.set_output(node.select(node.less(node.like(wide, node.real("alpha", 1)), wide), x, node.like(x, 0)));
+  set_activated_output(node, {"ThresholdedRelu", node.find<float>("alpha")});
 }
 
-void import_elu(NodeContext& node) { node.set_output(node.unary(kElu, node.input(0), node.real("alpha", 1))); }
+void import_elu(NodeContext& node) { set_activated_output(node, {"Elu", node.find<float>("alpha")}); }
 
 void import_selu(NodeContext& node) {
-  Value* elu = node.unary(kElu, wide_input(node), node.real("alpha", 1.6732632F));
-  set_narrowed_output(node, node.times(elu, node.like(elu, node.real("gamma", 1.050701F))));
+  set_activated_output(node, {.name = "Selu", .alpha = node.find<float>("alpha"), .gamma = node.find<float>("gamma")});
 }
 
 void import_celu(NodeContext& node) {
@@ -61,13 +63,10 @@ void import_celu(NodeContext& node) {
 }
 
 void import_hard_sigmoid(NodeContext& node) {
-  node.set_output(node.unary(kHardSigmoid, node.input(0), node.real("alpha", 0.2F), node.real("beta", 0.5F)));
+  set_activated_output(node, {"HardSigmoid", node.find<float>("alpha"), node.find<float>("beta")});
 }
 
-void import_softsign(NodeContext& node) {
-  Value* x = wide_input(node);
-  set_narrowed_output(node, node.over(x, node.plus(node.unary(kAbs, x), node.like(x, 1))));
-}
+void import_softsign(NodeContext& node) { set_activated_output(node, {"Softsign"}); }
 
 void import_mish(NodeContext& node) {
   Value* x = wide_input(node);
@@ -114,19 +113,22 @@ void import_shrink(NodeContext& node) {
   set_narrowed_output(node, node.select(is_low, node.plus(x, step), unless_low));
 }
 
-// Before opset 13, it normalises over all the axes from `axis` on, as one.
 template <bool kLogarithm>
 void import_softmax(NodeContext& node) {
   Value* x = node.input(0);
-  const int64_t axis = node.integer("axis", node.opset() >= 13 ? -1 : 1);
-  const dfp::TensorType& type = x->type();
-  const bool is_last = type.has_rank() ? dfp::normalize_axis(axis, type.rank()) == type.rank() - 1 : axis == -1;
-  if (node.opset() >= 13 || is_last) return node.set_output(node.add(dfp::Softmax{axis, kLogarithm}, {x}));
-  Value* rows = node.add(dfp::Softmax{.log = kLogarithm}, {node.add(dfp::Flatten{axis}, {x})});
-  node.set_output(node.reshape_to(rows, {node.shape(x)}));
+  node.set_output(
+      softmax_in_opset(node, x, {node.integer("axis", node.opset() >= 13 ? -1 : 1), kLogarithm}, node.opset()));
 }
 
 }  // namespace
+
+Value* softmax_in_opset(NodeContext& node, Value* x, const dfp::Softmax& op, int64_t opset) {
+  const dfp::TensorType& type = x->type();
+  const bool is_last = type.has_rank() ? dfp::normalize_axis(op.axis, type.rank()) == type.rank() - 1 : op.axis == -1;
+  if (opset >= 13 || is_last) return node.add(op, {x});
+  Value* rows = node.add(dfp::Softmax{.log = op.log}, {node.add(dfp::Flatten{op.axis}, {x})});
+  return node.reshape_to(rows, {node.shape(x)});
+}
 
 OnnxOperators activation_operators() {
   return {

@@ -106,7 +106,7 @@ void import_attention(NodeContext& node) {
   Value* past_keys = node.optional_input(4);
   Value* past_values = node.optional_input(5);
   Value* lengths = node.opset() >= 24 ? node.optional_input(6) : nullptr;
-  if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
+  require_whole_past(past_keys, past_values);
   if (past_keys != nullptr && lengths != nullptr) invalid("cannot take nonpad_kv_seqlen beside past_key");
   const int64_t shown = node.integer("qk_matmul_output_mode", 0);
   if (shown < 0 || shown > 3) invalid("qk_matmul_output_mode must be 0 to 3, not {}", shown);
@@ -123,10 +123,7 @@ void import_attention(NodeContext& node) {
 
   Sized scores = attention_scores(node, as(inputs.queries, type), as(keys, type), node.find<float>("scale"));
   std::array<Value*, 4> stages{scores.value};
-  if (const float softcap = node.real("softcap", 0); softcap > 0) {
-    Value* cap = node.scalar(type, softcap);
-    scores.value = node.times(node.unary(dfp::UnaryFunction::kTanh, node.over(scores.value, cap)), cap);
-  }
+  scores.value = apply_softcap(node, scores.value);
   stages[1] = scores.value;
   Value* bias = total_bias(node, scores, mask, lengths, Sizes(node).difference(keys[2], inputs.keys[2]));
   if (bias != nullptr) scores = add_bias(node, scores, bias);
@@ -169,6 +166,10 @@ Value* merge_heads(NodeContext& node, const Sized& x) {
   return sizes.reshape(node.transpose(x.value, {0, 2, 1, 3}), {x[0], x[2], sizes.product(x[1], x[3])});
 }
 
+void require_whole_past(const Value* past_keys, const Value* past_values) {
+  if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
+}
+
 Sized after_past(NodeContext& node, Value* past, std::string_view role, const Sized& current) {
   if (past == nullptr) return current;
   const Sizes sizes(node);
@@ -176,6 +177,19 @@ Sized after_past(NodeContext& node, Value* past, std::string_view role, const Si
   all.value = node.concat({all.value, current.value}, 2);
   all.sizes[2] = sizes.sum(all[2], current[2]);
   return all;
+}
+
+std::optional<float> nonzero_scale(NodeContext& node) {
+  const float scale = node.real("scale", 0);
+  return scale != 0 ? std::optional(scale) : std::nullopt;
+}
+
+Value* apply_softcap(NodeContext& node, Value* scores) {
+  if (const float softcap = node.real("softcap", 0); softcap > 0) {
+    Value* cap = node.like(scores, softcap);
+    return node.times(node.unary(dfp::UnaryFunction::kTanh, node.over(scores, cap)), cap);
+  }
+  return scores;
 }
 
 Value* apply_scale(NodeContext& node, Value* x, std::optional<float> scale, Size head_size) {

@@ -14,8 +14,17 @@ int64_t require_heads(NodeContext& node, std::string_view name);
 Sized split_heads(NodeContext& node, const Sized& x, std::string_view role, int64_t heads);
 Value* merge_heads(NodeContext& node, const Sized& x);
 
+// Throws if only one of them is null.
+void require_whole_past(const Value* past_keys, const Value* past_values);
+
 // The keys or values of earlier steps, which may be null, followed by the current ones.
 Sized after_past(NodeContext& node, Value* past, std::string_view role, const Sized& current);
+
+// The attribute 'scale' of an operator for which 0 stands for none.
+std::optional<float> nonzero_scale(NodeContext& node);
+
+// The scores, squashed to within the attribute 'softcap' if that is positive.
+Value* apply_softcap(NodeContext& node, Value* scores);
 
 // x times the scale, or without one divided by the root of the head size.
 Value* apply_scale(NodeContext& node, Value* x, std::optional<float> scale, Size head_size);

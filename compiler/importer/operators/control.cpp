@@ -150,10 +150,7 @@ void import_scan(NodeContext& node) {
       node, inputs, common_size(node, llvm::ArrayRef<Value*>(inputs).drop_front(states), scan.axes, "length"));
   for (size_t index = 0; index < axes.size(); ++index) {
     Value*& stacked = results.stacked[index];
-    if (directions[index] == 1) {
-      stacked =
-          node.add(dfp::Slice{}, {stacked, node.ints({-1}), node.ints({-ir::kToTheEnd}), nullptr, node.ints({-1})});
-    }
+    if (directions[index] == 1) stacked = node.reverse(stacked, {0});
     stacked = move_axis(node, stacked, 0, axes[index]);
   }
   set_outputs(node, results.carried, results.stacked);

@@ -4,6 +4,7 @@
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/ops/indexing.h"
 
 namespace mxflow::importer {
@@ -194,14 +195,13 @@ void import_einsum(NodeContext& node) {
   std::vector<Factor>& rest = equation.factors;
   const ElementType element = rest[0].value->type().element;
   if (element == ElementType::kBool) invalid("needs numeric inputs, not bool");
-  const bool is_half = element == ElementType::kFloat16 || element == ElementType::kBfloat16;
   for (Factor& factor : rest) {
     if (factor.value->type().element != element) {
       invalid("the inputs must have one element type, not {} and {}", name_of(element),
               name_of(factor.value->type().element));
     }
     take_diagonals(node, factor);
-    if (is_half) factor.value = node.cast(factor.value, ElementType::kFloat32);
+    factor.value = widen(node, factor.value);
   }
 
   Factor product = rest[0];

@@ -1,4 +1,4 @@
-// The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm.
+// The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm. The plain operators use them too.
 #include "compiler/importer/operators/fused_activation.h"
 
 #include "compiler/importer/operators/number_kinds.h"

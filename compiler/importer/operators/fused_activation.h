@@ -1,4 +1,4 @@
-// The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm.
+// The activations that ONNX Runtime's optimiser folds into FusedConv and FusedGemm. The plain operators use them too.
 #pragma once
 
 #include "compiler/importer/node_context.h"

@@ -134,7 +134,7 @@ void import_group_query_attention(NodeContext& node) {
   Value* past_keys = node.optional_input(3);
   Value* past_values = node.optional_input(4);
   Value* bias = node.optional_input(10);
-  if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
+  require_whole_past(past_keys, past_values);
   const ElementType given = node.input(0)->type().element;
   const ElementType type =
       working_type({node.input(0), node.optional_input(1), node.optional_input(2), past_keys, past_values,
@@ -170,12 +170,8 @@ void import_group_query_attention(NodeContext& node) {
     x->sizes[2] = steps.total;
   }
 
-  const float scale = node.real("scale", 0);
-  Sized scores = attention_scores(node, queries, keys, scale != 0 ? std::optional(scale) : std::nullopt);
-  if (const float cap = node.real("softcap", 0); cap > 0) {
-    Value* bound = node.like(scores.value, cap);
-    scores.value = node.times(node.unary(dfp::UnaryFunction::kTanh, node.over(scores.value, bound)), bound);
-  }
+  Sized scores = attention_scores(node, queries, keys, nonzero_scale(node));
+  scores.value = apply_softcap(node, scores.value);
   if (bias != nullptr) {
     bias = sizes.require(node.cast(bias, type), "attention_bias", {{}, {}, scores[2], scores[3]}).value;
     scores = add_bias(node, scores, bias);

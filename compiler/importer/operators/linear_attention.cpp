@@ -24,7 +24,6 @@ void import_linear_attention(NodeContext& node) {
   const ElementType type = working_type({node.input(0), node.input(1), node.input(2), decay, rate});
   if (past != nullptr) working_type({past});
   node.find<int64_t>("chunk_size");  // A hint that changes no result.
-  const float scale = node.real("scale", 0);
 
   const Sizes sizes(node);
   const int64_t query_heads = require_heads(node, "q_num_heads");
@@ -48,7 +47,7 @@ void import_linear_attention(NodeContext& node) {
                                          past != nullptr ? node.cast(past, type) : nullptr, decay, rate});
 
   Value* y = sizes.reshape(attention->outputs()[0], {q[0], q[1], sizes.product(query_heads, v[3])});
-  node.set_output(0, node.cast(apply_scale(node, y, scale != 0 ? std::optional(scale) : std::nullopt, q[3]), given));
+  node.set_output(0, node.cast(apply_scale(node, y, nonzero_scale(node), q[3]), given));
   node.set_output(1, node.cast(attention->outputs()[1], past != nullptr ? past->type().element : given));
 }
 

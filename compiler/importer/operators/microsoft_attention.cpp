@@ -39,9 +39,8 @@ Value* attend(NodeContext& node, const Sized& queries, const Sized& keys, const 
               Value* mask, Value* bias) {
   const Sizes sizes(node);
   const ElementType type = queries.value->type().element;
-  const float scale = node.real("scale", 0);
   const float penalty = node.real("mask_filter_value", -10000);
-  Sized scores = attention_scores(node, queries, keys, scale != 0 ? std::optional(scale) : std::nullopt);
+  Sized scores = attention_scores(node, queries, keys, nonzero_scale(node));
   if (bias != nullptr) {
     bias = sizes.require(node.cast(bias, type), "attention_bias", {{}, {}, scores[2], scores[3]}).value;
     scores = add_bias(node, scores, bias);
@@ -168,7 +167,7 @@ void import_multi_head_attention(NodeContext& node) {
   Value* bias = node.optional_input(3);
   Value* past_keys = node.optional_input(6);
   Value* past_values = node.optional_input(7);
-  if ((past_keys == nullptr) != (past_values == nullptr)) invalid("needs both past_key and past_value, or neither");
+  require_whole_past(past_keys, past_values);
   const ElementType type =
       working_type({node.input(0), node.input(1), node.input(2), bias, node.optional_input(5), past_keys, past_values});
   const auto widen = [&](Value* x) { return x != nullptr ? node.cast(x, type) : nullptr; };

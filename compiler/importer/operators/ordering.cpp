@@ -29,11 +29,7 @@ void import_search(NodeContext& node, bool least) {
     least = false;
   }
   const bool from_the_end = node.opset() >= 12 && node.flag("select_last_index");
-  Value* searched = x;
-  if (from_the_end) {
-    Value* back = node.ints({-1});
-    searched = node.add(dfp::Slice{}, {x, back, node.ints({-ir::kToTheEnd}), node.ints({axis}), back});
-  }
+  Value* searched = from_the_end ? node.reverse(x, {axis}) : x;
   Value* index = node.add(dfp::TopIndices{axis, least}, {searched, node.index(1)});
   if (from_the_end) {
     index = node.minus(node.minus(node.gather(node.shape(x), node.index(axis)), node.index(1)), index);

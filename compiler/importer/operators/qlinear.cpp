@@ -1,9 +1,9 @@
 // Importing ONNX Runtime's quantised operators that are a float operator between conversions.
+#include "compiler/importer/operators/activation.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/pooling.h"
 #include "compiler/importer/operators/quantization.h"
 #include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {
@@ -36,14 +36,8 @@ void import_leaky_relu(NodeContext& node) {
 
 void import_softmax(NodeContext& node) {
   Value* x = real_input(node, 0);
-  const int64_t axis = node.integer("axis", -1);
-  if (node.require<int64_t>("opset") >= 13 || axis == -1) {
-    return set_quantized(node, node.add(dfp::Softmax{axis}, {x}), 3);
-  }
-  // Before opset 13, a softmax ran over all the axes from `axis` on.
-  if (x->type().has_rank()) dfp::normalize_axis(axis, x->type().rank());
-  Value* y = node.add(dfp::Softmax{}, {node.add(dfp::Flatten{axis}, {x})});
-  set_quantized(node, node.reshape_to(y, {node.shape(x)}), 3);
+  const dfp::Softmax op{node.integer("axis", -1)};
+  set_quantized(node, softmax_in_opset(node, x, op, node.require<int64_t>("opset")), 3);
 }
 
 void import_average_pool(NodeContext& node) {
