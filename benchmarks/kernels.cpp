@@ -44,6 +44,18 @@ Case matmul(int m, int k, int n) {
                   format("%w = constant float32[{},{}] random 1", k, n));
 }
 
+// From bytes to bytes. Its operations count as FLOP, so its share of the peak may pass 100% too.
+Case int8(int size, int inputs, int outputs, int kernel, int groups = 1) {
+  return one_node(format("int8_{}_{}x{}/{}x{}x{}to{}", groups > 1 ? "depthwise" : "conv", kernel, kernel, size, size,
+                         inputs, outputs),
+                  format("%x: uint8[1,{0},{0},{1}]", size, inputs),
+                  format("fused {{ %p = integer_conv(%x, %w) {{padding = same_lower, groups = {}}} %f = cast(%p) "
+                         "%r = binary(%f, %s) {{function = multiply}} %q = quantize(%r, %s) yield %q }}",
+                         groups),
+                  format("%w = constant int8[{0},{0},{1},{2}] [1] %s = constant float32[] [0.5]", kernel,
+                         inputs / groups, outputs));
+}
+
 std::vector<Case> cases() {
   const std::string image = "%x: float32[1,56,56,64]";
   return {
@@ -67,6 +79,9 @@ std::vector<Case> cases() {
       conv(56, 144, 144, 3, 1, 144),
       conv(14, 512, 512, 3, 1, 512),
       conv(14, 672, 672, 5, 1, 672),
+      int8(56, 64, 256, 1),
+      int8(14, 256, 256, 3),
+      int8(56, 144, 144, 3, 144),
       one_node("max_pool", image, "pool(%x) {kernel = [3,3], strides = [2,2]}"),
       one_node("average_pool", image, "pool(%x) {function = average, kernel = [3,3], strides = [2,2]}"),
       one_node("mean", image, "reduce(%x, %axes)", "%axes = constant int64[2] [1, 2]"),
@@ -102,8 +117,9 @@ double measure_peak(Isa isa) {
 // The peak is measured anew beside each case, since clock speeds drift.
 void run_case(benchmark::State& state, const Case& subject, Isa isa) {
   const auto graph = std::move(ir::parse(subject.graph)[0]);
-  const auto stream = std::move(
-      make_device(isa, subject.name.starts_with("winograd"))->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
+  const auto device =
+      make_device(isa, subject.name.starts_with("winograd"), level2_cache_bytes(), Arithmetic::kIntegers);
+  const auto stream = std::move(device->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
   std::vector<Tensor> inputs;
   std::vector<TensorView> views;
   for (const ir::Value* argument : graph->body().arguments()) {
@@ -138,6 +154,7 @@ int main(int count, char** arguments) {
   if (benchmark::ReportUnrecognizedArguments(count, arguments)) return 2;
   for (const cpu::Isa isa : cpu::supported_isas()) {
     for (const cpu::Case& subject : cpu::cases()) {
+      if (has_vnni(isa) && !subject.name.starts_with("int8")) continue;
       const std::string name = fmt::format("{}/{}", name_of(isa), subject.name);
       benchmark::RegisterBenchmark(name.c_str(), cpu::run_case, subject, isa)->Unit(benchmark::kMicrosecond);
     }

@@ -14,6 +14,7 @@
 #include "compiler/mapper/mapper.h"
 #include "compiler/passes/make_dense.h"
 #include "compiler/passes/passes.h"
+#include "compiler/precision/precision.h"
 #include "compiler/summary.h"
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
@@ -103,7 +104,10 @@ void add_mapping(dfp::Program& program, const CompileOptions& options, StageTime
 }  // namespace
 
 struct Compilation::State {
-  explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) { mapper::check_options(options); }
+  explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) {
+    mapper::check_options(options);
+    precision::check_options(options);
+  }
 
   // `source` names it in errors.
   void add(importer::Imported imported, const std::string& source, const CompileOptions& options, StageTimer& timer) {
@@ -130,9 +134,27 @@ struct Compilation::State {
     summaries.emplace_back(summarize(program.models.back())).source_nodes = imported.source_nodes;
   }
 
+  void lower_precision(size_t index, const CompileOptions& options, StageTimer& timer) {
+    dfp::Model& model = program.models[index];
+    precision::Lowered lowered =
+        with_context([&] { return quote(model.name); },
+                     [&] { return precision::lower(model, options.precision, options.calibration); });
+    dfp::Model narrow = emitter::emit(*lowered.graph);
+    narrow.metadata = std::move(model.metadata);
+    narrow.spatial_axes = std::move(model.spatial_axes);
+    dfp::verify(model = std::move(narrow));
+    timer.finish("precision", *(graphs[index] = std::move(lowered.graph)));
+    const size_t source_nodes = summaries[index].source_nodes;
+    summaries[index] = summarize(model);
+    summaries[index].source_nodes = source_nodes;
+    summaries[index].precision = std::move(lowered.report);
+  }
+
   void finish(const CompileOptions& options, StageTimer& timer) {
     if (program.models.empty()) invalid("there is no model to compile");
     if (options.target != Target::kCpu) add_mapping(program, options, timer);
+    if (options.precision == Precision::kFp32) return;
+    for (size_t index = 0; index < program.models.size(); ++index) lower_precision(index, options, timer);
   }
 
   std::vector<const passes::Pass*> pipeline;

@@ -5,6 +5,7 @@
 #include <array>
 #include <cmath>
 
+#include <bit>
 #include "dfp-format/tensor_type.h"
 
 namespace mxflow {
@@ -61,16 +62,17 @@ struct HalfFormat {
   }
 
   static double decode(uint16_t bits) {
-    const int exponent = (bits & 0x7fff) >> kFraction;
-    const int fraction = bits & ((1 << kFraction) - 1);
-    double magnitude = 0;
-    if (exponent == kTopExponent) {
-      magnitude = fraction != 0 ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
-    } else {
-      const int significand = exponent == 0 ? fraction : fraction | (1 << kFraction);
-      magnitude = std::ldexp(significand, std::max(exponent, 1) - kBias - kFraction);
+    constexpr int kDoubleFraction = 52;
+    constexpr int kDoubleBias = 1023;
+    constexpr double kLeast = std::bit_cast<double>(uint64_t{kDoubleBias + 1 - kBias - kFraction} << kDoubleFraction);
+    const uint64_t rest = bits & 0x7fff;
+    auto magnitude =
+        std::bit_cast<double>((rest + (uint64_t{kDoubleBias - kBias} << kFraction)) << (kDoubleFraction - kFraction));
+    if (rest < (1 << kFraction)) magnitude = static_cast<double>(rest) * kLeast;
+    if (rest >= kInfinity) {
+      magnitude = rest > kInfinity ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
     }
-    return (bits & 0x8000) != 0 ? -magnitude : magnitude;
+    return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits} >> 15 << 63);
   }
 };
 

@@ -39,6 +39,7 @@ size_t size_of(ElementType type);
 bool is_float(ElementType type);
 bool is_integer(ElementType type);  // Not bool.
 bool is_signed_integer(ElementType type);
+inline bool is_byte(ElementType type) { return type == ElementType::kInt8 || type == ElementType::kUint8; }
 std::optional<ElementType> element_type_named(std::string_view name);
 std::optional<ElementType> element_type_numbered(int64_t number);
 

@@ -17,8 +17,8 @@ const std::map<std::string_view, OpInfo>& registry() {
     std::map<std::string_view, OpInfo> all;
     for (const auto& family :
          {accelerator_ops(), control_ops(), elementwise_ops(), generator_ops(), indexing_ops(), linear_ops(),
-          movement_ops(), normalization_ops(), ordering_ops(), pool_ops(), quantization_ops(), recurrent_ops(),
-          reduction_ops(), resize_ops(), sampling_ops(), shape_ops(), signal_ops()}) {
+          movement_ops(), narrow_product_ops(), normalization_ops(), ordering_ops(), pool_ops(), quantization_ops(),
+          recurrent_ops(), reduction_ops(), resize_ops(), sampling_ops(), shape_ops(), signal_ops()}) {
       for (const OpInfo& info : family) all.emplace(info.signature->name, info);
     }
     return all;

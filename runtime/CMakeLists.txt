@@ -1,4 +1,5 @@
-mxflow_sources(sources . c-api engine devices devices/reference devices/cpu devices/cpu/kernels devices/mxa)
+mxflow_sources(sources . c-api engine devices devices/reference devices/cpu devices/cpu/integer
+               devices/cpu/kernels devices/mxa)
 add_library(mxflow_runtime_objects OBJECT ${sources})
 target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}

@@ -8,7 +8,7 @@ set_source_files_properties(cli/command_line.cpp cli/json.cpp cli/weight_bits_fi
 
 mxflow_sources(sources mxcc)
 add_executable(mxcc ${sources})
-target_link_libraries(mxcc PRIVATE mxflow_cli mxflow_compiler)
+target_link_libraries(mxcc PRIVATE mxflow_runner mxflow_compiler PkgConfig::minizip)
 
 # All of mxrun but its main function, so that tests can link it.
 mxflow_sources(sources mxrun)

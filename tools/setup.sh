@@ -22,7 +22,7 @@ build=$root/build
     g++ cmake ninja-build pkgconf ccache
     libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev
     libprotobuf-dev libonnx-dev llvm-dev
-    libcli11-dev nlohmann-json3-dev libstb-dev
+    libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev
   )
   test_packages=(libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git)
   lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)

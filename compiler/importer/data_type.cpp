@@ -20,4 +20,15 @@ ElementType element_type(int64_t data_type) {
   unsupported("element type {} is not supported", found != names.end() ? found->second : std::to_string(data_type));
 }
 
+std::optional<ElementType> four_bit_holder(int64_t data_type) {
+  if (data_type == 21) return ElementType::kUint8;
+  return data_type == 22 ? std::optional(ElementType::kInt8) : std::nullopt;
+}
+
+void refuse_four_bits(ElementType holder) {
+  unsupported(
+      "element type {} is not supported, but for weights and for what lies between QuantizeLinear and DequantizeLinear",
+      holder == ElementType::kInt8 ? "int4" : "uint4");
+}
+
 }  // namespace mxflow::importer

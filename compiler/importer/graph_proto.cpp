@@ -7,7 +7,6 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/sequence.h"
-#include "compiler/importer/tensor_proto.h"
 #include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
@@ -43,13 +42,15 @@ ModelReader::ModelReader(onnx::ModelProto& model, ExternalData external)
       most_nodes_(kMostUnfoldedNodes + 8 * static_cast<int64_t>(count_nodes(model.graph()))) {}
 
 template <class Message>
-dfp::TensorPtr ModelReader::take(const Message& message) {
+dfp::TensorPtr ModelReader::take(const Message& message, Tensor (*read)(const Message&, ExternalData&)) {
   if (const dfp::TensorPtr known = tensors_.lookup(&message)) return known;
-  dfp::TensorPtr tensor = dfp::share(read_tensor(message, external_));
-  // The constructor was given the model to change. `Clear` would not free the elements, and the name is still needed.
+  dfp::TensorPtr tensor = dfp::share(read(message, external_));
+  // The constructor was given the model to change. `Clear` would not free the elements, and the name and type are still
+  // needed.
   Message emptied;
   if constexpr (std::is_same_v<Message, onnx::TensorProto>) {
     emptied.set_name(message.name());
+    emptied.set_data_type(message.data_type());
   } else {
     emptied.mutable_values()->set_name(message.values().name());
   }
@@ -59,6 +60,11 @@ dfp::TensorPtr ModelReader::take(const Message& message) {
 
 dfp::TensorPtr ModelReader::tensor(const onnx::TensorProto& message) { return take(message); }
 dfp::TensorPtr ModelReader::tensor(const onnx::SparseTensorProto& message) { return take(message); }
+
+Item ModelReader::initializer(const onnx::TensorProto& message, ir::Graph& graph) {
+  if (!four_bit_holder(message.data_type())) return {graph.add_constant(tensor(message))};
+  return {.tensor = graph.add_constant(take(message, read_four_bit_tensor)), .is_four_bit = true};
+}
 
 int64_t ModelReader::next_node() {
   if (nodes_read_ == most_nodes_) {
@@ -91,9 +97,15 @@ void GraphReader::define(const std::string& name, Item item) {
 }
 
 Item GraphReader::find(const std::string& name) const {
+  Item item = find_any(name);
+  if (item.is_four_bit) refuse_four_bits(item.tensor->type().element);
+  return item;
+}
+
+Item GraphReader::find_any(const std::string& name) const {
   if (const auto found = items_.find(name); found != items_.end()) return found->second;
   if (outer_ == nullptr) invalid("tensor {} is not defined by any input, initializer or node", quote(name));
-  return outer_->find(name);
+  return outer_->find_any(name);
 }
 
 void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& needs) {
@@ -102,13 +114,16 @@ void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& 
   for (const onnx::NodeProto* node : needs.nodes) wanted.insert(node->output().begin(), node->output().end());
   for (const auto& item : items_) wanted.erase(item.getKey());
   // The name is a copy, because converting a message replaces it.
-  const auto read = [&](const std::string& name, const auto& message) {
+  const auto read = [&](const std::string& name, llvm::function_ref<Item()> convert) {
     if (!wanted.contains(name)) return;
-    with_context([&] { return "initializer " + quote(name); },
-                 [&] { define(name, {graph_->add_constant(model_->tensor(message))}); });
+    with_context([&] { return "initializer " + quote(name); }, [&] { define(name, convert()); });
   };
-  for (const auto& dense : proto.initializer()) read(std::string(dense.name()), dense);
-  for (const auto& sparse : proto.sparse_initializer()) read(std::string(sparse.values().name()), sparse);
+  for (const auto& dense : proto.initializer()) {
+    read(std::string(dense.name()), [&] { return model_->initializer(dense, *graph_); });
+  }
+  for (const auto& sparse : proto.sparse_initializer()) {
+    read(std::string(sparse.values().name()), [&] { return Item{graph_->add_constant(model_->tensor(sparse))}; });
+  }
 }
 
 void GraphReader::read_nodes(const Needs& needs, llvm::ArrayRef<std::string> cut) {
@@ -127,7 +142,7 @@ void GraphReader::read_nodes(const Needs& needs, llvm::ArrayRef<std::string> cut
 Items GraphReader::read_node(const onnx::NodeProto& node) {
   const int64_t number = model_->next_node();
   Items inputs;
-  for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Item() : find(name));
+  for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Item() : find_any(name));
   if (const Function* function = model_->functions().find(node)) return call_function(node, *function, inputs);
 
   const OnnxOperator* entry = find_operator(node.domain(), node.op_type());
@@ -224,7 +239,7 @@ Attribute::Contents GraphReader::read_contents(const onnx::AttributeProto& proto
 
 Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::NodeProto& node) const {
   // A name that is not defined is a fault of the file, and must not pass for one of a branch that is never taken.
-  for (const std::string& name : outer_names(proto)) find(name);
+  for (const std::string& name : outer_names(proto)) find_any(name);
   const std::vector<const onnx::ValueInfoProto*> ports = true_inputs(proto);
   const auto read = [this, &proto, &node, ports](ir::Region& region, std::span<const Item> inputs) {
     GraphReader inner = inner_reader(region);

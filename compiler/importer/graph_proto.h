@@ -7,6 +7,7 @@
 #include "compiler/importer/external_data.h"
 #include "compiler/importer/functions.h"
 #include "compiler/importer/node_context.h"
+#include "compiler/importer/tensor_proto.h"
 
 namespace mxflow::importer {
 
@@ -23,13 +24,15 @@ class ModelReader {
   // The message must be a part of the model or of a function's defaults. It may be asked for again.
   dfp::TensorPtr tensor(const onnx::TensorProto& message);
   dfp::TensorPtr tensor(const onnx::SparseTensorProto& message);
+  // The same for an initializer, which may have 4 bits.
+  Item initializer(const onnx::TensorProto& message, ir::Graph& graph);
 
   // Numbers the next node. Throws once functions and loops have unfolded to too many.
   int64_t next_node();
 
  private:
   template <class Message>
-  dfp::TensorPtr take(const Message& message);
+  dfp::TensorPtr take(const Message& message, Tensor (*read)(const Message&, ExternalData&) = read_tensor);
 
   const onnx::ModelProto& model_;
   Functions functions_;
@@ -46,6 +49,7 @@ class GraphReader {
   GraphReader(ModelReader& model, ir::Graph& graph);
 
   void define(const std::string& name, Item item);
+  // Refuses a tensor of 4 bits.
   Item find(const std::string& name) const;
 
   // Those that are needed, and are not defined already.
@@ -60,6 +64,7 @@ class GraphReader {
     std::vector<Attribute> attributes;
   };
 
+  Item find_any(const std::string& name) const;
   GraphReader inner_reader(ir::Region& region) const;
   Items read_node(const onnx::NodeProto& node);
   Items call_function(const onnx::NodeProto& node, const Function& function, const Items& inputs);

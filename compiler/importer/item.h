@@ -18,6 +18,8 @@ struct Item {
   std::shared_ptr<const Sequence> sequence;
   // Of an optional: a bool scalar. Where that is false, the tensor or sequence is a stand-in of the right element type.
   ir::Value* is_present = nullptr;
+  // An int4 or uint4 tensor, which is held as int8 or uint8. Only the conversions may read it.
+  bool is_four_bit = false;
 
   bool exists() const { return tensor != nullptr || sequence != nullptr; }
 };

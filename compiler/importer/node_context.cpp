@@ -5,6 +5,8 @@
 #include <bit>
 #include <numeric>
 
+#include <utility>
+#include "compiler/importer/data_type.h"
 #include "dfp-format/ops/movement.h"
 #include "dfp-format/ops/shape.h"
 
@@ -42,7 +44,13 @@ Value* NodeContext::input(size_t index) {
 
 Item NodeContext::item(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
-  return index < inputs_.size() ? inputs_[index] : Item();
+  if (index >= inputs_.size()) return {};
+  if (inputs_[index].is_four_bit) refuse_four_bits(inputs_[index].tensor->type().element);
+  return inputs_[index];
+}
+
+bool NodeContext::accept_four_bits(size_t index) {
+  return index < inputs_.size() && std::exchange(inputs_[index].is_four_bit, false);
 }
 
 Value* NodeContext::optional_input(size_t index) {

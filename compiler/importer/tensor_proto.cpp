@@ -74,11 +74,8 @@ Ints sparse_positions(const Tensor& indices, int64_t count, const Ints& shape) {
   return positions;
 }
 
-}  // namespace
-
-Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
+Tensor read_elements(const onnx::TensorProto& proto, const TensorType& type, ExternalData& external) {
   if (proto.has_segment()) unsupported("a tensor stored in segments is not supported");
-  const TensorType type = checked_type(element_type(proto.data_type()), proto.dims());
   if (proto.data_location() == onnx::TensorProto::EXTERNAL) {
     std::map<std::string, std::string> entries;
     for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
@@ -98,6 +95,24 @@ Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
     default:
       return from_field(type, proto.int32_data());
   }
+}
+
+}  // namespace
+
+Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
+  return read_elements(proto, checked_type(element_type(proto.data_type()), proto.dims()), external);
+}
+
+Tensor read_four_bit_tensor(const onnx::TensorProto& proto, ExternalData& external) {
+  const TensorType type = checked_type(*four_bit_holder(proto.data_type()), proto.dims());
+  const int64_t count = type.element_count();
+  const Tensor pairs = read_elements(proto, TensorType::of(ElementType::kUint8, Ints{(count + 1) / 2}), external);
+  Tensor tensor(type.element, type.sizes());
+  const int sign = type.element == ElementType::kInt8 ? 8 : 0;
+  for (int64_t i = 0; i < count; ++i) {
+    tensor.elements<uint8_t>()[i] = ((pairs.elements<uint8_t>()[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign;
+  }
+  return tensor;
 }
 
 Tensor read_tensor(const onnx::SparseTensorProto& proto, ExternalData& external) {

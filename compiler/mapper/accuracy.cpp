@@ -103,7 +103,9 @@ std::vector<int> stored_bits(const dfp::Mapping& stored, const mxa::Dataflow& fl
     return a.name == b.name && a.weight_count == b.weight_count;
   };
   if (!std::equal(layers.begin(), layers.end(), flow.layers.begin(), flow.layers.end(), is_same)) {
-    unsupported("another version of mxflow mapped this program; compile it again");
+    unsupported(
+        "this program was compiled with another --precision than fp32, or by another version of mxflow; compile it "
+        "again");
   }
   std::vector<int> bits;
   for (const dfp::Placement& place : mxa::placements_of(stored.partitions)) {

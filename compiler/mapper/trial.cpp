@@ -1,14 +1,12 @@
 // Running a mapped model on the CPU with some of the accelerator's losses.
 #include "compiler/mapper/trial.h"
 
-#include <cmath>
 #include <map>
 #include <numeric>
 
+#include "compiler/trial_runs.h"
 #include "dfp-format/accelerator/arithmetic.h"
 #include "dfp-format/ops/accelerator.h"
-#include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/engine/processors.h"
 
 namespace mxflow::mapper {
 namespace {
@@ -39,26 +37,6 @@ std::vector<dfp::ValueId> splice(dfp::Model partition, const dfp::Node& offload,
   for (dfp::Node& node : partition.body.nodes) renumber(whole.body.nodes.emplace_back(std::move(node)), ids);
   return ids;
 }
-
-struct Powers {
-  double noise = 0;
-  double signal = 0;
-
-  // A result of another shape, or a value that is finite on one side only, counts as wholly wrong.
-  void add(const Tensor& actual, const Tensor& exact) {
-    const std::vector<double> wanted = dfp::to_doubles(exact.view());
-    const std::vector<double> got =
-        actual.shape() == exact.shape() ? dfp::to_doubles(actual.view()) : std::vector<double>(wanted.size());
-    for (size_t i = 0; i < wanted.size(); ++i) {
-      if (!std::isfinite(wanted[i])) continue;
-      const double difference = std::isfinite(got[i]) ? got[i] - wanted[i] : wanted[i];
-      noise += difference * difference;
-      signal += wanted[i] * wanted[i];
-    }
-  }
-
-  double error() const { return signal > 0 ? std::sqrt(noise / signal) : noise > 0 ? 1 : 0; }
-};
 
 }  // namespace
 
@@ -104,17 +82,15 @@ dfp::Model Trials::join(const Losses& losses, bool gives_layers) const {
   return whole;
 }
 
-// Without Winograd's method, a model loads faster.
 std::unique_ptr<Stream> Trials::open(const Losses& losses, bool gives_layers) const {
-  const auto device = runtime::cpu::make_device(runtime::cpu::chosen_isa(), false);
-  return std::move(device->prepare(join(losses, gives_layers))->open_streams(1, runtime::available_processors())[0]);
+  return open_trial_stream(join(losses, gives_layers));
 }
 
 std::vector<double> Trials::errors(const Losses& losses, bool of_layers) const {
   const std::unique_ptr<Stream> lossy = open(losses, of_layers);
   // All samples' layers would take too much memory to keep.
   const std::unique_ptr<Stream> exact = of_layers ? open({std::vector<int>(flow_.layers.size())}, true) : nullptr;
-  std::vector<Powers> powers(host_.body.results.size() + (of_layers ? layers_.size() : 0));
+  std::vector<RelativeError> powers(host_.body.results.size() + (of_layers ? layers_.size() : 0));
   std::vector<Tensor> got;
   std::vector<Tensor> wanted;
   for (size_t sample = 0; sample < samples_.size(); ++sample) {
@@ -130,7 +106,7 @@ std::vector<double> Trials::errors(const Losses& losses, bool of_layers) const {
   }
   std::vector<double> errors;
   errors.reserve(powers.size());
-  for (const Powers& each : powers) errors.push_back(each.error());
+  for (const RelativeError& each : powers) errors.push_back(each.value());
   return errors;
 }
 

@@ -34,6 +34,11 @@ double bytes_of(const Range& values) {
 bool widens_weight(const Node& node) {
   if (node.as<dfp::Cast>() == nullptr && node.as<dfp::Dequantize>() == nullptr) return false;
   const TensorType& from = node.input(0)->type();
+  // An integer product needs its matrix as bytes, however small it is.
+  if (node.as<dfp::Dequantize>() && dfp::is_byte(from.element) &&
+      llvm::count_if(from.sizes(), [](int64_t size) { return size > 1; }) > 1) {
+    return true;
+  }
   return from.element_count() > kMostWidenedElements && node.output()->type().byte_size() > from.byte_size();
 }
 

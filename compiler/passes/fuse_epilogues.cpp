@@ -1,25 +1,32 @@
 // Groups a convolution or matrix product with the element-wise nodes after it, which a device can then apply to each
 // tile while it is hot. The element-wise nodes that are left are grouped in chains, which take one pass over memory.
+// Chains and integer products also take in the conversions from and to bytes around them.
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/passes/passes.h"
-#include "compiler/passes/rewriting.h"
+#include "compiler/passes/quantized.h"
 #include "dfp-format/ops/control.h"
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/ops/narrow_products.h"
 
 namespace mxflow::passes {
 namespace {
 
 constexpr size_t kMostSteps = 6;
 
-bool is_product(const Node& node) {
-  return node.as<dfp::Conv>() || node.as<dfp::ConvTranspose>() || node.as<dfp::MatMul>();
+bool is_float_product(const Node& node) {
+  return node.as<dfp::Conv>() || node.as<dfp::ConvTranspose>() || node.as<dfp::MatMul>() ||
+         node.as<dfp::PackedMatMul>();
 }
+
+bool is_product(const Node& node) { return is_float_product(node) || dfp::is_integer_product(node.op()); }
 
 bool can_lead(const Node& node) {
   const Node* owner = node.parent()->parent();
-  return (is_product(node) || node.as<dfp::Unary>() || node.as<dfp::Binary>()) &&
-         node.output()->type().element == ElementType::kFloat32 && (owner == nullptr || !owner->as<dfp::Fused>());
+  if (owner != nullptr && owner->as<dfp::Fused>()) return false;
+  return dfp::is_integer_product(node.op()) ||
+         ((is_product(node) || node.as<dfp::Unary>() || node.as<dfp::Binary>()) &&
+          node.output()->type().element == ElementType::kFloat32) ||
+         (node.as<dfp::Quantize>() && converts_bytes(node));
 }
 
 // An open size that meets a 1 counts as larger: a gate of [batch, 1, 1, channels] is there to scale whole pictures.
@@ -54,12 +61,58 @@ void fuse(Graph& graph, const std::vector<Node*>& chain) {
   }
 }
 
+// Gives `node` a `dequantize` of its own for that operand, just before it, if one makes the operand.
+Node* own_dequantizer(Graph& graph, Node& node, size_t index) {
+  Node* shared = dequantizer_of(node.input(index));
+  if (shared == nullptr || shared->input(0)->constant() != nullptr ||
+      !keeps_shape(shared->output()->type(), node.output()->type())) {
+    return nullptr;
+  }
+  if (next_in_chain(*shared) == &node) return shared;
+  Node* own = Builder(graph, node).node(shared->op(), shared->inputs());
+  own->origins = shared->origins;
+  own->output()->fact.type = shared->output()->type();
+  node.set_input(index, own->output());
+  return own;
+}
+
+// The chain may start from bytes, and add bytes.
+std::vector<Node*> with_dequantizers(Graph& graph, const std::vector<Node*>& chain) {
+  std::vector<Node*> members;
+  for (Node* node : chain) {
+    if (members.empty() && !is_product(*node)) {
+      if (Node* source = own_dequantizer(graph, *node, 0)) members.push_back(source);
+    }
+    const auto* binary = node->as<dfp::Binary>();
+    if (!members.empty() && binary != nullptr && binary->function == dfp::BinaryFunction::kAdd) {
+      const size_t other = node->input(0) == members.back()->output() ? 1 : 0;
+      if (Node* addend = own_dequantizer(graph, *node, other)) members.push_back(addend);
+    }
+    members.push_back(node);
+  }
+  return members;
+}
+
 void fuse_from(Graph& graph, Node* head) {
   std::vector<Node*> chain{head};
-  while (chain.size() <= kMostSteps) {
-    Node* next = next_in_chain(*chain.back());
-    if (next == nullptr || !is_step(*next, chain.back()->output())) break;
+  size_t most = 1 + kMostSteps;
+  if (dfp::is_integer_product(head->op())) {
+    Node* cast = next_in_chain(*head);
+    if (cast == nullptr || !cast->as<dfp::Cast>() || cast->output()->type().element != ElementType::kFloat32) return;
+    chain.push_back(cast);
+    most += 3;  // For that, the scale and the bias.
+  }
+  Node* next = head->as<dfp::Quantize>() ? nullptr : next_in_chain(*chain.back());
+  while (next != nullptr && chain.size() < most && is_step(*next, chain.back()->output())) {
     chain.push_back(next);
+    next = next_in_chain(*next);
+  }
+  if (!is_float_product(*head)) {
+    if (next != nullptr && next->as<dfp::Quantize>() && converts_bytes(*next) &&
+        next->input(0) == chain.back()->output()) {
+      chain.push_back(next);
+    }
+    chain = with_dequantizers(graph, chain);
   }
   if (chain.size() > 1) fuse(graph, chain);
 }

@@ -15,9 +15,13 @@ constexpr std::array kPasses{
     Pass{"fold_constants", fold_constants},
     Pass{"fold_padding", fold_padding},
     Pass{"fuse_epilogues", fuse_epilogues},
+    Pass{"merge_roundings", merge_roundings},
+    Pass{"pack_weights", pack_weights},
     Pass{"propagate_layout", propagate_layout},
+    Pass{"propagate_quantization", propagate_quantization},
     Pass{"recognize_functions", recognize_functions},
     Pass{"simplify", simplify},
+    Pass{"use_integer_products", use_integer_products},
 };
 
 constexpr auto kPipeline = std::to_array<std::string_view>({
@@ -29,10 +33,14 @@ constexpr auto kPipeline = std::to_array<std::string_view>({
     "recognize_functions",
     // This brings pads and scales next to their convolutions, and leaves constants to be transposed.
     "propagate_layout",
+    "propagate_quantization",
     "fold_constants",
     "simplify",
     "fold_padding",
     "fold_batch_norm",
+    "use_integer_products",
+    "merge_roundings",
+    "pack_weights",
     "eliminate_duplicates",
     "eliminate_dead_code",
     // Last, since no pattern looks into a group from outside.

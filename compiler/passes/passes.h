@@ -29,8 +29,12 @@ void fold_batch_norm(ir::Graph& graph);
 void fold_constants(ir::Graph& graph);
 void fold_padding(ir::Graph& graph);
 void fuse_epilogues(ir::Graph& graph);
+void merge_roundings(ir::Graph& graph);
+void pack_weights(ir::Graph& graph);
 void propagate_layout(ir::Graph& graph);
+void propagate_quantization(ir::Graph& graph);
 void recognize_functions(ir::Graph& graph);
 void simplify(ir::Graph& graph);
+void use_integer_products(ir::Graph& graph);
 
 }  // namespace mxflow::passes

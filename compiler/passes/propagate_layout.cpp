@@ -7,6 +7,7 @@
 #include "compiler/passes/permutations.h"
 #include "compiler/passes/views.h"
 #include "dfp-format/ops/movement.h"
+#include "dfp-format/ops/quantization.h"
 #include "dfp-format/ops/reduction.h"
 #include "dfp-format/ops/resize.h"
 #include "dfp-format/ops/shape.h"
@@ -108,6 +109,10 @@ Values through_shape(Sinking& s) {
 }
 
 Values through_unary(Sinking& s) { return s.apply_to_source(s.node.op()); }
+
+Values through_conversion(Sinking& s) {
+  return dfp::is_per_tensor(s.node.input(1)->type()) ? through_unary(s) : Values();
+}
 
 // What it costs to bring an operand into the order of the lead's source. fold_constants does it for a constant.
 double cost_of_aligning(const Sinking& s, const Value* operand) {
@@ -234,6 +239,8 @@ constexpr std::array kRules{
     Rule{&dfp::Shape::kSignature, through_shape},
     Rule{&dfp::Unary::kSignature, through_unary},
     Rule{&dfp::Cast::kSignature, through_unary},
+    Rule{&dfp::Quantize::kSignature, through_conversion},
+    Rule{&dfp::Dequantize::kSignature, through_conversion},
     Rule{&dfp::Binary::kSignature, through_binary, true},
     Rule{&dfp::Compare::kSignature, through_binary, true},
     Rule{&dfp::Select::kSignature, through_binary, true},

@@ -38,12 +38,14 @@ enum class UnaryFunction {
   kElu,          // x < 0 ? alpha * (exp(x) - 1) : x
   kHardSigmoid,  // alpha * x + beta, clamped from 0 to 1.
   kHardSwish,    // x times the hard sigmoid with 1/6 and 1/2.
+  kSnap,         // alpha times the integer from beta to beta + 255 that is nearest to x / alpha, as Quantize finds it.
 };
 constexpr auto names_of(UnaryFunction) {
-  return std::array{"clamp", "exp",  "sigmoid",   "silu",     "sqrt",       "abs",   "negate",       "sign",
-                    "floor", "ceil", "round",     "log",      "sin",        "cos",   "tan",          "asin",
-                    "acos",  "atan", "sinh",      "cosh",     "tanh",       "asinh", "acosh",        "atanh",
-                    "erf",   "gelu", "gelu_tanh", "softplus", "leaky_relu", "elu",   "hard_sigmoid", "hard_swish"};
+  return std::array{"clamp",      "exp",   "sigmoid",      "silu",       "sqrt", "abs",       "negate",
+                    "sign",       "floor", "ceil",         "round",      "log",  "sin",       "cos",
+                    "tan",        "asin",  "acos",         "atan",       "sinh", "cosh",      "tanh",
+                    "asinh",      "acosh", "atanh",        "erf",        "gelu", "gelu_tanh", "softplus",
+                    "leaky_relu", "elu",   "hard_sigmoid", "hard_swish", "snap"};
 }
 
 // (x), of a floating type.

@@ -44,6 +44,7 @@ std::vector<OpInfo> generator_ops();
 std::vector<OpInfo> indexing_ops();
 std::vector<OpInfo> linear_ops();
 std::vector<OpInfo> movement_ops();
+std::vector<OpInfo> narrow_product_ops();
 std::vector<OpInfo> normalization_ops();
 std::vector<OpInfo> ordering_ops();
 std::vector<OpInfo> pool_ops();

@@ -43,6 +43,10 @@ void check_parameters(const Operands& operands, const Granularity& granularity, 
 
 }  // namespace
 
+Unary snap_like(ElementType bytes, float scale, int64_t zero_point) {
+  return {UnaryFunction::kSnap, scale, static_cast<float>((bytes == ElementType::kInt8 ? INT8_MIN : 0) - zero_point)};
+}
+
 bool is_per_tensor(const TensorType& parameter) { return parameter.shape == Dims() || parameter.shape == Dims{1}; }
 
 Types Quantize::infer(const Operands& operands) const {

@@ -1,7 +1,7 @@
 // Converting between floats and the integers that stand for them, with scales and zero points that are operands.
 #pragma once
 
-#include "dfp-format/op.h"
+#include "dfp-format/ops/elementwise.h"
 
 namespace mxflow::dfp {
 
@@ -26,10 +26,13 @@ struct Quantize {
   static constexpr Signature kSignature{.name = "quantize", .required = 2, .most = 3};
   ElementType to = ElementType::kUint8;
   Granularity granularity;
+  // It is there only for the sake of integer products, so a device that computes those in floats may leave it out.
+  bool is_optional = false;
 
   void fields(Fields& field) {
     field("to", to);
     granularity.fields(field);
+    field("optional", is_optional);
   }
   Types infer(const Operands& operands) const;
   double flops(const Operands& operands, const Types& results) const;
@@ -45,6 +48,9 @@ struct Dequantize {
   Types infer(const Operands& operands) const;
   double flops(const Operands& operands, const Types& results) const;
 };
+
+// What a `quantize` of float32 to bytes and the `dequantize` that undoes it do together.
+Unary snap_like(ElementType bytes, float scale, int64_t zero_point);
 
 // Whether a scale or zero point of this type surely serves a whole tensor.
 bool is_per_tensor(const TensorType& parameter);

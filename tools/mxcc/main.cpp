@@ -14,6 +14,7 @@
 #include "tools/cli/report_text.h"
 #include "tools/cli/tensor_arguments.h"
 #include "tools/cli/weight_bits_file.h"
+#include "tools/mxcc/precision.h"
 
 namespace mxflow::tools {
 namespace {
@@ -23,6 +24,7 @@ constexpr const char* kExamples = R"(  mxcc model.onnx                          
   mxcc model.onnx --input-shape '1,3,?,?'  pins some sizes of the only input
   mxcc model.onnx --outputs boxes,scores   leaves out what comes after those tensors
   mxcc model.onnx --target mxa --chips 2   fails unless it fits two chips
+  mxcc model.onnx --precision int8 --calibration photos --mean 127 --std 128
   mxcc model.onnx --emit-ir --passes ''    prints the graph as it was imported
   mxcc model.onnx --json                   prints a summary for scripts)";
 
@@ -30,6 +32,7 @@ struct Options {
   std::vector<std::string> models;
   std::string output;  // Empty if no DFP is to be written.
   CompileOptions compile;
+  PrecisionFlags precision;
   std::string weight_bits_file;
   bool emit_ir = false;
   bool verbose = false;
@@ -111,6 +114,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   line.option("--outputs", "C,D", "Make these tensors the outputs; in both lists, \\, is a comma in a name",
               [&](const std::string& value) { add_names(options.compile.outputs, value); });
   line.flag("--dense", "Rewrite unpadded convolution and pooling to predict at every position", options.compile.dense);
+  declare_precision(line, options.precision);
   declare_accelerator(line, options);
   line.flag("--emit-ir", "Print the IR, and write a DFP only if -o is given", options.emit_ir);
   line.option("--passes", "A,B",
@@ -128,6 +132,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   if (asks_for_mapping && options.compile.target == Target::kCpu) {
     throw UsageError("--chips and --weight-bits are for the accelerator, which --target cpu leaves out");
   }
+  apply_precision(options.precision, options.compile);
   if (options.output.empty() && !options.json) options.compile.target = Target::kCpu;  // Nothing would show a mapping.
   for (NamedShape& shape : shapes) {
     options.compile.input_shapes.push_back({std::move(shape.name), std::move(shape.sizes)});
@@ -135,7 +140,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   return options;
 }
 
-Json json_of(const ModelSummary& model, const ModelReport& report) {
+Json json_of(const ModelSummary& model, const ModelReport& report, Precision precision) {
   std::vector<Json::Member> members{{"name", model.info.name},
                                     {"inputs", tools::json_of(model.info.inputs)},
                                     {"outputs", tools::json_of(model.info.outputs)},
@@ -143,6 +148,7 @@ Json json_of(const ModelSummary& model, const ModelReport& report) {
                                     {"source_nodes", model.source_nodes},
                                     {"kernels", model.kernels},
                                     {"weight_bytes", model.weight_bytes},
+                                    {"precision", model.precision ? json_of_precision(model, precision) : Json()},
                                     {"gflop", model.flops ? Json(*model.flops / 1e9) : Json()}};
   for (Json::Member& member : mapping_members(report)) members.push_back(std::move(member));
   return Json::object(members);
@@ -152,7 +158,7 @@ std::string json_summary(const Options& options, const Compilation& compilation,
   std::vector<Json> models;
   models.reserve(compilation.models().size());
   for (const ModelSummary& model : compilation.models()) {
-    models.push_back(json_of(model, outcome.report.models[models.size()]));
+    models.push_back(json_of(model, outcome.report.models[models.size()], options.compile.precision));
   }
   const bool written = !options.output.empty();
   std::vector<Json::Member> members{{"models", Json::array(models)},
@@ -165,7 +171,7 @@ std::string json_summary(const Options& options, const Compilation& compilation,
   return Json::object(members).text() + '\n';
 }
 
-std::string describe(const ModelSummary& model, const ModelReport& report) {
+std::string describe(const ModelSummary& model, const ModelReport& report, Precision precision) {
   std::string text =
       fmt::format("{}: {} -> {}, {} of weights", bold(printable(model.info.name)), counted(model.source_nodes, "node"),
                   counted(model.kernels, "kernel"), format_bytes(model.weight_bytes));
@@ -173,7 +179,8 @@ std::string describe(const ModelSummary& model, const ModelReport& report) {
     const bool large = *model.flops >= 1e8;
     text += fmt::format(", {:.2f} {}FLOP a frame", *model.flops / (large ? 1e9 : 1e6), large ? 'G' : 'M');
   }
-  return text + '\n' + describe_ports(model.info) + (report.estimate ? describe_mapping(report) : "");
+  return text + '\n' + describe_ports(model.info) + (model.precision ? describe_precision(model, precision) : "") +
+         (report.estimate ? describe_mapping(report) : "");
 }
 
 void report(const Options& options, const Compilation& compilation, const Outcome& outcome) {
@@ -186,7 +193,7 @@ void report(const Options& options, const Compilation& compilation, const Outcom
     if (!options.output.empty()) note(written);
   } else {
     for (size_t model = 0; model < compilation.models().size(); ++model) {
-      print(describe(compilation.models()[model], outcome.report.models[model]));
+      print(describe(compilation.models()[model], outcome.report.models[model], options.compile.precision));
     }
     print(written + '\n');
   }
@@ -221,6 +228,9 @@ void run(const Options& options) {
   for (const ModelReport& model : outcome.report.models) {
     if (model.estimate || settings.target == Target::kCpu) continue;
     note(fmt::format("{} is compiled for the CPU only: {}", quote(model.info.name), printable(model.refusal)));
+  }
+  for (const ModelSummary& model : compilation.models()) {
+    if (model.precision) note_precision(model, options.precision);
   }
   if (!takes_stdout) report(options, compilation, outcome);
 }

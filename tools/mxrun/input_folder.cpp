@@ -33,15 +33,26 @@ std::string stem_of(const std::string& name) { return fs::path(name).stem(); }
 
 }  // namespace
 
-InputFolder list_input_folder(const std::string& path) {
+bool is_npz(const std::string& path) { return ::strcasecmp(fs::path(path).extension().c_str(), ".npz") == 0; }
+
+std::string describe_skipped(const InputFolder& folder) {
+  const size_t others = folder.skipped.size() - 1;
+  return fmt::format("skipped what is no .npy file or PNG, JPEG or BMP picture in {}: {}{}", quote(folder.path),
+                     quote(folder.skipped[0]), others > 0 ? fmt::format(" and {} more", others) : "");
+}
+
+InputFolder list_input_folder(const std::string& path, bool takes_npz) {
   InputFolder folder{path};
   std::error_code error;
   for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
     std::string name = entry->path().filename();
-    if (!name.starts_with('.')) (is_input(*entry) ? folder.files : folder.skipped).push_back(std::move(name));
+    if (name.starts_with('.')) continue;
+    (is_input(*entry) || (takes_npz && is_npz(name)) ? folder.files : folder.skipped).push_back(std::move(name));
   }
   if (error) invalid("cannot read the folder {}: {}", quote(path), error.message());
-  if (folder.files.empty()) invalid("the folder {} holds no .npy file and no PNG, JPEG or BMP picture", quote(path));
+  if (folder.files.empty())
+    invalid("the folder {} holds no .npy {}file and no PNG, JPEG or BMP picture", quote(path),
+            takes_npz ? "or .npz " : "");
   std::sort(folder.files.begin(), folder.files.end());
   std::sort(folder.skipped.begin(), folder.skipped.end());
   return folder;

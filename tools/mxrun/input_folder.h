@@ -14,7 +14,13 @@ struct InputFolder {
 
 // Takes the .npy files and pictures, in the order of their names' bytes. A file counts by its contents or by its
 // extension, so that a damaged one is an error later, and not a missing frame. Throws if there are none.
-InputFolder list_input_folder(const std::string& path);
+InputFolder list_input_folder(const std::string& path, bool takes_npz = false);
+
+// By its extension.
+bool is_npz(const std::string& path);
+
+// A note on the files that were skipped, of which there must be one.
+std::string describe_skipped(const InputFolder& folder);
 
 // Puts `other`'s files in the order of their namesakes in `first`, whatever their extensions. Returns false, and leaves
 // the order, if the folders have equally many files and no name in common. Throws if any other file has no partner.

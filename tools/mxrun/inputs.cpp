@@ -179,10 +179,7 @@ void Inputs::open(Source& source) {
     invalid("--feedback feeds it, so it takes one file to start from, not the folder {}", quote(path));
   }
   InputFolder folder = list_input_folder(path);
-  if (const std::vector<std::string>& skipped = folder.skipped; !skipped.empty()) {
-    note(fmt::format("skipped what is no .npy file or PNG, JPEG or BMP picture in {}: {}{}", quote(path),
-                     quote(skipped[0]), skipped.size() > 1 ? fmt::format(" and {} more", skipped.size() - 1) : ""));
-  }
+  if (!folder.skipped.empty()) note(describe_skipped(folder));
   if (const InputFolder* first = first_folder(); first != nullptr && !pair_by_name(*first, folder)) {
     note(fmt::format("{} and {} have no file name in common, so their files are paired in name order",
                      quote(first->path), quote(path)));

@@ -133,8 +133,20 @@ class HeaderParser {
   Header header_;
 };
 
+// A file's contents, with as much of InputFile's interface as reading needs.
+struct FileInMemory {
+  std::string_view bytes;
+
+  uint64_t size() const { return bytes.size(); }
+  std::string head(size_t count) const { return std::string(bytes.substr(0, count)); }
+  void read(uint64_t offset, std::span<std::byte> target) const {
+    std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, target.size()), target.begin());
+  }
+};
+
 // Returns the dictionary's text, and sets `end` to where the elements start.
-std::string read_header(const dfp::InputFile& file, uint64_t& end) {
+template <class File>
+std::string read_header(const File& file, uint64_t& end) {
   const std::string head = file.head(dfp::kFileHeadSize);
   if (!is_npy(head)) {
     const std::string kind = dfp::identify_file(head);
@@ -177,7 +189,8 @@ Tensor from_fortran_order(const Tensor& source) {
   return result;
 }
 
-Tensor read_array(const dfp::InputFile& file) {
+template <class File>
+Tensor read_array(const File& file) {
   uint64_t start = 0;
   const std::string text = read_header(file, start);
   const Header header = HeaderParser(text).parse();
@@ -202,6 +215,8 @@ Tensor read_npy(const std::string& path) {
   const dfp::InputFile file(path);
   return with_context([&] { return quote(path); }, [&] { return read_array(file); });
 }
+
+Tensor parse_npy(std::string_view bytes) { return read_array(FileInMemory{bytes}); }
 
 void write_npy(const std::string& path, const Tensor& tensor) {
   dfp::OutputFile file(path);

@@ -14,6 +14,7 @@ bool is_npy(std::string_view head);
 
 // Reads formats 1 to 3, in either byte order and in C or Fortran order. Errors name the file.
 Tensor read_npy(const std::string& path);
+Tensor parse_npy(std::string_view bytes);
 
 // Writes the file whole or not at all. NumPy has no bfloat16, so the tensor must be of another type.
 void write_npy(const std::string& path, const Tensor& tensor);

@@ -27,7 +27,7 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun model.dfp --profile --trace trace.json
   mxrun model.dfp --device sim --input photo.jpg --output-dir out
 
-MXFLOW_ISA=avx512, avx2 or portable caps the instruction set.
+MXFLOW_ISA=avx512_vnni, avx512, avx2_vnni, avx2 or portable caps the instruction set.
 MXFLOW_DRIVER names the accelerator's driver library.)";
 
 std::vector<double> channel_values(const std::string& text) {
@@ -103,6 +103,18 @@ void declare_results(CommandLine& line, RunOptions& options) {
 
 }  // namespace
 
+void declare_pictures(CommandLine& line, PictureOptions& options) {
+  line.option("--mean", "M", "A pixel becomes (pixel - M) / S; one value or one a channel (default 0)",
+              [&](const std::string& value) { options.mean = channel_values(value); });
+  line.option("--std", "S", "One value or one a channel (default 255)", [&](const std::string& value) {
+    const std::vector<double>& values = options.deviation = channel_values(value);
+    if (std::find(values.begin(), values.end(), 0.0) != values.end()) throw UsageError("cannot divide by 0");
+  });
+  line.flag("--bgr", "Order a picture's channels blue, green, red", options.bgr);
+  line.option("--resize", "HOW", "Fit a picture by stretch (the default), letterbox or crop",
+              [&](const std::string& value) { options.fit = fit_named(value); });
+}
+
 void declare_inputs(CommandLine& line, InputOptions& options) {
   line.option("--input", "NAME=FILE",
               "A .npy file, a picture, or a folder with one for each frame\nA single input needs no NAME=; inputs not "
@@ -110,15 +122,7 @@ void declare_inputs(CommandLine& line, InputOptions& options) {
               [&](const std::string& value) { options.files.push_back(value); });
   line.option("--input-shape", "NAME=SHAPE", "Sizes for open dimensions, as 1,3,224,224 or 1x3x224x224",
               [&](const std::string& value) { add_named_shape(options.shapes, value); });
-  line.option("--mean", "M", "A pixel becomes (pixel - M) / S; one value or one a channel (default 0)",
-              [&](const std::string& value) { options.picture.mean = channel_values(value); });
-  line.option("--std", "S", "One value or one a channel (default 255)", [&](const std::string& value) {
-    const std::vector<double>& values = options.picture.deviation = channel_values(value);
-    if (std::find(values.begin(), values.end(), 0.0) != values.end()) throw UsageError("cannot divide by 0");
-  });
-  line.flag("--bgr", "Order a picture's channels blue, green, red", options.picture.bgr);
-  line.option("--resize", "HOW", "Fit a picture by stretch (the default), letterbox or crop",
-              [&](const std::string& value) { options.picture.fit = fit_named(value); });
+  declare_pictures(line, options.picture);
 }
 
 std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {

@@ -32,6 +32,7 @@ struct RunOptions {
   bool json = false;
 };
 
+void declare_pictures(CommandLine& line, PictureOptions& options);
 // The flags that name and prepare inputs.
 void declare_inputs(CommandLine& line, InputOptions& options);
 

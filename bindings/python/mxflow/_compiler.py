@@ -5,6 +5,7 @@ import os
 import re
 import sys
 import tempfile
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
@@ -34,8 +35,8 @@ class NeuralCompiler:
     target: "all", "cpu" or "mxa", as for mxcc.
     weight_bits: 4, 8 or 16; those of single layers by name; or a file from mxinspect --accuracy.
     dense: rewrites unpadded convolution and pooling to predict at every position, for `predict_dense`.
-    precision: "fp32", "fp16" or "int8", for the CPU and the GPU.
-    calibration: for "int8", a folder of samples or a Calibration.
+    precision: "fp32", "fp16" or "int8", for the CPU. Without `verbose`, mxcc's notes on it become warnings.
+    calibration: a folder of samples or a Calibration. "int8" needs it, and "fp16" measures its error on it.
     """
 
     def __init__(
@@ -60,6 +61,7 @@ class NeuralCompiler:
         if not self._models:
             raise InvalidError("there is no model to compile")
         self._verbose = verbose
+        self._is_lossy = precision != "fp32"
         self._dfp_fname = dfp_fname
         self._weight_bits = weight_bits
         self._flags = ["--target", target, *_shape_flags(input_shapes)]
@@ -100,6 +102,10 @@ class NeuralCompiler:
         if self._verbose:
             sys.stderr.write(notes)
             print(*output.splitlines()[:-1], sep="\n", flush=True)
+        elif self._is_lossy:
+            for note in notes.splitlines():
+                if "is compiled for the CPU only" not in note:
+                    warnings.warn(note.removeprefix("mxcc: "), stacklevel=3)
 
 
 def open_program(source: Any, **options: Any) -> Dfp:

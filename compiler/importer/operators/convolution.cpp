@@ -16,7 +16,7 @@ Value* float_conv(NodeContext& node) {
   const int64_t spatial_axes = read_spatial_axes(node, x, node.input(1));
   x = to_channels_last(node, x, spatial_axes);
   Value* weights = to_core_weights(node, node.input(1), spatial_axes);
-  return to_channels_first(node, convolve(node, x, weights, node.optional_input(2)), spatial_axes);
+  return to_channels_first(node, node.add(read_conv(node), {x, weights, node.optional_input(2)}), spatial_axes);
 }
 
 void import_conv(NodeContext& node) { node.set_output(float_conv(node)); }
@@ -102,9 +102,8 @@ Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes) 
   return node.transpose(weights, std::move(order));
 }
 
-Value* convolve(NodeContext& node, Value* x, Value* weights, Value* bias) {
-  const dfp::Conv conv{.window = read_window(node, /*has_dilations=*/true).window, .groups = node.integer("group", 1)};
-  return node.add(conv, {x, weights, bias});
+dfp::Conv read_conv(NodeContext& node) {
+  return {.window = read_window(node, /*has_dilations=*/true).window, .groups = node.integer("group", 1)};
 }
 
 OnnxOperators convolution_operators() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "compiler/importer/node_context.h"
+#include "dfp-format/ops/linear.h"
 
 namespace mxflow::importer {
 
@@ -11,8 +12,7 @@ int64_t read_spatial_axes(NodeContext& node, const Value* x, const Value* weight
 // [output channels, channels / groups, kernel...] to [kernel..., channels / groups, output channels].
 Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes);
 
-// The convolution that the node's attributes describe, of operands in the core's layouts. The bias may be null.
-Value* convolve(NodeContext& node, Value* x, Value* weights, Value* bias);
+dfp::Conv read_conv(NodeContext& node);
 
 void import_deform_conv(NodeContext& node);
 

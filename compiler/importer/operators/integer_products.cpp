@@ -1,4 +1,5 @@
-// Importing the convolutions and matrix products of 8-bit integers. Their sums are exact, in int32.
+// Importing the convolutions and matrix products of 8-bit integers. Their sums are exact, in int32, but for
+// scaled products of batches or with a zero point for each row.
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/convolution.h"
@@ -6,6 +7,7 @@
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
 #include "compiler/importer/operators/window.h"
+#include "dfp-format/ops/narrow_products.h"
 #include "dfp-format/ops/quantization.h"
 
 namespace mxflow::importer {
@@ -33,23 +35,23 @@ Value* per_column(NodeContext& node, Value* parameter) {
   return node.reshape_to(parameter, {node.shape(parameter, 0, -2), node.ints({1}), node.size(parameter, -1)});
 }
 
-// x less its zero point, which may be null, as int32.
-Value* centered(NodeContext& node, Value* x, Value* zero_point) {
+// x less its zero point, which may be null.
+Value* centered(NodeContext& node, Value* x, Value* zero_point, ElementType wide) {
   const ElementType type = x->type().element;
-  if (type != ElementType::kInt8 && type != ElementType::kUint8) {
+  if (!dfp::is_byte(type)) {
     invalid("needs int8 or uint8 inputs, not {}", to_string(x->type()));
   }
-  x = node.cast(x, ElementType::kInt32);
+  x = node.cast(x, wide);
   if (zero_point == nullptr) return x;
   if (zero_point->type().element != type) {
     invalid("a zero point must be {} like its input, not {}", name_of(type), name_of(zero_point->type().element));
   }
-  return node.minus(x, broadcast_onto(node, node.cast(zero_point, ElementType::kInt32), x));
+  return node.minus(x, broadcast_onto(node, node.cast(zero_point, wide), x));
 }
 
 Value* as_float32(NodeContext& node, Value* scale) { return node.cast(as_float(scale), ElementType::kFloat32); }
 
-// The int32 sums, which have a float32 scale, as floats.
+// The sums, which have a float32 scale, as floats.
 Value* rescale(NodeContext& node, Value* sums, Value* scale) {
   return node.times(node.cast(sums, ElementType::kFloat32), broadcast_onto(node, scale, sums));
 }
@@ -65,9 +67,9 @@ Value* requantize(NodeContext& node, Value* sums, Value* scale, Value* y_scale, 
 Value* integer_conv(NodeContext& node, const Quantized& x, const Quantized& weights, Value* bias,
                     int64_t spatial_axes) {
   Value* zero_point = x.zero_point != nullptr ? as_scalar(node, x.zero_point, "the input's zero point") : nullptr;
-  Value* image = centered(node, x.values, zero_point);
   Value* kernel = to_core_weights(node, weights.values, spatial_axes);
-  return convolve(node, image, centered(node, kernel, per_channel(node, weights.zero_point)), bias);
+  return node.add(dfp::IntegerConv{read_conv(node)},
+                  {x.values, kernel, zero_point, per_channel(node, weights.zero_point), bias});
 }
 
 void import_conv_integer(NodeContext& node) {
@@ -96,7 +98,8 @@ void qlinear_conv(NodeContext& node, bool channels_last) {
 // The product of two quantised matrices. A vector counts as a matrix of one row or column until `finish`.
 class IntegerMatMul {
  public:
-  IntegerMatMul(NodeContext& node, Quantized a, Quantized b) : node_(node) {
+  // The bias, which may be null, is int32.
+  IntegerMatMul(NodeContext& node, Quantized a, Quantized b, Value* bias = nullptr) : node_(node) {
     if (is_vector(a.values)) {
       a.values = node.unsqueeze(a.values, {0});
       added_axes_.push_back(-2);
@@ -105,8 +108,7 @@ class IntegerMatMul {
       b.values = node.unsqueeze(b.values, {1});
       added_axes_.push_back(-1);
     }
-    Value* left = centered(node, a.values, per_row(node, a.zero_point));
-    sums_ = node.matmul(left, centered(node, b.values, per_column(node, b.zero_point)));
+    sums_ = multiply(a, b, bias);
     if (a.scale == nullptr) return;
     Value* rows = as_float32(node, per_row(node, a.scale));
     scale_ = node.times(rows, as_float32(node, per_column(node, b.scale)));
@@ -124,7 +126,27 @@ class IntegerMatMul {
   }
 
  private:
-  static bool is_vector(const Value* x) { return x->type().has_rank() && x->type().rank() == 1; }
+  static bool has_rank(const Value* x, int64_t rank) { return x->type().has_rank() && x->type().rank() == rank; }
+  static bool is_vector(const Value* x) { return has_rank(x, 1); }
+
+  Value* multiply(const Quantized& a, const Quantized& b, Value* bias) const {
+    Value* row_points = per_row(node_, a.zero_point);
+    Value* column_points = per_column(node_, b.zero_point);
+    Value* sums = nullptr;
+    if (has_rank(b.values, 2) && (row_points == nullptr || has_rank(row_points, 0)) &&
+        (column_points == nullptr || column_points->type().rank() < 2)) {
+      const bool takes_bias = bias != nullptr && is_vector(bias) && same(bias->type().dim(0), b.values->type().dim(1));
+      sums =
+          node_.add(dfp::IntegerMatMul{}, {a.values, b.values, row_points, column_points, takes_bias ? bias : nullptr});
+      if (takes_bias) return sums;
+    } else {
+      // Sums that will be scaled need not be exact, and only floats have a fast kernel here.
+      const ElementType wide = a.scale != nullptr && bias == nullptr ? ElementType::kFloat32 : ElementType::kInt32;
+      Value* left = centered(node_, a.values, row_points, wide);
+      sums = node_.matmul(left, centered(node_, b.values, column_points, wide));
+    }
+    return bias != nullptr ? node_.plus(sums, broadcast_onto(node_, bias, sums)) : sums;
+  }
 
   NodeContext& node_;
   Ints added_axes_;
@@ -160,9 +182,8 @@ void import_qgemm(NodeContext& node) {
   a.values = gemm_matrix(node, 0, "transA");
   b.values = gemm_matrix(node, 3, "transB");
   a.scale = node.times(a.scale, node.like(a.scale, node.real("alpha", 1)));
-  const IntegerMatMul product(node, a, b);
+  const IntegerMatMul product(node, a, b, node.optional_input(6));
   Value* sums = product.sums();
-  if (Value* c = node.optional_input(6)) sums = node.plus(sums, broadcast_onto(node, c, sums));
   Value* y_scale = node.optional_input(7);
   Value* y_zero_point = node.optional_input(8);
   if (y_scale == nullptr && y_zero_point != nullptr) invalid("the output has a zero point but no scale");

@@ -1,4 +1,5 @@
 // Importing ONNX Runtime's matrix product whose weights are packed several to a byte.
+#include <algorithm>
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
 #include "dfp-format/ops/quantization.h"
@@ -16,12 +17,26 @@ int64_t read_size(NodeContext& node, std::string_view name) {
 
 int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
 
+// Folding would not let a large constant grow so. The pass pack_weights packs it again.
+Tensor unpack_constant(const Tensor& packed, int64_t bits, int64_t rows, int64_t columns) {
+  Tensor matrix(ElementType::kUint8, Ints{rows, columns});
+  uint8_t* target = matrix.elements<uint8_t>().data();
+  for (int64_t row = 0; row < rows; ++row) {
+    const uint8_t* source = packed.elements<uint8_t>().data() + row * (packed.element_count() / rows);
+    for (int64_t bit = 0; bit < columns * bits; bit += bits) {
+      *target++ = source[bit / kByteBits] >> (bit % kByteBits) & ((1 << bits) - 1);
+    }
+  }
+  return matrix;
+}
+
 // The uint8 matrix [rows, columns] that `bytes` holds, low bits first, in rows with room for `room` numbers.
 Value* unpack(NodeContext& node, Value* bytes, int64_t bits, int64_t rows, int64_t columns, int64_t room) {
   if (bytes->type().element != ElementType::kUint8) {
     invalid("packed numbers must be uint8, not {}", to_string(bytes->type()));
   }
   Value* numbers = node.reshape(bytes, {rows, divide_up(room * bits, kByteBits), 1});
+  if (bytes->constant() != nullptr) return node.constant(unpack_constant(*bytes->constant(), bits, rows, columns));
   if (bits < kByteBits) {
     Ints shifts;
     for (int64_t shift = 0; shift < kByteBits; shift += bits) shifts.push_back(shift);
@@ -56,9 +71,15 @@ void import_matmul_nbits(NodeContext& node) {
     Value* block_of = node.over(node.iota(node.index(depth)), node.index(block_size));
     weights = node.minus(node.add(dequantize, {numbers, scales}), node.gather(offsets, block_of, 1));
   } else {
-    zero_points = zero_points != nullptr
-                      ? unpack(node, zero_points, bits, columns, blocks, blocks)
-                      : node.expand(node.like(numbers, 1 << (bits - 1)), node.ints({columns, blocks}));
+    if (zero_points != nullptr) {
+      zero_points = unpack(node, zero_points, bits, columns, blocks, blocks);
+    } else if (node.input(2)->constant() != nullptr) {
+      Tensor middle(ElementType::kUint8, Ints{columns, blocks});
+      std::ranges::fill(middle.elements<uint8_t>(), 1 << (bits - 1));
+      zero_points = node.constant(std::move(middle));
+    } else {
+      zero_points = node.expand(node.like(numbers, 1 << (bits - 1)), node.ints({columns, blocks}));
+    }
     weights = node.add(dequantize, {numbers, scales, zero_points});
   }
 

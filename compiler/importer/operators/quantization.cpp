@@ -37,16 +37,31 @@ ElementType division_type(NodeContext& node, int64_t opset, ElementType scale) {
 void quantize(NodeContext& node, int64_t opset) {
   Value* x = node.input(0);
   Value* scale = read_scale(node, opset);
+  const bool has_narrow_zero_point = node.accept_four_bits(2);
   Value* zero_point = node.optional_input(2);
   if (opset >= 19) node.flag("saturate");  // It concerns only 8-bit floats.
+  const int64_t named = opset >= 21 ? node.integer("output_dtype", 0) : 0;
+  const std::optional<ElementType> holder = four_bit_holder(named);
+  if (named != 0 && zero_point != nullptr && holder.has_value() != has_narrow_zero_point) {
+    invalid("the zero point must have the type that output_dtype names");
+  }
   const ElementType implied = zero_point != nullptr ? zero_point->type().element : ElementType::kUint8;
-  const dfp::Quantize op{.to = opset >= 21 ? read_type(node, "output_dtype").value_or(implied) : implied,
+  const dfp::Quantize op{.to = holder       ? *holder
+                               : named != 0 ? element_type(named)
+                                            : implied,
                          .granularity = read_granularity(node, opset, scale)};
   const ElementType type = division_type(node, opset, scale->type().element);
-  node.set_output(node.add(op, {node.cast(x, type), node.cast(scale, type), zero_point}));
+  Value* y = node.add(op, {node.cast(x, type), node.cast(scale, type), zero_point});
+  if (!holder && !has_narrow_zero_point) return node.set_output(y);
+  const int lowest = op.to == ElementType::kInt8 ? -8 : 0;
+  y = node.binary(dfp::BinaryFunction::kMaximum, y, node.like(y, lowest));
+  node.set_item(
+      0, {.tensor = node.binary(dfp::BinaryFunction::kMinimum, y, node.like(y, lowest + 15)), .is_four_bit = true});
 }
 
 void dequantize(NodeContext& node, int64_t opset) {
+  node.accept_four_bits(0);
+  node.accept_four_bits(2);
   Value* scale = read_scale(node, opset);
   const ElementType given = scale->type().element;
   const ElementType type = opset >= 23 ? read_type(node, "output_dtype").value_or(given) : given;

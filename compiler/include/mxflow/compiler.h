@@ -21,7 +21,8 @@
 
 namespace mxflow {
 
-// A finished step of the compilation: "import", "dense", the name of a pass, or "map", which is for all models at once.
+// A finished step of the compilation: "import", "dense", the name of a pass, "precision", or "map", which is for all
+// models at once.
 struct Stage {
   std::string_view model;
   std::string_view name;
@@ -48,6 +49,34 @@ struct WeightBits {
   std::map<std::string, int> layers;  // By LayerReport::name.
 };
 
+// Of the weights for the CPU. The accelerator's mapping is always made from the float32 ones.
+enum class Precision {
+  kFp32,
+  kFp16,  // Stored in half, and computed in float32.
+  kInt8,  // With a scale for each channel. The layers' inputs become 8-bit too.
+};
+
+// How int8 finds the range of a layer's input from the samples.
+enum class RangeMethod {
+  kMinMax,
+  kPercentile,  // Leaves out the 0.001% at each end.
+  kEntropy,     // The range whose levels have the least Kullback-Leibler divergence from the values.
+};
+
+// The inputs of one frame, in the model's order.
+using Sample = std::vector<Tensor>;
+
+struct CalibrationOptions {
+  // Asked once for each model. int8 needs it, and fp16 measures its error with it. Every fourth sample, or else the
+  // last of several, is kept from the calibration to measure the error on.
+  std::function<std::vector<Sample>(const ModelInfo&)> samples;
+  RangeMethod method = RangeMethod::kPercentile;
+  // The layers that lose most stay float32, until no output's error on the kept samples is above this.
+  std::optional<double> max_error;
+  // For that, each layer is tried alone. This is told the layers done, and all.
+  std::function<void(size_t, size_t)> on_progress;
+};
+
 struct CompileOptions {
   // These four apply to every ONNX model given. They name tensors of its outermost graph.
   // Tensors that become inputs, in place of the nodes that compute them. The model's own stay if they are still needed.
@@ -62,6 +91,9 @@ struct CompileOptions {
   // sizes become open, unless `input_shapes` gives them.
   bool dense = false;
 
+  Precision precision = Precision::kFp32;
+  CalibrationOptions calibration;
+
   Target target = Target::kAll;
   int chips = 0;  // 1, 2, 3, 4, 8, 12 or 16. 0 takes the fewest that fit.
   WeightBits weight_bits;
@@ -71,12 +103,29 @@ struct CompileOptions {
   std::function<void(const Stage&)> on_stage;
 };
 
+// What fp16 or int8 did to a model.
+struct PrecisionReport {
+  struct Exception {
+    std::string layer;
+    std::string reason;
+  };
+
+  size_t layers = 0;                    // With float32 weights, before.
+  std::vector<Exception> float_layers;  // Those that keep them.
+  std::vector<Exception> float_inputs;  // Those whose weights are int8, but whose samples gave their input no range.
+  size_t calibration_samples = 0;
+  size_t test_samples = 0;  // If 0, the errors are from the one sample that it calibrated on.
+  // For each output, the root mean square of its difference from float32 over that of float32's. Empty without samples.
+  std::vector<double> output_errors;
+};
+
 struct ModelSummary {
   ModelInfo info;
   size_t source_nodes = 0;  // In the file that was read.
   size_t kernels = 0;       // Nodes that compute or copy. A fused group counts as one, and a reshape as none.
   uint64_t weight_bytes = 0;
-  std::optional<double> flops;  // Of one frame; absent while a shape is open.
+  std::optional<double> flops;               // Of one frame; absent while a shape is open.
+  std::optional<PrecisionReport> precision;  // Absent for fp32.
 };
 
 // An ONNX model in memory, with no external data. It is read only during the call.

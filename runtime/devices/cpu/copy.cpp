@@ -46,17 +46,29 @@ void transpose_square(const float* source, int64_t source_stride, float* target,
   for (int i = 0; i < 4; ++i) std::memcpy(target + i * target_stride, &lines[i], sizeof(Four));
 }
 
+constexpr int64_t kShortRun = 8;
+
+// For any strides.
+template <class T>
+void copy_plainly(const T* source, T* target, BlockLoop::Axis rows, BlockLoop::Axis columns) {
+  const bool has_runs = columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size >= kShortRun;
+  if (columns.size < kShortRun && rows.size > columns.size) std::swap(rows, columns);
+  for (int64_t row = 0; row < rows.size; ++row) {
+    const T* from = source + row * rows.strides[0];
+    T* to = target + row * rows.strides[1];
+    if (has_runs) {
+      std::memcpy(to, from, columns.size * sizeof(T));
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t i = 0; i < columns.size; ++i) to[i * columns.strides[1]] = from[i * columns.strides[0]];
+  }
+}
+
 void copy_block(const float* source, float* target, BlockLoop::Axis rows, BlockLoop::Axis columns,
                 const Kernels& kernels) {
-  constexpr int64_t kShortRun = 8;
   if (columns.size == 3 && columns.strides[1] == 1 && rows.strides[0] == 1 && rows.strides[1] == 3) {
     kernels.interleave_three(source, columns.strides[0], rows.size, target);
-    return;
-  }
-  if (columns.strides[0] == 1 && columns.strides[1] == 1 && columns.size >= kShortRun) {
-    for (int64_t row = 0; row < rows.size; ++row) {
-      std::memcpy(target + row * rows.strides[1], source + row * rows.strides[0], columns.size * sizeof(float));
-    }
     return;
   }
   if (columns.strides[0] == 2 && columns.strides[1] == 1 && columns.size >= kShortRun) {
@@ -77,17 +89,12 @@ void copy_block(const float* source, float* target, BlockLoop::Axis rows, BlockL
     }
     return;
   }
-  if (columns.size < kShortRun && rows.size > columns.size) std::swap(rows, columns);
-  for (int64_t row = 0; row < rows.size; ++row) {
-    const float* from = source + row * rows.strides[0];
-    float* to = target + row * rows.strides[1];
-#pragma GCC unroll 4
-    for (int64_t i = 0; i < columns.size; ++i) to[i * columns.strides[1]] = from[i * columns.strides[0]];
-  }
+  copy_plainly(source, target, rows, columns);
 }
 
 std::optional<Kernel> make_moves(std::vector<reference::Move> copies, const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32 || copies.empty()) return std::nullopt;
+  const bool is_bytes = dfp::is_byte(call.output().element);
+  if ((call.output().element != ElementType::kFloat32 && !is_bytes) || copies.empty()) return std::nullopt;
   std::vector<BlockedMove> moves;
   for (reference::Move& move : copies) {
     BlockLoop loop(move.copy.loop());
@@ -95,18 +102,24 @@ std::optional<Kernel> make_moves(std::vector<reference::Move> copies, const Call
   }
   double elements = 0;
   for (const dfp::Fact* output : call.outputs) elements += static_cast<double>(output->type.element_count());
-  const int64_t tasks = task_count(elements / 2, target.threads);
+  const int64_t tasks = task_count(elements / (is_bytes ? 4 : 2), target.threads);
 
   // Each task takes the same share of every move, so the parts of a concatenated row are written by one thread.
-  auto run = [tasks, moves = std::move(moves), &kernels = target.kernels](const Buffers& buffers) {
+  auto run = [tasks, is_bytes, moves = std::move(moves), &kernels = target.kernels](const Buffers& buffers) {
     buffers.pool->for_each(tasks, [&](int64_t task, int) {
       for (const auto& [move, loop] : moves) {
         const Range blocks = part_of(loop.count(), tasks, task);
         for (int64_t index = blocks.begin; index < blocks.end; ++index) {
           const BlockLoop::Part part = loop.part(index);
-          copy_block(buffers.input<float>(move.input) + move.copy.source_first() + part.offsets[0],
-                     buffers.output<float>(move.output) + move.copy.destination_first() + part.offsets[1], part.rows,
-                     part.columns, kernels);
+          const int64_t from = move.copy.source_first() + part.offsets[0];
+          const int64_t to = move.copy.destination_first() + part.offsets[1];
+          if (is_bytes) {
+            copy_plainly(buffers.input<uint8_t>(move.input) + from, buffers.output<uint8_t>(move.output) + to,
+                         part.rows, part.columns);
+          } else {
+            copy_block(buffers.input<float>(move.input) + from, buffers.output<float>(move.output) + to, part.rows,
+                       part.columns, kernels);
+          }
         }
       }
     });

@@ -4,11 +4,15 @@
 #include <array>
 #include <map>
 
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/ops/narrow_products.h"
+#include "runtime/devices/cpu/integer/costs.h"
+#include "runtime/devices/cpu/integer/weights.h"
 #include "runtime/devices/cpu/operators.h"
 #include "runtime/devices/cpu/pipeline.h"
+#include "runtime/devices/float_products.h"
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/reference/reference.h"
+#include "runtime/devices/wide_weights.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
@@ -27,6 +31,11 @@ constexpr std::array kEntries{
     Entry{
         .op = "conv_transpose", .make_with_epilogue = make_conv_transpose, .weight_shape = conv_transpose_weight_shape},
     Entry{.op = "recurrence", .make = make_recurrence, .weight_shape = recurrence_weight_shape},
+    Entry{.op = "packed_matmul", .make_with_epilogue = make_packed_matmul},
+    Entry{.op = "integer_conv", .make_with_epilogue = make_integer_product},
+    Entry{.op = "integer_matmul", .make_with_epilogue = make_integer_product},
+    Entry{.op = "quantize", .make_with_epilogue = make_chain},
+    Entry{.op = "dequantize", .make_with_epilogue = make_chain},
     Entry{.op = "unary", .make_with_epilogue = make_chain},
     Entry{.op = "binary", .make_with_epilogue = make_chain},
     Entry{"cast", make_cast},
@@ -64,10 +73,13 @@ std::optional<Kernel> make_tuned(std::span<const Call> calls, const Target& targ
 class CpuKernels final : public KernelLibrary {
  public:
   CpuKernels(Isa isa, bool may_use_winograd, int64_t level2_bytes)
-      : kernels_(kernels_for(isa)), may_use_winograd_(may_use_winograd), level2_bytes_(level2_bytes) {}
+      : kernels_(kernels_for(isa)),
+        integer_kernels_(integer_kernels_for(isa)),
+        may_use_winograd_(may_use_winograd),
+        level2_bytes_(level2_bytes) {}
 
   std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
-    constexpr size_t kWeights = 1;
+    if (dfp::is_integer_product(node.op)) return absorb_integers(model, node);
     const Entry entry = entry_for(node.op);
     if (entry.weight_shape == nullptr) return std::nullopt;
     const dfp::Value& value = model.values[node.inputs[kWeights]];
@@ -109,10 +121,40 @@ class CpuKernels final : public KernelLibrary {
   }
 
  private:
+  static constexpr size_t kWeights = 1;
+
+  std::optional<size_t> absorb_integers(const dfp::Model& model, const dfp::Node& node) {
+    constexpr size_t kZeroPoints = dfp::IntegerOperands::kWeightZeroPoint;
+    const dfp::Value& value = model.values[node.inputs[kWeights]];
+    const dfp::ValueId zeros = node.inputs.size() > kZeroPoints ? node.inputs[kZeroPoints] : dfp::kNoValue;
+    if (!value.is_constant() || value.fact.type.element_count() == 0) return std::nullopt;
+    if (zeros != dfp::kNoValue && !model.values[zeros].is_constant()) return std::nullopt;
+    const IntegerShape shape(node.op, value.fact.type);
+    std::unique_ptr<IntegerWeights>& weights = packed_integers_[{node.inputs[kWeights], zeros, shape}];
+    if (!weights) {
+      const dfp::TensorPtr bytes = value.load();
+      const dfp::TensorPtr points = zeros != dfp::kNoValue ? model.values[zeros].load() : nullptr;
+      const StoredWeights stored{bytes->elements<uint8_t>().data(), bytes->type() == ElementType::kInt8,
+                                 points ? points->elements<uint8_t>().data() : nullptr,
+                                 points && points->element_count() > 1};
+      const Packing packing = IntegerWeights::best_packing(shape, stored, integer_kernels_);
+      float* memory = memory_.allocate(IntegerWeights::size(shape, packing, kernels_));
+      weights = std::make_unique<IntegerWeights>(shape, packing, kernels_, reinterpret_cast<int32_t*>(memory));
+      weights->pack(stored);
+    }
+    integer_weights_of_[&node.op] = weights.get();
+    return kWeights;
+  }
+
   Target target_for(const Call& call, int threads) const {
+    Target target{kernels_, integer_kernels_, level2_bytes_, threads};
+    if (const auto found = integer_weights_of_.find(call.op); found != integer_weights_of_.end()) {
+      target.integer_weights = found->second;
+    }
     const auto found = weights_of_.find(call.op);
-    if (found == weights_of_.end()) return {kernels_, level2_bytes_, threads};
-    Target target{kernels_, level2_bytes_, threads, found->second, found->second->fixed_tiling()};
+    if (found == weights_of_.end()) return target;
+    target.weights = found->second;
+    target.tiling = found->second->fixed_tiling();
     if (!target.tiling && may_use_winograd_ && call.op->as<dfp::Conv>()) {
       target.tiling = conv_tiling(*call.op, call.input(0), call.input(1), kernels_);
     }
@@ -120,22 +162,31 @@ class CpuKernels final : public KernelLibrary {
   }
 
   const Kernels& kernels_;
+  const IntegerKernels& integer_kernels_;
   bool may_use_winograd_;
   int64_t level2_bytes_;
   WeightMemory memory_;
   // Nodes that share weights share these.
   std::map<std::tuple<dfp::ValueId, WeightShape, std::optional<Tiling>>, std::unique_ptr<NodeWeights>> packed_;
   std::map<const dfp::Op*, const NodeWeights*> weights_of_;
+  std::map<std::tuple<dfp::ValueId, dfp::ValueId, IntegerShape>, std::unique_ptr<IntegerWeights>> packed_integers_;
+  std::map<const dfp::Op*, const IntegerWeights*> integer_weights_of_;
 };
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(Isa isa, bool may_use_winograd, int64_t level2_bytes)
-      : isa_(isa), may_use_winograd_(may_use_winograd), level2_bytes_(level2_bytes) {}
+  CpuDevice(Isa isa, bool may_use_winograd, int64_t level2_bytes, Arithmetic arithmetic)
+      : isa_(isa), may_use_winograd_(may_use_winograd), level2_bytes_(level2_bytes), arithmetic_(arithmetic) {}
   std::string name() const override { return "cpu"; }
   std::string detail() const override { return std::string(name_of(isa_)); }
   std::string sharing_key() const override { return Device::sharing_key() + (may_use_winograd_ ? " winograd" : ""); }
-  std::unique_ptr<Executable> prepare(const dfp::Model& model) const override {
+  std::unique_ptr<Executable> prepare(const dfp::Model& stored) const override {
+    dfp::Model model = stored;
+    widen_weights(model);
+    if (arithmetic_ == Arithmetic::kFaster)
+      use_float_products(model, find_faster_in_floats(model, isa_, may_use_winograd_));
+    if (arithmetic_ == Arithmetic::kFloats)
+      use_float_products(model, [](const dfp::Node& /*product*/) { return true; });
     return make_host_executable(model, std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_));
   }
 
@@ -143,12 +194,13 @@ class CpuDevice final : public Device {
   Isa isa_;
   bool may_use_winograd_;
   int64_t level2_bytes_;
+  Arithmetic arithmetic_;
 };
 
 }  // namespace
 
-std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd, int64_t level2_bytes) {
-  return std::make_unique<CpuDevice>(isa, may_use_winograd, level2_bytes);
+std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd, int64_t level2_bytes, Arithmetic arithmetic) {
+  return std::make_unique<CpuDevice>(isa, may_use_winograd, level2_bytes, arithmetic);
 }
 
 std::unique_ptr<KernelLibrary> make_library(Isa isa, bool may_use_winograd) {

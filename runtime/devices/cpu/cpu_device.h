@@ -1,4 +1,4 @@
-// The simulator that stands in for the accelerator: the same program in float32, on tuned kernels.
+// The simulator that stands in for the accelerator: the same program at full speed, on tuned kernels.
 #pragma once
 
 #include "runtime/devices/cpu/caches.h"
@@ -8,8 +8,12 @@
 
 namespace mxflow::runtime::cpu {
 
+// For the integer products that can be computed either way.
+enum class Arithmetic { kFaster, kIntegers, kFloats };
+
 // This CPU must support `isa`.
-std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd = true, int64_t level2_bytes = level2_cache_bytes());
+std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd = true, int64_t level2_bytes = level2_cache_bytes(),
+                                    Arithmetic arithmetic = Arithmetic::kFaster);
 
 // Its kernels alone.
 std::unique_ptr<KernelLibrary> make_library(Isa isa, bool may_use_winograd);

@@ -1,5 +1,7 @@
 // Element-wise arithmetic, alone and in chains.
+#include "dfp-format/ops/quantization.h"
 #include "runtime/devices/cpu/block_loop.h"
+#include "runtime/devices/cpu/integer/converting_chain.h"
 #include "runtime/devices/cpu/operators.h"
 
 namespace mxflow::runtime::cpu {
@@ -31,53 +33,81 @@ std::optional<Kernel> make_binary(const Call& call, const Target& target) {
 }
 
 // Runs all steps over one block of the first-level cache's size before the next.
-Kernel run_chain(Epilogue chain, int64_t elements, int64_t columns, size_t steps, const Target& target) {
-  constexpr int64_t kBlockElements = 2048;
+constexpr int64_t kBlockElements = 2048;
+
+// Calls `run(buffers, rows, columns, thread)` for each block of the calls' result.
+template <class Run>
+std::function<void(const Buffers&)> by_blocks(std::span<const Call> calls, int64_t columns, int threads, Run run) {
+  const int64_t elements = calls[0].output().element_count();
   const int64_t rows = elements / columns;
   const int64_t block_rows = std::max<int64_t>(1, kBlockElements / columns);
   const int64_t across = divide_up(columns, kBlockElements);
-  const Tasks blocks(divide_up(rows, block_rows) * across, static_cast<double>(elements * steps) / 2, target.threads);
-  return {[=, chain = std::move(chain)](const Buffers& buffers) {
-    blocks.run(buffers, [&](Range range, int) {
+  const Tasks blocks(divide_up(rows, block_rows) * across, static_cast<double>(elements * calls.size()) / 2, threads);
+  return [=, run = std::move(run)](const Buffers& buffers) {
+    blocks.run(buffers, [&](Range range, int thread) {
       for (int64_t index = range.begin; index < range.end; ++index) {
         const int64_t row = index / across * block_rows;
         const int64_t column = index % across * kBlockElements;
-        chain.finish(buffers, {row, std::min(rows, row + block_rows)},
-                     {column, std::min(columns, column + kBlockElements)});
+        run(buffers, {row, std::min(rows, row + block_rows)}, {column, std::min(columns, column + kBlockElements)},
+            thread);
       }
     });
-  }};
+  };
+}
+
+std::optional<Kernel> float_chain(std::span<const Call> calls, int64_t columns, const Target& target) {
+  const int64_t elements = calls[0].output().element_count();
+  const size_t source = calls[0].input(0).element_count() == elements ? 0 : 1;
+  if (calls[0].input(source).element_count() != elements) return std::nullopt;
+  std::optional<Epilogue> chain = Epilogue::match_chain(calls, source, columns, target.kernels);
+  if (!chain) return std::nullopt;
+  return Kernel{by_blocks(calls, columns, target.threads,
+                          [chain = std::move(*chain)](const Buffers& buffers, Range rows, Range part, int) {
+                            chain.finish(buffers, rows, part);
+                          })};
+}
+
+std::optional<Kernel> converting_chain(std::span<const Call> calls, int64_t columns, const Target& target) {
+  std::optional<ConvertingChain> chain = ConvertingChain::match(calls, columns, target);
+  if (!chain) return std::nullopt;
+  Kernel kernel;
+  const ThreadScratch<float> work(kernel, kBlockElements, target.threads);
+  kernel.run = by_blocks(calls, columns, target.threads,
+                         [work, chain = std::move(*chain)](const Buffers& buffers, Range rows, Range part, int thread) {
+                           chain.run(buffers, rows, part, work.in(buffers, thread), part.size());
+                         });
+  return kernel;
 }
 
 // Sees the result as a matrix whose rows are as long as the operands' broadcasting allows.
 std::optional<Kernel> match_chain(std::span<const Call> calls, const Target& target) {
-  const Call& first = calls[0];
-  const int64_t elements = first.output().element_count();
-  const size_t source = first.input(0).element_count() == elements ? 0 : 1;
-  if (first.input(source).element_count() != elements) return std::nullopt;
-  int64_t columns = elements;
-  for (int64_t axis = 0; axis <= first.output().rank(); ++axis) {
-    if (std::optional<Epilogue> chain = Epilogue::match_chain(calls, source, columns, target.kernels)) {
-      return run_chain(std::move(*chain), elements, columns, calls.size(), target);
-    }
-    if (axis < first.output().rank()) columns /= first.output().dim(axis).number();
+  const bool converts = std::any_of(calls.begin(), calls.end(), [](const Call& call) {
+    return call.op->as<dfp::Quantize>() || call.op->as<dfp::Dequantize>();
+  });
+  const dfp::TensorType& result = calls[0].output();
+  int64_t columns = result.element_count();
+  for (int64_t axis = 0; axis <= result.rank(); ++axis) {
+    if (std::optional<Kernel> kernel = (converts ? converting_chain : float_chain)(calls, columns, target))
+      return kernel;
+    if (axis < result.rank()) columns /= result.dim(axis).number();
     if (columns < target.kernels.lanes / 2) break;
   }
   return std::nullopt;
 }
 
+std::string name_of_step(const dfp::Op& op) {
+  if (const auto* binary = op.as<dfp::Binary>()) return dfp::enumerator_name(binary->function);
+  if (const auto* unary = op.as<dfp::Unary>()) return dfp::enumerator_name(unary->function);
+  return std::string(op.name());
+}
+
 }  // namespace
 
 std::optional<Kernel> make_chain(std::span<const Call> calls, const Target& target) {
-  if (calls[0].output().element != ElementType::kFloat32) return std::nullopt;
+  if (calls[0].output().element != ElementType::kFloat32 && !calls[0].op->as<dfp::Quantize>()) return std::nullopt;
   std::optional<Kernel> kernel = match_chain(calls, target);
-  const auto* binary = calls[0].op->as<dfp::Binary>();
-  if (!kernel && calls.size() == 1 && binary != nullptr) kernel = make_binary(calls[0], target);
-  if (kernel) {
-    kernel->name = calls.size() > 1    ? "chain"
-                   : binary != nullptr ? dfp::enumerator_name(binary->function)
-                                       : dfp::enumerator_name(calls[0].op->as<dfp::Unary>()->function);
-  }
+  if (!kernel && calls.size() == 1 && calls[0].op->as<dfp::Binary>()) kernel = make_binary(calls[0], target);
+  if (kernel) kernel->name = calls.size() > 1 ? "chain" : name_of_step(*calls[0].op);
   return kernel;
 }
 

@@ -2,13 +2,6 @@
 #include "runtime/devices/cpu/epilogue.h"
 
 namespace mxflow::runtime::cpu {
-namespace {
-
-bool is_made_by(std::span<const Call> calls, const dfp::Fact* value) {
-  return std::any_of(calls.begin(), calls.end(), [&](const Call& call) { return call.outputs[0] == value; });
-}
-
-}  // namespace
 
 std::optional<Matrix> as_matrix(const dfp::TensorType& operand, const dfp::TensorType& result, int64_t columns) {
   // Each axis of the operand is either the result's or repeats. Those among the columns must agree in that, and those
@@ -29,6 +22,47 @@ std::optional<Matrix> as_matrix(const dfp::TensorType& operand, const dfp::Tenso
   return Matrix{.row_stride = along_rows ? (along_columns ? columns : 1) : 0, .column_stride = along_columns ? 1 : 0};
 }
 
+std::optional<ElementwiseStep> ElementwiseStep::of(const Call& call, size_t position, size_t first_input,
+                                                   int64_t columns, const Kernels& kernels) {
+  ElementwiseStep step;
+  if (const auto* unary = call.op->as<dfp::Unary>()) {
+    step.unary_ = kernels.find_unary(unary->function);
+    step.op_ = *unary;
+  } else if (const auto* binary = call.op->as<dfp::Binary>()) {
+    const std::optional<Matrix> strides = as_matrix(call.input(1 - position), call.output(), columns);
+    if (!strides) return std::nullopt;
+    step.binary_ = kernels.find_binary(binary->function);
+    step.function_ = binary->function;
+    step.operand_ = first_input + 1 - position;
+    step.strides_ = *strides;
+    step.is_operand_first_ = position == 1;
+  }
+  return step.unary_ != nullptr || step.binary_ != nullptr ? std::optional(step) : std::nullopt;
+}
+
+void ElementwiseStep::run(const Buffers& buffers, const Matrix& x, const Block& result, int64_t row, int64_t column,
+                          int64_t row_step) const {
+  const int64_t row_stride = row_step * strides_.row_stride;
+  // Short rows are quicker as one long one, where no operand tells them apart.
+  const bool is_line = result.row_stride == result.columns && x.row_stride == result.columns &&
+                       row_stride == strides_.column_stride * result.columns;
+  const Block block = is_line ? Block{result.data, 0, 1, result.rows * result.columns} : result;
+  if (unary_ != nullptr) return unary_(op_, x, block);
+  const Matrix operand{buffers.input<float>(operand_) + row * strides_.row_stride + column * strides_.column_stride,
+                       row_stride, strides_.column_stride};
+  binary_(is_operand_first_ ? operand : x, is_operand_first_ ? x : operand, block);
+}
+
+std::optional<size_t> position_in_chain(std::span<const Call> calls, const Call& call, const dfp::Fact* previous) {
+  const auto is_made = [&](const dfp::Fact* value) {
+    return std::any_of(calls.begin(), calls.end(), [&](const Call& other) { return other.outputs[0] == value; });
+  };
+  const size_t position = std::find(call.inputs.begin(), call.inputs.end(), previous) - call.inputs.begin();
+  const bool is_step = position < call.inputs.size() && call.output().shape == previous->type.shape &&
+                       std::count_if(call.inputs.begin(), call.inputs.end(), is_made) == 1;
+  return is_step ? std::optional(position) : std::nullopt;
+}
+
 Epilogue::Options Epilogue::after_window(const Call& call) {
   return {.columns = call.output().dim(-1).number(), .bias = call.has(2) ? std::optional<size_t>(2) : std::nullopt};
 }
@@ -42,70 +76,42 @@ std::optional<Epilogue> Epilogue::match_chain(std::span<const Call> calls, size_
                                               const Kernels& kernels) {
   Epilogue chain({.columns = columns}, kernels);
   chain.source_ = source;
-  return chain.add(calls, calls[0], source, 0) && chain.add_following(calls) ? std::optional(std::move(chain))
-                                                                             : std::nullopt;
+  return chain.add(calls[0], source, 0) && chain.add_following(calls) ? std::optional(std::move(chain)) : std::nullopt;
 }
 
 bool Epilogue::add_following(std::span<const Call> calls) {
   size_t first_input = 0;
   for (size_t index = 1; index < calls.size(); ++index) {
-    const Call& call = calls[index];
     first_input += calls[index - 1].inputs.size();
-    const size_t position =
-        std::find(call.inputs.begin(), call.inputs.end(), calls[index - 1].outputs[0]) - call.inputs.begin();
-    if (call.output() != calls[0].output() || position == call.inputs.size() ||
-        !add(calls, call, position, first_input)) {
-      return false;
-    }
+    const std::optional<size_t> position = position_in_chain(calls, calls[index], calls[index - 1].outputs[0]);
+    if (!position || !add(calls[index], *position, first_input)) return false;
   }
   return true;
 }
 
-bool Epilogue::add(std::span<const Call> calls, const Call& call, size_t position, size_t first_input) {
+bool Epilogue::add(const Call& call, size_t position, size_t first_input) {
+  const std::optional<ElementwiseStep> step = ElementwiseStep::of(call, position, first_input, columns_, *kernels_);
+  if (!step) return false;
   const bool in_registers = !source_ && steps_.empty() && !clamp_;
-  if (const auto* unary = call.op->as<dfp::Unary>()) {
-    const UnaryKernel kernel = kernels_->find_unary(unary->function);
-    if (unary->function == dfp::UnaryFunction::kClamp && in_registers) {
-      clamp_ = {unary->alpha, unary->beta};
-    } else {
-      steps_.emplace_back(UnaryStep{kernel, *unary});
-    }
-    return kernel != nullptr;
-  }
-  const auto* binary = call.op->as<dfp::Binary>();
-  const size_t other = 1 - position;
-  if (binary == nullptr || is_made_by(calls, call.inputs[other])) return false;
-  const std::optional<Matrix> operand = as_matrix(call.input(other), call.output(), columns_);
-  if (!operand) return false;
-  const BinaryKernel kernel = kernels_->find_binary(binary->function);
-  const bool adds_rows = binary->function == dfp::BinaryFunction::kAdd && operand->column_stride == 1 && in_registers;
-  if (adds_rows && operand->row_stride == 0 && !bias_) {
-    bias_ = first_input + other;
-  } else if (adds_rows && operand->row_stride != 0 && !residual_ && adds_residual_) {
-    residual_ = first_input + other;
+  const auto* unary = call.op->as<dfp::Unary>();
+  if (in_registers && unary != nullptr && unary->function == dfp::UnaryFunction::kClamp) {
+    clamp_ = {unary->alpha, unary->beta};
+  } else if (in_registers && step->adds_bias() && !bias_) {
+    bias_ = step->operand();
+  } else if (in_registers && step->adds_residual() && !residual_ && adds_residual_) {
+    residual_ = step->operand();
   } else {
-    steps_.emplace_back(
-        BinaryStep{kernel, first_input + other, operand->row_stride, operand->column_stride, other == 0});
+    steps_.push_back(*step);
   }
-  return kernel != nullptr;
+  return true;
 }
 
 void Epilogue::finish(const Buffers& buffers, Range rows, Range columns, int64_t row_step) const {
   const int64_t corner = rows.begin * columns_ + columns.begin;
   const Block block{buffers.output<float>() + corner, row_step * columns_, rows.size(), columns.size()};
-  // Short rows are quicker as one long one, where no operand tells them apart.
-  const Block line = block.columns == block.row_stride ? Block{block.data, 0, 1, block.rows * block.columns} : block;
   Matrix current{source_ ? buffers.input<float>(*source_) + corner : block.data, block.row_stride};
-  for (const auto& step : steps_) {
-    if (const auto* unary = std::get_if<UnaryStep>(&step)) {
-      unary->kernel(unary->op, current, line);
-    } else if (const auto* binary = std::get_if<BinaryStep>(&step)) {
-      const int64_t offset = rows.begin * binary->row_stride + columns.begin * binary->column_stride;
-      const Matrix operand{buffers.input<float>(binary->operand) + offset, row_step * binary->row_stride,
-                           binary->column_stride};
-      binary->kernel(binary->operand_first ? operand : current, binary->operand_first ? current : operand,
-                     binary->row_stride == binary->column_stride * columns_ ? line : block);
-    }
+  for (const ElementwiseStep& step : steps_) {
+    step.run(buffers, current, block, rows.begin, columns.begin, row_step);
     current.data = block.data;
   }
 }

@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <span>
-#include <variant>
 #include <vector>
 
 #include "runtime/devices/cpu/kernels/kernels.h"
@@ -13,6 +12,39 @@ namespace mxflow::runtime::cpu {
 
 // The strides with which `operand` broadcasts over `result` seen as a matrix, if two strides can express that.
 std::optional<Matrix> as_matrix(const dfp::TensorType& operand, const dfp::TensorType& result, int64_t columns);
+
+// A unary or a binary that runs over blocks of a matrix.
+class ElementwiseStep {
+ public:
+  // It works on the call's input `position`. The call's inputs start at `first_input` in Buffers::inputs.
+  static std::optional<ElementwiseStep> of(const Call& call, size_t position, size_t first_input, int64_t columns,
+                                           const Kernels& kernels);
+
+  // These say whether it adds or multiplies by such an operand, and give that as an index into Buffers::inputs.
+  bool adds_bias() const { return adds() && strides_.row_stride == 0; }
+  bool adds_residual() const { return adds() && strides_.row_stride != 0; }
+  bool scales() const { return function_ == dfp::BinaryFunction::kMultiply && strides_.row_stride == 0; }
+  bool is_by_column() const { return strides_.column_stride == 1; }
+  size_t operand() const { return operand_; }
+
+  // The block starts at that row and column of the matrix, and its rows lie `row_step` apart there.
+  void run(const Buffers& buffers, const Matrix& x, const Block& result, int64_t row, int64_t column,
+           int64_t row_step = 1) const;
+
+ private:
+  bool adds() const { return function_ == dfp::BinaryFunction::kAdd && is_by_column(); }
+
+  UnaryKernel unary_ = nullptr;
+  dfp::Unary op_;
+  BinaryKernel binary_ = nullptr;
+  std::optional<dfp::BinaryFunction> function_;
+  size_t operand_ = 0;
+  Matrix strides_{.column_stride = 0};
+  bool is_operand_first_ = false;
+};
+
+// Where a call reads the result of the one before it, provided that it reads nothing else that these calls make.
+std::optional<size_t> position_in_chain(std::span<const Call> calls, const Call& call, const dfp::Fact* previous);
 
 // The result is seen as a matrix. A bias, a residual and a clamp, in that order, are applied in registers; what is
 // left runs over each finished block.
@@ -45,25 +77,12 @@ class Epilogue {
   void finish(const Buffers& buffers, Range rows, Range columns, int64_t row_step = 1) const;
 
  private:
-  struct UnaryStep {
-    UnaryKernel kernel;
-    dfp::Unary op;
-  };
-
-  struct BinaryStep {
-    BinaryKernel kernel;
-    size_t operand;  // An index into Buffers::inputs.
-    int64_t row_stride;
-    int64_t column_stride;
-    bool operand_first;
-  };
-
   Epilogue(const Options& options, const Kernels& kernels)
       : kernels_(&kernels), columns_(options.columns), bias_(options.bias), adds_residual_(options.adds_residual) {}
 
   // These return false if a call is no such step. A step works on its input `position`.
   bool add_following(std::span<const Call> calls);
-  bool add(std::span<const Call> calls, const Call& call, size_t position, size_t first_input);
+  bool add(const Call& call, size_t position, size_t first_input);
 
   const Kernels* kernels_;
   int64_t columns_;
@@ -72,7 +91,7 @@ class Epilogue {
   std::optional<size_t> source_;  // Of a chain.
   std::optional<size_t> residual_;
   std::optional<Clamp> clamp_;
-  std::vector<std::variant<UnaryStep, BinaryStep>> steps_;
+  std::vector<ElementwiseStep> steps_;
 };
 
 }  // namespace mxflow::runtime::cpu

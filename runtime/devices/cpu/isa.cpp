@@ -8,12 +8,34 @@
 #include <cctype>
 #include <cstdlib>
 
+#include <fmt/ranges.h>
 #include "dfp-format/fail.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
 
-constexpr std::array<std::string_view, 3> kNames{"portable", "avx2", "avx512"};
+constexpr std::array<std::string_view, 5> kNames{"portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni"};
+
+struct Vnni {
+  bool with_avx2 = false;
+  bool with_avx512 = false;
+};
+
+Vnni find_vnni() {
+#ifdef __x86_64__
+  return {__builtin_cpu_supports("avxvnni") != 0, __builtin_cpu_supports("avx512vnni") != 0};
+#else
+  return {};
+#endif
+}
+
+std::string letters_and_digits(std::string_view text) {
+  std::string kept;
+  for (const unsigned char letter : text) {
+    if (letter != '-' && letter != '_') kept.push_back(static_cast<char>(std::tolower(letter)));
+  }
+  return kept;
+}
 
 }  // namespace
 
@@ -22,8 +44,11 @@ std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 std::vector<Isa> supported_isas() {
   const int64_t targets = hwy::SupportedTargets();
   std::vector<Isa> isas{Isa::kPortable};
+  const Vnni vnni = find_vnni();
   if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
+  if ((targets & HWY_AVX2) != 0 && vnni.with_avx2) isas.push_back(Isa::kAvx2Vnni);
   if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
+  if ((targets & HWY_AVX3) != 0 && vnni.with_avx512) isas.push_back(Isa::kAvx512Vnni);
   return isas;
 }
 
@@ -31,11 +56,10 @@ Isa chosen_isa() {
   std::vector<Isa> isas = supported_isas();
   const char* setting = std::getenv("MXFLOW_ISA");
   if (setting == nullptr || *setting == '\0') return isas.back();
-  std::string name = setting;
-  std::erase(name, '-');
-  std::transform(name.begin(), name.end(), name.begin(), [](unsigned char letter) { return std::tolower(letter); });
-  const auto* cap = std::find(kNames.begin(), kNames.end(), name);
-  if (cap == kNames.end()) invalid("MXFLOW_ISA is {}; it must be avx512, avx2 or portable", quote(setting));
+  const auto* cap = std::find_if(kNames.begin(), kNames.end(), [&](std::string_view name) {
+    return letters_and_digits(name) == letters_and_digits(setting);
+  });
+  if (cap == kNames.end()) invalid("MXFLOW_ISA is {}; it must be one of {}", quote(setting), fmt::join(kNames, ", "));
   std::erase_if(isas, [&](Isa isa) { return static_cast<ptrdiff_t>(isa) > cap - kNames.begin(); });
   return isas.back();
 }

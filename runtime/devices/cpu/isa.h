@@ -7,7 +7,10 @@
 namespace mxflow::runtime::cpu {
 
 // From the least to the most capable. The portable kernels use only what the compiler's baseline has.
-enum class Isa { kPortable, kAvx2, kAvx512 };
+enum class Isa { kPortable, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni };
+
+// The dot products of integers. They make no difference to the float32 kernels.
+inline bool has_vnni(Isa isa) { return isa == Isa::kAvx2Vnni || isa == Isa::kAvx512Vnni; }
 
 std::string_view name_of(Isa isa);
 

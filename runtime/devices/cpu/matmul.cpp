@@ -1,4 +1,5 @@
-// Matrix products, batched and broadcast.
+// Matrix products: batched and broadcast, or with 4-bit weights.
+#include "dfp-format/ops/narrow_products.h"
 #include "runtime/devices/cpu/product.h"
 #include "runtime/devices/reference/strided_loop.h"
 
@@ -62,6 +63,37 @@ std::optional<Kernel> make_matmul(std::span<const Call> calls, const Target& tar
   };
   Kernel kernel = make_product(std::move(product), std::move(*epilogue), target);
   kernel.name = "matmul";
+  return kernel;
+}
+
+std::optional<Kernel> make_packed_matmul(std::span<const Call> calls, const Target& target) {
+  const Call& call = calls[0];
+  const int64_t depth = call.input(0).dim(-1).number();
+  const int64_t columns = call.output().dim(-1).number();
+  std::optional<Epilogue> epilogue = Epilogue::match(calls, {.columns = columns}, target.kernels);
+  if (!epilogue || depth == 0) return std::nullopt;
+  Product product{.weights = {depth, 1, columns}, .rows = call.input(0).element_count() / depth};
+  product.find_inputs = [depth](const Buffers& buffers, Range rows, const float** pointers, float* /*patches*/) {
+    for (int64_t row = rows.begin; row < rows.end; ++row) *pointers++ = buffers.input<float>(0) + row * depth;
+  };
+  product.unpack_weights = [=, size = call.op->as<dfp::PackedMatMul>()->block_size, has_zero_points = call.has(3),
+                            unpack = target.integer_kernels.unpack](
+                               const Buffers& buffers, const PanelLayout::Panel& panel, Range rows, float* floats) {
+    for (int64_t row = rows.begin, block = row / size; row < rows.end; row = ++block * size) {
+      const int64_t parameter = block * columns + panel.column;
+      unpack({.weights = buffers.input<uint8_t>(1),
+              .depth = depth,
+              .first_row = row,
+              .rows = std::min(rows.end, (block + 1) * size) - row,
+              .first_column = panel.column,
+              .columns = panel.columns,
+              .scales = buffers.input<float>(2) + parameter,
+              .zero_points = has_zero_points ? buffers.input<uint8_t>(3) + parameter : nullptr,
+              .result = floats + (row - rows.begin) * panel.width});
+    }
+  };
+  Kernel kernel = make_product(std::move(product), std::move(*epilogue), target);
+  kernel.name = "4-bit matmul";
   return kernel;
 }
 

@@ -5,20 +5,24 @@
 #include <span>
 
 #include "runtime/devices/cpu/epilogue.h"
-#include "runtime/devices/cpu/kernels/kernels.h"
+#include "runtime/devices/cpu/kernels/integer_kernels.h"
 #include "runtime/devices/cpu/node_weights.h"
 #include "runtime/devices/cpu/packed_weights.h"
 #include "runtime/engine/kernel.h"
 
 namespace mxflow::runtime::cpu {
 
+class IntegerWeights;
+
 // What a kernel is made for.
 struct Target {
   const Kernels& kernels;
+  const IntegerKernels& integer_kernels;
   int64_t level2_bytes;  // Of one core's second-level cache.
   int threads;
-  const NodeWeights* weights = nullptr;  // Operand 1, if it was packed at load.
-  std::optional<Tiling> tiling;          // Of a convolution that is to use Winograd's method.
+  const NodeWeights* weights = nullptr;             // Operand 1, if it was packed at load.
+  std::optional<Tiling> tiling;                     // Of a convolution that is to use Winograd's method.
+  const IntegerWeights* integer_weights = nullptr;  // As `weights`, for an integer product.
 };
 
 // How an operator's operand 1 of that type would be packed, if it would be.
@@ -50,13 +54,15 @@ std::optional<Kernel> make_conv(std::span<const Call> calls, const Target& targe
 std::optional<Kernel> make_depthwise(std::span<const Call> calls, const Target& target);
 std::optional<Kernel> make_conv_transpose(std::span<const Call> calls, const Target& target);
 std::optional<Kernel> make_matmul(std::span<const Call> calls, const Target& target);
+std::optional<Kernel> make_packed_matmul(std::span<const Call> calls, const Target& target);
+std::optional<Kernel> make_integer_product(std::span<const Call> calls, const Target& target);
 
 // A concatenation or a multiplication by a gate, and then such calls for a pointwise convolution of its result.
 std::optional<Kernel> make_joined_conv(const Call& before, std::span<const Call> calls, const Target& target);
 // Whether these calls could be either of those two layers.
 bool may_join(std::span<const Call> calls);
 
-// A unary or a binary, and any more that follow it.
+// Unaries and binaries that follow each other, perhaps from bytes and to bytes.
 std::optional<Kernel> make_chain(std::span<const Call> calls, const Target& target);
 
 std::optional<Kernel> make_recurrence(const Call& call, const Target& target);

@@ -7,6 +7,8 @@ namespace {
 // With fewer tiles in a block the weights could not be fetched from memory in time, and more gain nothing.
 constexpr int64_t kFewestTiles = 8;
 constexpr int64_t kMostTiles = 16;
+// Weights that are unpacked for each block should stay in the first-level cache.
+constexpr int64_t kUnpackedRows = 64;
 
 // A unit of work is a block of rows times a run of panels. For each panel it goes through the weights' depth in chunks,
 // and runs all of its rows over one chunk before the next.
@@ -41,7 +43,8 @@ Blocking choose_blocking(const Product& product, const PanelLayout& layout, cons
 
   // The chunk in use and the one being fetched take a quarter of that cache. The tile reads weights slowly enough
   // that fitting them into the first level does not pay for the extra passes over the output.
-  const int64_t chunk = std::max<int64_t>(64, target.level2_bytes / 8 / (kernels.panel_width * kFloatBytes));
+  int64_t chunk = std::max<int64_t>(64, target.level2_bytes / 8 / (kernels.panel_width * kFloatBytes));
+  if (product.unpack_weights) chunk = kUnpackedRows;
   blocking.chunk_taps = divide_up(product.taps, divide_up(product.taps, std::max<int64_t>(1, chunk / run)));
   blocking.chunk_depth = std::min(run, round_up(divide_up(run, divide_up(run, chunk)), 4));
   return blocking;
@@ -58,20 +61,23 @@ class ProductKernel {
         weights_(target.weights != nullptr ? target.weights->panels() : nullptr),
         matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
         packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
-        packed_(kernel, weights_ != nullptr ? 0 : matrices_ * layout_.floats(), 1),
+        packed_(kernel, packs() ? matrices_ * layout_.floats() : 0, 1),
+        unpacked_(kernel, product_.unpack_weights ? kUnpackedRows * kernels_.panel_width : 0, target.threads),
         pointers_(kernel, blocking_.most_rows * product_.taps, target.threads),
         patches_(kernel, product_.patch_floats, target.threads),
         units_(product_.batches * blocking_.row_blocks * blocking_.column_blocks,
                cycles_of(product_, layout_, kernels_), target.threads) {}
 
   void operator()(const Buffers& buffers) const {
-    if (weights_ == nullptr) packing_.run(buffers, [&](Range panels, int) { pack(buffers, panels); });
+    if (packs()) packing_.run(buffers, [&](Range panels, int) { pack(buffers, panels); });
     units_.run(buffers, [&](Range units, int thread) {
       for (int64_t unit = units.begin; unit < units.end; ++unit) run_unit(buffers, unit, thread);
     });
   }
 
  private:
+  bool packs() const { return weights_ == nullptr && !product_.unpack_weights; }
+
   void pack(const Buffers& buffers, Range panels) const {
     const WeightShape& shape = product_.weights;
     for (int64_t index = panels.begin; index < panels.end; ++index) {
@@ -98,14 +104,14 @@ class ProductKernel {
     Range columns{layout_.panel(panels.begin).column};
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       const PanelLayout::Panel panel = layout_.panel(index);
-      run_panel(buffers, rows, pointers, panel, weights + panel.offset);
+      run_panel(buffers, rows, pointers, panel, product_.unpack_weights ? nullptr : weights + panel.offset, thread);
       columns.end = panel.column + panel.columns;
     }
     epilogue_.finish(buffers, rows, columns);
   }
 
   void run_panel(const Buffers& buffers, Range rows, const float* const* pointers, const PanelLayout::Panel& panel,
-                 const float* weights) const {
+                 const float* weights, int thread) const {
     const int64_t stride = product_.weights.groups * product_.weights.columns;
     const int64_t run = product_.weights.depth / product_.taps;
     const int64_t corner = rows.begin * stride + panel.column;
@@ -122,6 +128,10 @@ class ProductKernel {
         block.taps = std::min(blocking_.chunk_taps, product_.taps - tap);
         block.depth = std::min(blocking_.chunk_depth, run - k);
         block.inputs = pointers + tap * rows.size();
+        if (product_.unpack_weights) {
+          product_.unpack_weights(buffers, panel, {k, k + block.depth}, unpacked_.in(buffers, thread));
+          block.weights = unpacked_.in(buffers, thread);
+        }
         if (product_.places.empty()) {
           block.input_offset = panel.group * run + k;
         } else {
@@ -149,6 +159,7 @@ class ProductKernel {
   int64_t matrices_;
   Tasks packing_;
   ThreadScratch<float> packed_;
+  ThreadScratch<float> unpacked_;
   ThreadScratch<const float*> pointers_;
   ThreadScratch<float> patches_;
   Tasks units_;

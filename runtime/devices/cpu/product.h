@@ -27,9 +27,11 @@ struct Product {
   int64_t patch_floats = 0;
   // With one tap and one group, the run may be scattered. This then has the place of each element, from the pointer.
   dfp::Ints places;
+  // For weights that are not stored as floats: writes some rows of a panel, just before they are used.
+  std::function<void(const Buffers&, const PanelLayout::Panel&, Range rows, float* target)> unpack_weights;
 };
 
-// The weights are `target.weights`, or else input 1, packed anew in each frame.
+// Unless the product unpacks them, the weights are `target.weights`, or else input 1, packed anew in each frame.
 Kernel make_product(Product product, Epilogue epilogue, const Target& target);
 
 }  // namespace mxflow::runtime::cpu

@@ -102,6 +102,25 @@ class ResizeKernel {
   ThreadScratch<float> blended_;
 };
 
+// For one tap along each axis.
+std::function<void(const Buffers&)> pick_bytes(const Plane& plane, reference::ResizeTaps y, reference::ResizeTaps x,
+                                               int threads) {
+  const int64_t rows = plane.batches * plane.y.output;
+  const Tasks tasks(rows, static_cast<double>(rows * plane.x.output) * (8 + plane.channels / 8.0), threads);
+  return [=, y = std::move(y), x = std::move(x)](const Buffers& buffers) {
+    tasks.run(buffers, [&](Range range, int) {
+      uint8_t* output = buffers.output<uint8_t>() + range.begin * plane.x.output * plane.channels;
+      for (int64_t index = range.begin; index < range.end; ++index) {
+        const int64_t row = index / plane.y.output * plane.y.input + y.indices[index % plane.y.output];
+        for (const int64_t pixel : x.indices) {
+          output = std::copy_n(buffers.input<uint8_t>(0) + (row * plane.x.input + pixel) * plane.channels,
+                               plane.channels, output);
+        }
+      }
+    });
+  };
+}
+
 // A single tap is copied, so its weight must be 1.
 bool is_plain(const reference::ResizeTaps& taps) {
   const auto is_one = [](float weight) { return weight == 1; };
@@ -111,15 +130,20 @@ bool is_plain(const reference::ResizeTaps& taps) {
 }  // namespace
 
 std::optional<Kernel> make_resize(const Call& call, const Target& target) {
-  if (call.output().element != ElementType::kFloat32) return std::nullopt;
+  const bool is_bytes = dfp::is_byte(call.output().element);
+  if (call.output().element != ElementType::kFloat32 && !is_bytes) return std::nullopt;
   const dfp::Resize& resize = *call.op->as<dfp::Resize>();
   const std::optional<Plane> plane = as_plane(resize.geometry(call.operands()));
   if (!plane) return std::nullopt;
   reference::ResizeTaps y = reference::resize_taps(resize, plane->y);
   reference::ResizeTaps x = reference::resize_taps(resize, plane->x);
-  if (!is_plain(y) || !is_plain(x)) return std::nullopt;
+  if (!is_plain(y) || !is_plain(x) || (is_bytes && y.count * x.count > 1)) return std::nullopt;
   Kernel kernel{.name = fmt::format("resize {}", dfp::enumerator_name(resize.mode))};
-  kernel.run = ResizeKernel(*plane, std::move(y), std::move(x), target, kernel);
+  if (is_bytes) {
+    kernel.run = pick_bytes(*plane, std::move(y), std::move(x), target.threads);
+  } else {
+    kernel.run = ResizeKernel(*plane, std::move(y), std::move(x), target, kernel);
+  }
   return kernel;
 }
 

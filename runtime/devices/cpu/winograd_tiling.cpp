@@ -1,26 +1,16 @@
 // Whether Winograd's convolution pays for a layer, and with which tiles.
 #include "runtime/devices/cpu/winograd_tiling.h"
 
+#include "runtime/devices/cpu/product_cycles.h"
+
 namespace mxflow::runtime::cpu {
 namespace {
 
-// Measured on Zen 3, in cycles for one vector.
-constexpr double kTileOverhead = 2.5;     // Of starting and storing a sum of the register tile.
-constexpr double kSquareTransform = 2.6;  // For each point, of an input or of a product.
+// Measured on Zen 3, in cycles for one vector at each point, of an input or of a product.
+constexpr double kSquareTransform = 2.6;
 constexpr double kLineTransform = 2.2;
-// A core's share of main memory, where the weights of all but small models lie.
-constexpr double kFloatsPerCycle = 0.75;
 
-// `rows` rows by weights of that shape, in `calls` products.
-double product_cycles(double rows, const WeightShape& weights, int64_t calls, const Kernels& kernels) {
-  const auto floats = static_cast<double>(PanelLayout(weights, kernels).floats());
-  const double vectors = floats / static_cast<double>(weights.depth * kernels.lanes);
-  const double arithmetic =
-      rows * vectors * (static_cast<double>(weights.depth) / 2 + kTileOverhead * static_cast<double>(calls));
-  const double fetching = floats / kFloatsPerCycle;
-  // Prefetching hides most of the shorter one.
-  return std::max(arithmetic, fetching) + 0.3 * std::min(arithmetic, fetching);
-}
+}  // namespace
 
 double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& weights, const Tiling& tiling,
                        const Kernels& kernels) {
@@ -32,8 +22,6 @@ double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& w
       tiles * static_cast<double>(tiling.points() * vectors) * (tiling.is_square ? kSquareTransform : kLineTransform);
   return transforms + product_cycles(tiles, tiling.transformed(weights), tiling.points(), kernels);
 }
-
-}  // namespace
 
 TileAxis::TileAxis(const dfp::WindowAxis& axis, int64_t outputs)
     : total_(axis.output), outputs_(outputs), dilation_(outputs > 1 ? axis.dilation : 1) {

@@ -43,6 +43,10 @@ class TileAxis {
   int64_t count_;
 };
 
+// An estimate, as that of `product_cycles`.
+double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& weights, const Tiling& tiling,
+                       const Kernels& kernels);
+
 // Nothing where the plain convolution is estimated to be as fast, or is the only way.
 std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const WeightShape& weights,
                                     const Kernels& kernels);

@@ -35,6 +35,11 @@ double sigmoid(double x) { return 1 / (1 + std::exp(-x)); }
 
 double hard_sigmoid(double x, double alpha, double beta) { return std::min(std::max(alpha * x + beta, 0.0), 1.0); }
 
+double snap(double x, double step, double lowest) {
+  const double steps = dfp::convert_element<float>(x / step);
+  return std::min(std::max(std::isnan(steps) ? 0 : std::nearbyint(steps), lowest), lowest + UINT8_MAX) * step;
+}
+
 double apply(const dfp::Unary& op, double x) {
   using enum dfp::UnaryFunction;
   constexpr double kRootOfTwoOverPi = std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
@@ -72,6 +77,7 @@ double apply(const dfp::Unary& op, double x) {
     case kElu: return x < 0 ? op.alpha * std::expm1(x) : x;
     case kHardSigmoid: return hard_sigmoid(x, op.alpha, op.beta);
     case kHardSwish: return x * hard_sigmoid(x, 1.0 / 6, 0.5);
+    case kSnap: return snap(x, op.alpha, op.beta);
   }
   // clang-format on
   fail(ErrorKind::kInternal, "unary function {} does not exist", static_cast<int>(op.function));

@@ -22,6 +22,7 @@ std::vector<KernelEntry> generator_kernels();
 std::vector<KernelEntry> indexing_kernels();
 std::vector<KernelEntry> linear_kernels();
 std::vector<KernelEntry> movement_kernels();
+std::vector<KernelEntry> narrow_product_kernels();
 std::vector<KernelEntry> normalization_kernels();
 std::vector<KernelEntry> ordering_kernels();
 std::vector<KernelEntry> pool_kernels();

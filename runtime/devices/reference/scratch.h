@@ -10,8 +10,9 @@ class ScratchArray {
  public:
   // Takes the next `count` elements of the kernel's scratch memory.
   ScratchArray(Kernel& kernel, int64_t count) : offset_(kernel.scratch_bytes) {
-    static_assert(sizeof(T) == 8, "arrays of one element size stay aligned without padding");
-    kernel.scratch_bytes += count * sizeof(T);
+    constexpr size_t kAlignment = 8;
+    static_assert(alignof(T) <= kAlignment);
+    kernel.scratch_bytes += (count * sizeof(T) + kAlignment - 1) / kAlignment * kAlignment;
   }
 
   T* in(const Buffers& buffers) const { return reinterpret_cast<T*>(buffers.scratch + offset_); }

@@ -72,7 +72,7 @@ class CpuKernels : public ::testing::TestWithParam<Isa> {
   // Runs the graph on the cpu device, and returns its outputs and the names of its kernels.
   Tensors run(const ir::Graph& graph, const Tensors& inputs, std::vector<std::string>& kernels) {
     const int threads = static_cast<int>(between(1, 3));
-    const auto stream = std::move(make_device(GetParam(), may_use_winograd_, level2_bytes_)
+    const auto stream = std::move(make_device(GetParam(), may_use_winograd_, level2_bytes_, arithmetic_)
                                       ->prepare(emitter::emit(graph))
                                       ->open_streams(1, threads)[0]);
     stream->observe([&](const LayerRun& layer_run) { kernels.push_back(layer_run.layer.kernel); });
@@ -181,6 +181,7 @@ class CpuKernels : public ::testing::TestWithParam<Isa> {
   float input_scale_ = 1;
   double tolerance_ = 2e-5;
   bool may_use_winograd_ = true;
+  Arithmetic arithmetic_ = Arithmetic::kIntegers;
   int64_t level2_bytes_ = level2_cache_bytes();
   std::vector<std::string> kernels_;  // Those that the last check ran.
 };

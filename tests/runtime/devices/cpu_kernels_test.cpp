@@ -5,7 +5,13 @@
 namespace mxflow::runtime::cpu {
 namespace {
 
-INSTANTIATE_TEST_SUITE_P(All, CpuKernels, ::testing::ValuesIn(supported_isas()),
+std::vector<Isa> float_isas() {
+  std::vector<Isa> isas = supported_isas();
+  std::erase_if(isas, has_vnni);
+  return isas;
+}
+
+INSTANTIATE_TEST_SUITE_P(All, CpuKernels, ::testing::ValuesIn(float_isas()),
                          [](const auto& info) { return std::string(name_of(info.param)); });
 
 TEST_P(CpuKernels, Conv) {
@@ -354,7 +360,8 @@ TEST(Isa, TheEnvironmentCapsTheChoice) {
   };
   EXPECT_EQ(chosen_with("portable"), Isa::kPortable);
   EXPECT_EQ(chosen_with("avx2"), std::min(Isa::kAvx2, supported_isas().back()));
-  EXPECT_EQ(chosen_with("AVX-512"), supported_isas().back());
+  EXPECT_LE(chosen_with("avx512"), Isa::kAvx512);
+  EXPECT_EQ(chosen_with("AVX-512-VNNI"), supported_isas().back());
   EXPECT_EQ(chosen_with(""), supported_isas().back());
   EXPECT_TRUE(test::fails_with("MXFLOW_ISA is 'sse'", [&] { chosen_with("sse"); }));
 }

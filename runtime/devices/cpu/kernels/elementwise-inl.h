@@ -29,6 +29,7 @@ HWY_INLINE Vector apply(Vector x, [[maybe_unused]] Vector alpha, [[maybe_unused]
   if constexpr (kFunction == kElu) return elu(x, alpha);
   if constexpr (kFunction == kHardSigmoid) return hard_sigmoid(x, alpha, beta);
   if constexpr (kFunction == kHardSwish) return hn::Mul(x, hard_sigmoid(x, splat(1.0F / 6), splat(0.5F)));
+  if constexpr (kFunction == kSnap) return hn::Mul(nearest_level(zero_if_nan(hn::Div(x, alpha)), beta), alpha);
   if constexpr (kFunction == kSqrt) return hn::Sqrt(x);
 }
 
@@ -132,6 +133,7 @@ inline UnaryKernel find_unary(dfp::UnaryFunction function) {
     case kElu: return unary_block<kElu>;
     case kHardSigmoid: return unary_block<kHardSigmoid>;
     case kHardSwish: return unary_block<kHardSwish>;
+    case kSnap: return unary_block<kSnap>;
     default: return nullptr;
   }
   // clang-format on

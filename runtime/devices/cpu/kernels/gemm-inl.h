@@ -11,11 +11,6 @@
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-// The accumulators, one row of weights and one input must fit the register file: 12 + 2 + 1 of AVX2's 16 vectors, and
-// 24 + 4 + 1 of the 32 that AVX-512 and NEON have. More rows would run out of registers for the input pointers.
-inline constexpr int kTileRows = 6;
-inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
-
 inline constexpr int kUnroll = 4;
 
 // The weights that follow this block's, to be fetched from memory a little with each step, before they are needed.

@@ -1,10 +1,7 @@
 // Compiles the vector kernels once for each instruction set, and lists them.
 #include "runtime/devices/cpu/kernels/kernels.h"
 
-// Only AVX-512, AVX2 and the compiler's baseline are compiled. The tiles need vectors of a size fixed at compile time.
-#ifndef HWY_DISABLED_TARGETS
-#define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_SSE4 | HWY_AVX3_DL | HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#endif
+#include "runtime/devices/cpu/kernels/targets.h"
 
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "runtime/devices/cpu/kernels/kernels.cpp"
@@ -51,8 +48,8 @@ namespace mxflow::runtime::cpu {
 const Kernels& kernels_for(Isa isa) {
   const Kernels* avx512 = HWY_CHOOSE_AVX3(kKernels);
   const Kernels* avx2 = HWY_CHOOSE_AVX2(kKernels);
-  if (isa == Isa::kAvx512 && avx512 != nullptr) return *avx512;
-  if (isa == Isa::kAvx2 && avx2 != nullptr) return *avx2;
+  if (isa >= Isa::kAvx512 && avx512 != nullptr) return *avx512;
+  if (isa >= Isa::kAvx2 && avx2 != nullptr) return *avx2;
   return HWY_STATIC_DISPATCH(kKernels);
 }
 

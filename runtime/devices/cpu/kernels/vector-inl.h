@@ -21,6 +21,11 @@ using Tag = hn::ScalableTag<float>;
 using Vector = hn::Vec<Tag>;
 inline constexpr int64_t kLanes = hn::MaxLanes(Tag());
 
+// The accumulators, one row of weights and one input must fit the register file: 12 + 2 + 1 of AVX2's 16 vectors, and
+// 24 + 4 + 1 of the 32 that AVX-512 and NEON have. More rows would run out of registers for the input pointers.
+inline constexpr int kTileRows = 6;
+inline constexpr int kTileVectors = HWY_TARGET == HWY_AVX3 || HWY_ARCH_ARM_A64 ? 4 : 2;
+
 // How many vectors a loop takes at once, where each needs a chain of dependent steps.
 inline constexpr int kTogether = 4;
 
@@ -94,6 +99,16 @@ HWY_INLINE Vector clamp(Vector x, Vector low, Vector high) {
   const Vector raised = hn::IfThenElse(hn::Lt(x, low), low, x);
   return hn::IfThenElse(hn::Gt(raised, high), high, raised);
 #endif
+}
+
+// Adding this to a float of less than 2^22 rounds it to an integer, ties to even, which then stands in its low bits.
+inline constexpr float kRounder = 0x1.8p23F;
+
+HWY_INLINE Vector zero_if_nan(Vector x) { return hn::IfThenZeroElse(hn::IsNaN(x), x); }
+
+// The nearest of the 256 integers from `lowest` on.
+HWY_INLINE Vector nearest_level(Vector x, Vector lowest) {
+  return hn::Sub(hn::Add(clamp(x, lowest, hn::Add(lowest, splat(UINT8_MAX))), splat(kRounder)), splat(kRounder));
 }
 
 // A NaN in either operand wins.

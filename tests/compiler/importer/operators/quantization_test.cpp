@@ -72,7 +72,7 @@ TEST(ImportQuantization, Convolutions) {
   });
   expect_refusal({10, "ConvInteger", "", {"[1,1,2] 1 2", weights}, {"y"}}, "needs int8 or uint8 inputs");
   expect_refusal({10, "ConvInteger", "", {x, weights, "int8[] 0"}, {"y"}}, "a zero point must be uint8");
-  expect_refusal({10, "ConvInteger", "", {x, weights, "", "int8[3] 0 0 0"}, {"y"}}, "does not broadcast");
+  expect_refusal({10, "ConvInteger", "", {x, weights, "", "int8[3] 0 0 0"}, {"y"}}, "zero point is int8[3]");
 }
 
 TEST(ImportQuantization, MatrixProducts) {

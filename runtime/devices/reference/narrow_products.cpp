@@ -1,0 +1,105 @@
+// Reference kernels of the products whose weights have 8 or 4 bits. They widen the operands, and run the plain kernel.
+#include "dfp-format/ops/narrow_products.h"
+
+#include <array>
+
+#include "runtime/devices/reference/arithmetic.h"
+#include "runtime/devices/reference/families.h"
+#include "runtime/devices/reference/reference.h"
+#include "runtime/devices/reference/scratch.h"
+
+namespace mxflow::runtime::reference {
+namespace {
+
+void run_on(const Kernel& plain, const void* x, const void* weights, Buffers buffers) {
+  const std::array inputs{x, weights};
+  buffers.inputs = inputs;
+  plain.run(buffers);
+}
+
+// An operand less its zero points, as int32.
+class Centered {
+ public:
+  Centered(const Call& call, size_t index, Kernel& kernel)
+      : index_(index),
+        zero_point_(index + dfp::IntegerOperands::kZeroPoint),
+        is_signed_(call.input(index).element == ElementType::kInt8),
+        count_(call.input(index).element_count()),
+        zero_points_(call.has(zero_point_) ? call.input(zero_point_).element_count() : 0),
+        values_(kernel, count_) {}
+
+  const int32_t* compute(const Buffers& buffers) const {
+    const auto at = [&](size_t input, int64_t i) -> int32_t {
+      const uint8_t byte = buffers.input<uint8_t>(input)[i];
+      return is_signed_ && byte > INT8_MAX ? byte - 256 : byte;
+    };
+    int32_t* values = values_.in(buffers);
+    for (int64_t i = 0; i < count_; ++i) {
+      values[i] = at(index_, i) - (zero_points_ > 0 ? at(zero_point_, i % zero_points_) : 0);
+    }
+    return values;
+  }
+
+ private:
+  size_t index_;
+  size_t zero_point_;
+  bool is_signed_;
+  int64_t count_;
+  int64_t zero_points_;
+  ScratchArray<int32_t> values_;
+};
+
+Kernel integer_product(const Call& call) {
+  const auto* conv = call.op->as<dfp::IntegerConv>();
+  const dfp::Op op = conv != nullptr ? dfp::Op(conv->conv) : dfp::Op(dfp::MatMul());
+  const dfp::Fact wide_x{{ElementType::kInt32, call.input(0).shape}};
+  const dfp::Fact wide_weights{{ElementType::kInt32, call.input(1).shape}};
+  const Kernel plain = make_kernel({&op, {&wide_x, &wide_weights}, call.outputs});
+  Kernel kernel{.scratch_bytes = plain.scratch_bytes};
+  const Centered x(call, dfp::IntegerOperands::kX, kernel);
+  const Centered weights(call, dfp::IntegerOperands::kWeights, kernel);
+  const int64_t count = call.output().element_count();
+  const int64_t columns = call.output().dim(-1).number();
+  kernel.run = [=](const Buffers& buffers) {
+    run_on(plain, x.compute(buffers), weights.compute(buffers), buffers);
+    const auto* bias = buffers.input<uint32_t>(dfp::IntegerOperands::kBias);
+    for (int64_t i = 0; bias != nullptr && i < count; ++i) buffers.output<uint32_t>()[i] += bias[i % columns];
+  };
+  return kernel;
+}
+
+Kernel packed_matmul(const Call& call) {
+  using dfp::PackedMatMul;
+  const int64_t block_size = call.op->as<PackedMatMul>()->block_size;
+  const int64_t depth = call.input(1).dim(1).number();
+  const int64_t columns = call.output().dim(-1).number();
+  const dfp::Op op = dfp::MatMul();
+  const dfp::Fact matrix{{ElementType::kFloat32, dfp::Dims{depth, columns}}};
+  const Kernel plain = make_kernel({&op, {call.inputs[0], &matrix}, call.outputs});
+  Kernel kernel{.scratch_bytes = plain.scratch_bytes};
+  const ScratchArray<float> weight_array(kernel, depth * columns);
+  kernel.run = [=](const Buffers& buffers) {
+    float* weights = weight_array.in(buffers);
+    const auto* zero_points = buffers.input<uint8_t>(3);
+    for (int64_t row = 0; row < depth; ++row) {
+      for (int64_t column = 0; column < columns; ++column) {
+        const int byte = buffers.input<uint8_t>(1)[PackedMatMul::byte_of(row, column, depth)];
+        const int64_t block = row / block_size * columns + column;
+        const int zero_point = zero_points != nullptr ? zero_points[block] : PackedMatMul::kUsualZeroPoint;
+        weights[row * columns + column] =
+            static_cast<float>((byte >> PackedMatMul::shift_of(column) & 15) - zero_point) *
+            buffers.input<float>(2)[block];
+      }
+    }
+    run_on(plain, buffers.inputs[0], weights, buffers);
+  };
+  return kernel;
+}
+
+}  // namespace
+
+std::vector<KernelEntry> narrow_product_kernels() {
+  return {{"integer_conv", integer_product}, {"integer_matmul", integer_product}, {"packed_matmul", packed_matmul}};
+}
+
+}  // namespace mxflow::runtime::reference

@@ -1,0 +1,291 @@
+"""int8 and fp16 from calibration to a run, and models that ONNX Runtime has quantised."""
+
+import json
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from onnx import TensorProto, helper, numpy_helper
+from onnxruntime import quantization
+
+import commands
+import models
+from mxflow import Calibration, CompileError, InferenceSession, NeuralCompiler, SyncAccl
+from mxflow._programs import path_of
+
+SHAPE = (1, 3, 16, 16)
+SAMPLES = np.random.default_rng(0).normal(size=(9, *SHAPE)).astype(np.float32)
+UNSEEN = SAMPLES[-1]
+
+
+def with_weights(text, opset=18, **weights):
+    """A shape stands for seeded weights."""
+    model = models.model(text, opset)
+    random = np.random.default_rng(1)
+    for name, value in weights.items():
+        if isinstance(value, tuple):
+            value = random.normal(0, np.prod(value[1:] or 100) ** -0.5, value).astype(np.float32)
+        model.graph.initializer.append(numpy_helper.from_array(value, name))
+    for node in model.graph.node:
+        node.name = node.output[0]
+    return model
+
+
+def network(**weights):
+    usual = {"a": (32, 3, 3, 3), "bias": (32,), "b": (32, 1, 3, 3), "c": (32, 32, 1, 1), "d": (64, 64, 3, 3)}
+    return with_weights(
+        """net (float[1, 3, 16, 16] x) => (float[1, 10] y) {
+            stem = Conv<pads = [1, 1, 1, 1]>(x, a, bias) s = Relu(stem)
+            p = MaxPool<kernel_shape = [2, 2], strides = [2, 2]>(s)
+            depthwise = Conv<group = 32, pads = [1, 1, 1, 1]>(p, b) t = Relu(depthwise)
+            pointwise = Conv(t, c) sum = Add(pointwise, p)
+            both = Concat<axis = 1>(sum, p)
+            wide = Conv(both, d) u = Relu(wide) mean = GlobalAveragePool(u) flat = Flatten(mean)
+            y = Gemm<transB = 1>(flat, e)
+        }""",
+        **usual | {"e": (10, 64)} | weights,
+    )
+
+
+@pytest.fixture(autouse=True)
+def files(folder):
+    onnx.save(network(), "net.onnx")
+    Path("samples").mkdir()
+    for number, sample in enumerate(SAMPLES[:-1]):
+        np.save(f"samples/{number}.npy", sample)
+
+
+def tool(name, *arguments, status=0):
+    done = subprocess.run([path_of(name), *arguments], capture_output=True, text=True)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def mxcc(*flags, model="net.onnx", status=0):
+    return tool("mxcc", model, "--target=cpu", "-o", "net.dfp", *flags, status=status)
+
+
+def int8(*flags, **options):
+    return mxcc("--precision=int8", "--calibration=samples", *flags, **options)
+
+
+def report(done):
+    return json.loads(done.stdout)["models"][0]["precision"]
+
+
+def ours(program="net.dfp", x=UNSEEN):
+    return InferenceSession(program).run(None, {"x": x})[0]
+
+
+def theirs(model="net.onnx", x=UNSEEN):
+    """Without its optimisations, which round in other places and can saturate."""
+    options = onnxruntime.SessionOptions()
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    return onnxruntime.InferenceSession(model, options).run(None, {"x": x})[0]
+
+
+def error(got, wanted):
+    return np.linalg.norm(np.subtract(got, wanted)) / np.linalg.norm(wanted)
+
+
+def kernels():
+    done = tool("mxrun", "net.dfp", "--frames=1", "--profile", "--json")
+    return [layer["kernel"] for layer in json.loads(done.stdout)["profile"]["layers"]]
+
+
+@pytest.mark.parametrize("method", ["minmax", "percentile", "entropy"])
+def test_int8_reports_the_error_on_the_samples_that_it_kept_back(method):
+    told = report(int8("--json", f"--calibration-method={method}"))
+    assert (told["layers"], told["float_layers"], told["calibration_samples"], told["test_samples"]) == (5, [], 6, 2)
+    kept = SAMPLES[[3, 7]]
+    with SyncAccl("net.dfp", device="reference") as in_integers:
+        assert told["error"] == pytest.approx(error(in_integers.run(list(kept)), [theirs(x=x) for x in kept]), rel=0.01)
+    assert 1e-4 < error(ours(), theirs()) < 0.05
+
+
+def test_int8_is_stored_in_bytes_and_runs_on_tuned_kernels():
+    int8()
+    assert Path("net.dfp").stat().st_size < 0.35 * Path("net.onnx").stat().st_size
+    assert not [kernel for kernel in kernels() if kernel.startswith("reference")]
+
+
+def test_floats_leave_out_the_rounding_that_calibration_added(monkeypatch):
+    int8()
+    monkeypatch.setenv("MXFLOW_ISA", "portable")
+    assert not {"quantize", "dequantize", "snap"} & set(kernels())
+    assert not [kernel for kernel in kernels() if "int8" in kernel]
+    assert 1e-4 < error(ours(), theirs()) < 0.02
+
+
+def test_max_error_keeps_the_worst_layer_in_float32():
+    # One input channel of the pointwise layer is always 0, and its weights crowd the others out.
+    model = network()
+    weights = {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in model.graph.initializer}
+    weights["b"][0], weights["c"][:, 0] = 0, 1000
+    onnx.save(network(**weights), "net.onnx")
+    assert "is large" in int8().stderr
+    told = report(int8("--json", "--max-error=3%"))
+    assert [layer["name"] for layer in told["float_layers"]] == ["pointwise"]
+    assert told["error"] <= 0.03
+    assert report(int8("--json", "--max-error=0"))["error"] == 0
+
+
+def test_samples_may_be_stacked_zipped_or_without_a_batch():
+    int8()
+    wanted = ours()
+    for path in Path("samples").iterdir():
+        path.unlink()
+    np.save("samples/0.npy", SAMPLES[:5, 0])
+    np.save("samples/1.npy", SAMPLES[5, 0].astype(np.float64))
+    np.savez("samples/2.npz", x=SAMPLES[6], label=3)
+    np.savez_compressed("samples/3.npz", SAMPLES[7])
+    Path("samples/notes.txt").write_text("From the camera")
+    assert "notes.txt" in int8().stderr
+    assert_array_equal(ours(), wanted)
+
+
+@pytest.mark.parametrize(
+    ("save", "message"),
+    [
+        (lambda: None, "'bad' holds no .npy"),
+        (lambda: np.save("bad/a.npy", np.zeros((1, 3, 8, 8), "f")), "a.npy': its shape is [1,3,8,8], but input 'x'"),
+        (lambda: np.save("bad/a.npy", np.full(SHAPE, np.nan, "f")), "a.npy': it holds a NaN"),
+        (lambda: np.savez("bad/a.npz", a=UNSEEN, b=UNSEEN), "no array for input 'x'; it has 'a', 'b'"),
+        (lambda: Path("bad/a.npz").write_bytes(b"PK\3\4 and no more"), "a.npz"),
+    ],
+)
+def test_bad_samples_are_named(save, message):
+    Path("bad").mkdir()
+    save()
+    assert message in mxcc("--precision=int8", "--calibration=bad", status=1).stderr
+    assert not Path("net.dfp").exists()
+
+
+def test_samples_that_give_no_range_leave_the_arithmetic_in_floats():
+    for path in Path("samples").iterdir():
+        np.save(path, np.zeros(SHAPE, np.float32))
+    onnx.save(network(bias=np.zeros(32, np.float32)), "net.onnx")
+    assert "its input is the same throughout the samples" in int8().stderr
+    assert error(ours(), theirs()) < 0.02
+
+
+def test_a_nan_within_the_model_spoils_no_range():
+    text = """net (float[1, 3, 16, 16] x) => (float[1, 3, 16, 16] y) {
+        root = Sqrt(x) inner = Conv(root, a) bad = IsNaN(inner) clean = Where(bad, x, inner) y = Conv(clean, a)
+    }"""
+    onnx.save(with_weights(text, a=(3, 3, 1, 1)), "net.onnx")
+    assert "layer 'inner' keeps its arithmetic in float32, as its input is NaN" in int8().stderr
+    assert error(ours(), theirs()) < 0.05
+
+
+def test_fp16_equals_float32_with_rounded_weights():
+    mxcc("--precision=fp16")
+    assert Path("net.dfp").stat().st_size < 0.55 * Path("net.onnx").stat().st_size
+    weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in network().graph.initializer}
+    rounded = {name: w.astype("e").astype("f") for name, w in weights.items() if w.ndim > 1}
+    onnx.save(network(**weights | rounded), "half.onnx")
+    assert error(ours(), theirs("half.onnx")) < 1e-5 < error(ours(), theirs())
+
+
+def test_a_weight_that_overflows_half_stays_float32():
+    model = network(c=np.full((32, 32, 1, 1), 7e4, np.float32))
+    with pytest.warns(UserWarning, match="'pointwise' keeps its weights in float32, as a weight of 7e.04 overflows"):
+        dfp = NeuralCompiler(model, precision="fp16").run()
+    assert error(ours(dfp), theirs(model.SerializeToString())) < 1e-3
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (["--precision=int8"], "needs --calibration"),
+        (["--precision=int4"], "not one of fp32, fp16, int8"),
+        (["--calibration=samples"], "needs --precision"),
+        (["--precision=int8", "--calibration=samples", "--max-error=2"], "such as 0.02 or 2%"),
+    ],
+)
+def test_flags_that_make_no_sense(flags, message):
+    assert message in mxcc(*flags, status=2).stderr
+
+
+def test_python_calibrates_as_mxcc_does():
+    int8("--calibration-method=minmax")
+    dfp = NeuralCompiler("net.onnx", precision="int8", calibration=Calibration("samples", method="minmax")).run()
+    assert_array_equal(ours(dfp), ours())
+    assert (
+        1e-4
+        < error(InferenceSession(dfp, providers=["MxaSimExecutionProvider"]).run(None, {"x": UNSEEN})[0], theirs())
+        < 0.05
+    )
+    with pytest.raises(CompileError, match="needs --calibration"):
+        NeuralCompiler("net.onnx", precision="int8").run()
+
+
+def test_a_suite_has_a_row_for_each_precision():
+    Path("suite.yml").write_text("pictures: samples\nframes: 2\nprecisions: [fp32, fp16, int8]\nmodels: [net.onnx]\n")
+    rows = json.loads(commands.run("mxbench", "suite", "suite.yml", "--json").stdout)["rows"]
+    assert [row["precision"] for row in rows] == ["fp32", "fp16", "int8"]
+    assert rows[0]["error"] < rows[1]["error"] < rows[2]["error"]
+
+
+class Feeds(quantization.CalibrationDataReader):
+    def __init__(self):
+        self.feeds = ({"x": sample} for sample in SAMPLES)
+
+    def get_next(self):
+        return next(self.feeds, None)
+
+
+@pytest.mark.parametrize(("form", "activations"), [("QDQ", "QUInt8"), ("QDQ", "QInt8"), ("QOperator", "QUInt8")])
+def test_statically_quantised_models_run_on_tuned_kernels(form, activations):
+    quantization.quantize_static(
+        "net.onnx",
+        "static.onnx",
+        Feeds(),
+        quantization.QuantFormat[form],
+        per_channel=True,
+        reduce_range=True,
+        activation_type=quantization.QuantType[activations],
+    )
+    mxcc(model="static.onnx")
+    assert error(ours(), theirs("static.onnx")) < 0.005
+    assert not [kernel for kernel in kernels() if kernel.startswith("reference")]
+
+
+def test_dynamically_quantised_models_run_on_integer_kernels():
+    quantization.quantize_dynamic("net.onnx", "dynamic.onnx", weight_type=quantization.QuantType.QUInt8)
+    mxcc(model="dynamic.onnx")
+    assert error(ours(), theirs("dynamic.onnx")) < 0.005
+    assert sum(kernel.startswith("int8") for kernel in kernels()) == 5
+
+
+def four_bit_model(form, depth, columns):
+    random = np.random.default_rng(2)
+    pairs = random.integers(0, 256, (columns, depth // 32, 16), np.uint8)
+    scales = random.uniform(0.5, 1, (depth // 32, columns)).astype(np.float32)
+    head = f"net (float[3, {depth}] x) => (float[3, {columns}] y)"
+    if form == "MatMulNBits":
+        node = f"com.microsoft.MatMulNBits<K = {depth}, N = {columns}, bits = 4, block_size = 32>(x, w, s)"
+        model = with_weights(f"{head} {{ y = {node} }}", w=pairs, s=scales.T.ravel())
+        model.opset_import.append(helper.make_opsetid("com.microsoft", 1))
+        return model
+    nodes = "real = DequantizeLinear<axis = 0, block_size = 32>(w, s) y = MatMul(x, real)"
+    model = with_weights(f"{head} {{ {nodes} }}", 21, s=scales)
+    model.graph.initializer.append(
+        TensorProto(name="w", data_type=getattr(TensorProto, form), dims=(depth, columns), raw_data=pairs.tobytes())
+    )
+    return model
+
+
+@pytest.mark.parametrize("form", ["MatMulNBits", "INT4", "UINT4"])
+def test_four_bit_weights_stay_four_bit(form):
+    depth, columns = 256, 320
+    onnx.save(four_bit_model(form, depth, columns), "four.onnx")
+    mxcc(model="four.onnx")
+    x = np.random.default_rng(3).normal(size=(3, depth)).astype(np.float32)
+    assert_allclose(ours(x=x), theirs("four.onnx", x), atol=1e-3)
+    assert Path("net.dfp").stat().st_size < 0.7 * depth * columns
+    assert kernels() == ["4-bit matmul"]

@@ -1,0 +1,117 @@
+// Reading a folder of samples for calibration.
+#include "tools/mxcc/samples.h"
+
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <filesystem>
+#include <set>
+#include <utility>
+
+#include "dfp-format/tensor_type.h"
+#include "runtime/ports.h"
+#include "tools/cli/console.h"
+#include "tools/cli/paths.h"
+#include "tools/mxcc/npz.h"
+#include "tools/mxrun/conversion.h"
+#include "tools/mxrun/inputs.h"
+#include "tools/mxrun/npy.h"
+
+namespace mxflow::tools {
+namespace {
+
+// All are held in memory, and more would not move a range.
+constexpr size_t kMostFiles = 500;
+
+Sample from_npz(const std::string& path, const std::vector<Port>& ports) {
+  std::map<std::string, Tensor> arrays = read_npz(path);
+  Sample sample;
+  for (const Port& port : ports) {
+    const auto found = ports.size() == 1 && arrays.size() == 1 ? arrays.begin() : arrays.find(port.name);
+    if (found == arrays.end()) {
+      std::vector<std::string> names;
+      names.reserve(arrays.size());
+      for (const auto& [name, array] : arrays) names.push_back(quote(name));
+      invalid("{} has no array for input {}; it has {}", quote(path), quote(port.name),
+              names.empty() ? "none" : join(names));
+    }
+    sample.push_back(std::move(found->second));
+  }
+  return sample;
+}
+
+// How many samples an array stacks, or 0 if it serves all. One that lacks the batch gets it.
+int64_t fit(Tensor& array, const Port& port) {
+  dfp::Ints shape = array.shape();
+  if (runtime::fits(port, shape)) return 0;
+  shape.insert(shape.begin(), 1);
+  if (runtime::fits(port, shape)) {
+    array.resize(array.type(), shape);
+    return 0;
+  }
+  shape.erase(shape.begin());
+  const int64_t count = shape.empty() ? 0 : std::exchange(shape[0], 1);
+  if (count > 1 && runtime::fits(port, shape)) return count;
+  invalid("its shape is {}, but input {} is {}", dfp::to_string(array.shape()), quote(port.name), describe_type(port));
+}
+
+void add_samples(Sample arrays, const std::vector<Port>& ports, std::vector<Sample>& samples) {
+  std::vector<int64_t> counts;
+  for (size_t port = 0; port < ports.size(); ++port) {
+    if (arrays[port].type() != ports[port].type) arrays[port] = convert(arrays[port], ports[port].type);
+    counts.push_back(fit(arrays[port], ports[port]));
+    if (arrays[port].type() == ElementType::kFloat32 &&
+        std::ranges::any_of(arrays[port].elements<float>(), [](float value) { return std::isnan(value); })) {
+      invalid("it holds a NaN for input {}", quote(ports[port].name));
+    }
+  }
+  const int64_t count = std::max<int64_t>(std::ranges::max(counts), 1);
+  if (std::ranges::any_of(counts, [&](int64_t own) { return own != 0 && own != count; })) {
+    invalid("its arrays stack different numbers of samples");
+  }
+  for (int64_t index = 0; index < count; ++index) {
+    Sample& sample = samples.emplace_back();
+    for (size_t port = 0; port < ports.size(); ++port) {
+      dfp::Ints shape = arrays[port].shape();
+      if (counts[port] > 0) shape[0] = 1;
+      const size_t offset = counts[port] > 0 ? index * byte_size(ports[port].type, shape) : 0;
+      sample.emplace_back(TensorView{ports[port].type, shape, arrays[port].bytes().data() + offset});
+    }
+  }
+}
+
+}  // namespace
+
+std::vector<Sample> read_samples(const std::string& folder, const ModelInfo& model, const PictureOptions& options) {
+  const std::vector<Port>& ports = model.inputs;
+  if (ports.empty()) invalid("the model has no input to calibrate with");
+  const InputFolder listed = list_input_folder(folder, /*takes_npz=*/true);
+  std::set<std::string> notes;
+  if (!listed.skipped.empty()) notes.insert(describe_skipped(listed));
+  const size_t count = std::min(listed.files.size(), kMostFiles);
+  if (count < listed.files.size())
+    notes.insert(fmt::format("taking {} of the {} files, evenly spread", count, listed.files.size()));
+  std::vector<Sample> samples;
+  for (size_t index = 0; index < count; ++index) {
+    const std::string path = std::filesystem::path(folder) / listed.files[index * listed.files.size() / count];
+    Sample arrays;
+    if (is_npz(path)) {
+      arrays = from_npz(path, ports);
+    } else if (ports.size() > 1) {
+      invalid("{} can feed one input, but the model has {}; use .npz files with an array for each", quote(path),
+              ports.size());
+    } else if (is_npy(head_of(path))) {
+      arrays.push_back(read_npy(path));
+    } else {
+      Inputs inputs(ports, {.files = {ports[0].name + "=" + path}, .picture = options});
+      arrays.emplace_back(inputs.frame(0)[0]->view());
+      notes.insert(inputs.notes().begin(), inputs.notes().end());
+    }
+    with_context([&] { return quote(path); }, [&] { add_samples(std::move(arrays), ports, samples); });
+  }
+  for (const std::string& message : notes) note(message);
+  return samples;
+}
+
+}  // namespace mxflow::tools
