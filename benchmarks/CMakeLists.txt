@@ -5,3 +5,6 @@ add_test(NAME kernel_benchmark_runs COMMAND mxflow_kernel_benchmark --benchmark_
 
 add_executable(mxflow_fit_timing fit_timing.cpp)
 target_link_libraries(mxflow_fit_timing PRIVATE mxflow_compiler)
+
+add_executable(mxflow_opencl_gemm opencl_gemm.cpp)
+target_link_libraries(mxflow_opencl_gemm PRIVATE mxflow_runtime_static PkgConfig::clblast)

@@ -1,7 +1,13 @@
 mxflow_sources(sources . c-api engine devices devices/reference devices/cpu devices/cpu/integer
-               devices/cpu/kernels devices/mxa)
-add_library(mxflow_runtime_objects OBJECT ${sources})
+               devices/cpu/kernels devices/mxa devices/opencl)
+set(opencl ${CMAKE_CURRENT_SOURCE_DIR}/devices/opencl)
+file(GLOB kernel_files CONFIGURE_DEPENDS ${opencl}/kernels/*)
+add_custom_command(OUTPUT kernel_sources.cpp DEPENDS ${kernel_files} ${opencl}/embed_kernels.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${opencl}/kernels -DOUTPUT=kernel_sources.cpp
+                           -P ${opencl}/embed_kernels.cmake VERBATIM)
+add_library(mxflow_runtime_objects OBJECT ${sources} kernel_sources.cpp)
 target_include_directories(mxflow_runtime_objects PUBLIC include)
+target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE PkgConfig::xxhash)
 

@@ -50,7 +50,11 @@ Session::Session(const Program& program, const SessionOptions& options) {
   if (options.chips < 0) invalid("the number of chips cannot be {}", options.chips);
   SessionOptions settled = options;
   if (settled.threads == 0) settled.threads = runtime::available_processors();
-  const auto [device, note] = runtime::open_device(contents, settled);
+  auto [device, note] = runtime::open_device(contents, settled);
+  if (options.half && !device->name().starts_with("opencl")) {
+    note += fmt::format("{}half precision is for the opencl device, and has no effect on {}", note.empty() ? "" : "; ",
+                        device->name());
+  }
   const dfp::Model& model = device->choose(contents.program, options.model);
   const auto executable = share_or_prepare(contents, *device, options.model);
   state_ = std::make_unique<State>(State{runtime::describe_ports(model), device->name(), device->detail(), note,

@@ -34,14 +34,14 @@ done
 cd "$root"
 if (($# == 0)); then
   mapfile -d '' files < <(find . \( -path './build' -o -path './build-*' -o -name '.?*' \) -prune -o \
-    -type f \( -name '*.cpp' -o -name '*.[ch]' -o -name '*.sh' -o -name '*.py' -o -name '*.pyi' \) -printf '%P\0' | sort -z)
+    -type f \( -name '*.cpp' -o -name '*.[ch]' -o -name '*.cl' -o -name '*.sh' -o -name '*.py' -o -name '*.pyi' \) -printf '%P\0' | sort -z)
   files+=(.ci/run)
 fi
 sources=() headers=() scripts=() modules=() typed=()
 for file in "${files[@]}"; do
   case $file in
     *.cpp | *.c) sources+=("$file") ;;
-    *.h) headers+=("$file") ;;
+    *.h | *.cl) headers+=("$file") ;;
     *.sh | .ci/run) scripts+=("$file") ;;
     tests/*.py) modules+=("$file") ;;
     *.py | *.pyi) modules+=("$file") typed+=("$file") ;;

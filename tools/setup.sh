@@ -20,11 +20,14 @@ build=$root/build
 {
   build_packages=(
     g++ cmake ninja-build pkgconf ccache
-    libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev
+    libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev opencl-c-headers
     libprotobuf-dev libonnx-dev llvm-dev
     libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev
   )
-  test_packages=(libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git)
+  test_packages=(
+    libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git
+    pocl-opencl-icd oclgrind libclblast-dev
+  )
   lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
 }
 

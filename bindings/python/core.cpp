@@ -179,12 +179,23 @@ void bind_program(nb::module_& module) {
       });
 }
 
+nb::list describe_devices() {
+  nb::list devices;
+  for (const auto& [name, detail, problem] : list_devices())
+    devices.append(nb::make_tuple(text(name), text(detail), text(problem)));
+  return devices;
+}
+
 void bind_session(nb::module_& module) {
   const auto open = [](Session* self, const Program& program, std::string device, size_t model, int threads,
-                       int streams, int chips) {
+                       int streams, int chips, bool half) {
     const WithoutGil released;
-    new (self) Session(
-        program, {.device = std::move(device), .model = model, .threads = threads, .streams = streams, .chips = chips});
+    new (self) Session(program, {.device = std::move(device),
+                                 .model = model,
+                                 .threads = threads,
+                                 .streams = streams,
+                                 .chips = chips,
+                                 .half = half});
   };
   nb::class_<Session>(module, "Session")
       .def("__init__", open)
@@ -209,6 +220,7 @@ NB_MODULE(core, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::list devices;
   for (const std::string& name : mxflow::device_names()) devices.append(name);
   module.attr("devices") = devices;
+  module.def("list_devices", mxflow::python::describe_devices);
   mxflow::python::bind_program(module);
   mxflow::python::bind_session(module);
 }

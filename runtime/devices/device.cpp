@@ -5,6 +5,7 @@
 
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/mxa/mxa_device.h"
+#include "runtime/devices/opencl/opencl_device.h"
 #include "runtime/devices/reference_device.h"
 
 namespace mxflow::runtime {
@@ -35,6 +36,11 @@ OpenDevice open_mxa(const Contents& contents, const SessionOptions& options) {
   return {open_accelerator("mxa", Driver::system_path(), contents, options)};
 }
 
+OpenDevice open_opencl(const Contents& contents, const SessionOptions& options) {
+  refuse_vendor_dfp(contents);
+  return opencl::open(options);
+}
+
 OpenDevice open_best(const Contents& contents, const SessionOptions& options) {
   if (contents.vendor) return open_mxa(contents, options);
   std::string note;
@@ -49,13 +55,35 @@ OpenDevice open_best(const Contents& contents, const SessionOptions& options) {
   return {open_cpu(contents, options).device, note};
 }
 
+using Infos = std::vector<DeviceInfo>;
+
+Infos list_cpu() { return {{"cpu", std::string(cpu::name_of(cpu::chosen_isa()))}}; }
+
+Infos list_reference() { return {{"reference", "plain loops, for checking"}}; }
+
+Infos list_sim() {
+  Driver::load(Driver::virtual_path());
+  return {{"sim", "the accelerator's simulator"}};
+}
+
+Infos list_mxa() {
+  const Driver& driver = Driver::load(Driver::system_path());
+  return {{"mxa", fmt::format("{} of {}'s modules", driver.count_modules(), quote(driver.path()))}};
+}
+
 struct Entry {
   std::string_view name;
   OpenDevice (*open)(const Contents&, const SessionOptions&);
+  Infos (*list)() = nullptr;
+  bool is_numbered = false;  // As in "opencl:1".
 };
 
-constexpr std::array kDevices{Entry{"auto", open_best}, Entry{"cpu", open_cpu}, Entry{"reference", open_reference},
-                              Entry{"sim", open_sim}, Entry{"mxa", open_mxa}};
+constexpr std::array kDevices{Entry{"auto", open_best},
+                              Entry{"cpu", open_cpu, list_cpu},
+                              Entry{"reference", open_reference, list_reference},
+                              Entry{"sim", open_sim, list_sim},
+                              Entry{"mxa", open_mxa, list_mxa},
+                              Entry{"opencl", open_opencl, opencl::list, true}};
 
 }  // namespace
 
@@ -69,7 +97,8 @@ const dfp::Model& Device::choose(const dfp::Program& program, size_t model) cons
 OpenDevice open_device(const Contents& contents, const SessionOptions& options) {
   std::string names;
   for (const Entry& entry : kDevices) {
-    if (entry.name == options.device) return entry.open(contents, options);
+    const size_t end = entry.is_numbered ? options.device.find(':') : std::string::npos;
+    if (entry.name == options.device.substr(0, end)) return entry.open(contents, options);
     names.append(names.empty() ? "" : ", ").append(entry.name);
   }
   fail(ErrorKind::kDevice, "there is no device {}; the devices are {}", quote(options.device), names);
@@ -84,6 +113,19 @@ std::vector<std::string> device_names() {
   names.reserve(runtime::kDevices.size());
   for (const runtime::Entry& entry : runtime::kDevices) names.emplace_back(entry.name);
   return names;
+}
+
+std::vector<DeviceInfo> list_devices() {
+  std::vector<DeviceInfo> all;
+  for (const runtime::Entry& entry : runtime::kDevices) {
+    if (entry.list == nullptr) continue;
+    try {
+      for (DeviceInfo& info : entry.list()) all.push_back(std::move(info));
+    } catch (const Error& error) {
+      all.push_back({std::string(entry.name), "", error.what()});
+    }
+  }
+  return all;
 }
 
 }  // namespace mxflow

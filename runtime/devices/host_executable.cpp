@@ -1,4 +1,4 @@
-// The streams of the devices that compute on the host's CPU.
+// The streams that run a model's graph on the host.
 #include "runtime/devices/host_executable.h"
 
 #include <atomic>
@@ -149,8 +149,9 @@ class HostExecutable final : public Executable {
 }  // namespace
 
 std::unique_ptr<Executable> make_host_executable(const dfp::Model& model, std::unique_ptr<KernelLibrary> library,
-                                                 Turns turns) {
-  return std::make_unique<HostExecutable>(std::make_shared<const Schedule>(model, std::move(library)), turns);
+                                                 Turns turns, std::unique_ptr<Coprocessor> coprocessor) {
+  return std::make_unique<HostExecutable>(
+      std::make_shared<const Schedule>(model, std::move(library), std::move(coprocessor)), turns);
 }
 
 }  // namespace mxflow::runtime

@@ -1,8 +1,8 @@
-// The streams of the devices that compute on the host's CPU, which differ only in their kernels.
+// The streams that run a model's graph on the host. Devices differ only in the kernels that they give them.
 #pragma once
 
 #include "runtime/devices/device.h"
-#include "runtime/engine/kernel_library.h"
+#include "runtime/engine/coprocessor.h"
 
 namespace mxflow::runtime {
 
@@ -10,6 +10,7 @@ namespace mxflow::runtime {
 enum class Turns { kOneForEachThread, kAllAtOnce };
 
 std::unique_ptr<Executable> make_host_executable(const dfp::Model& model, std::unique_ptr<KernelLibrary> library,
-                                                 Turns turns = Turns::kOneForEachThread);
+                                                 Turns turns = Turns::kOneForEachThread,
+                                                 std::unique_ptr<Coprocessor> coprocessor = {});
 
 }  // namespace mxflow::runtime

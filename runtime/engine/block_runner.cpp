@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "runtime/engine/control_runner.h"
-#include "runtime/engine/layer.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -31,7 +30,7 @@ void write_key(std::string& key, uint64_t forerunner, std::span<const TensorView
 }  // namespace
 
 BlockRunner::BlockRunner(Frame& frame, const Block& block, int depth)
-    : frame_(frame), block_(block), depth_(depth), arena_(frame.levels[depth].arena) {}
+    : frame_(frame), block_(block), depth_(depth), arena_(frame.levels[depth].arena), steps_(frame) {}
 BlockRunner::BlockRunner(BlockRunner&&) noexcept = default;
 BlockRunner::~BlockRunner() = default;
 
@@ -62,10 +61,7 @@ void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor> outp
     bind(inputs, outputs);
     if (control != nullptr) take_results(*control, learned);
     Segment& segment = *chain_.back().segment;
-    for (Step& step : segment.steps) {
-      run_step(step);
-      frame_.interruption.check();
-    }
+    steps_.run(segment.steps, arena_.bytes().data());
     if (segment.is_last()) break;
     control = segment.control;
     learned = learn(segment);
@@ -116,6 +112,7 @@ void BlockRunner::take_results(const Instruction& control, std::span<const Tenso
 
 // Values of earlier segments move with the arena.
 void BlockRunner::grow_arena() {
+  if (frame_.queue) frame_.queue->use_arena(depth_, chain_.back().segment->remote_arena.peak(), chain_.size() > 1);
   const size_t needed = chain_.back().segment->arena.peak();
   if (needed <= arena_bytes()) return;
   if (chain_.size() == 1) arena_ = Tensor();
@@ -155,29 +152,6 @@ void BlockRunner::bind(std::span<const TensorView> inputs, std::span<Tensor> out
         break;
     }
   }
-}
-
-void BlockRunner::run_step(Step& step) {
-  step_inputs_.clear();
-  step_outputs_.clear();
-  for (const dfp::ValueId id : step.inputs) {
-    step_inputs_.push_back(id == dfp::kNoValue ? nullptr : frame_.addresses[id]);
-  }
-  for (const dfp::ValueId id : step.outputs()) step_outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
-  Buffers buffers{step_inputs_, step_outputs_, arena_.bytes().data() + step.scratch_offset, &frame_.pool};
-  const dfp::Node& node = *step.instructions[0].node;
-  if (node.op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[node.outputs[0]]++};
-  const auto run_kernel = [&] {
-    with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { step.kernel.run(buffers); });
-  };
-  if (!frame_.observer) {
-    run_kernel();
-    return;
-  }
-  if (!step.layer) step.layer = describe_layer(step, frame_.table);
-  const auto start = std::chrono::steady_clock::now();
-  run_kernel();
-  frame_.observer({step.instructions[0].id, *step.layer, start, std::chrono::steady_clock::now()});
 }
 
 // Outputs that no kernel wrote in place are copied: inputs, constants and repeats.

@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "runtime/engine/frame.h"
 #include "runtime/engine/plan_cache.h"
+#include "runtime/engine/step_runner.h"
 
 namespace mxflow::runtime {
 
@@ -36,7 +36,6 @@ class BlockRunner {
   void take_results(const Instruction& control, std::span<const TensorView> results);
   void grow_arena();
   void bind(std::span<const TensorView> inputs, std::span<Tensor> outputs);
-  void run_step(Step& step);
   void collect(std::span<Tensor> outputs);
   void shape_output(std::span<Tensor> outputs, size_t port, const dfp::TensorType& type);
 
@@ -45,6 +44,7 @@ class BlockRunner {
   int depth_;
   PlanCache plans_;
   Tensor& arena_;
+  StepRunner steps_;
   std::map<const Instruction*, std::unique_ptr<ControlRunner>> controls_;
   std::vector<PlanCache::Entry> chain_;  // The segments of the run at hand.
 
@@ -52,8 +52,6 @@ class BlockRunner {
   std::string key_;
   dfp::Ints sizes_;
   Views awaited_;
-  std::vector<const void*> step_inputs_;
-  std::vector<void*> step_outputs_;
 };
 
 }  // namespace mxflow::runtime

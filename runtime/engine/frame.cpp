@@ -6,6 +6,7 @@ namespace mxflow::runtime {
 Frame::Frame(const Schedule& schedule, int threads)
     : schedule(schedule),
       pool(threads),
+      queue(schedule.coprocessor() != nullptr ? schedule.coprocessor()->open_queue() : nullptr),
       table(schedule.model().values.size()),
       addresses(table.size()),
       draws(table.size()) {

@@ -31,6 +31,7 @@ struct Frame {
 
   const Schedule& schedule;
   ThreadPool pool;
+  std::unique_ptr<Queue> queue;  // Null without a coprocessor.
   std::function<void(const LayerRun&)> observer;
   Interruption interruption;
   uint64_t seed = 0;

@@ -4,9 +4,29 @@
 #include <algorithm>
 
 namespace mxflow::runtime {
+namespace {
 
-Layer describe_layer(const Step& step, const SlotTable& table) {
-  Layer layer{.kernel = step.kernel.name, .output_shape = table[step.outputs()[0]]->fact.type.sizes()};
+// It goes by its port's name, if it has one.
+Layer describe_transfer(const Transfer& transfer, const Schedule& schedule, const SlotTable& table) {
+  const dfp::Model& model = schedule.model();
+  const std::vector<dfp::ValueId>& ports = transfer.is_upload ? model.body.arguments : model.body.results;
+  const size_t port = std::find(ports.begin(), ports.end(), transfer.value) - ports.begin();
+  return {.name = port < ports.size() ? (transfer.is_upload ? model.input_names : model.output_names)[port]
+                                      : fmt::format("%{}", transfer.value),
+          .kernel = transfer.is_upload ? "upload" : "download",
+          .output_shape = table[transfer.value]->fact.type.sizes(),
+          .bytes = static_cast<double>(transfer.remote.bytes),
+          .device = schedule.coprocessor()->name()};
+}
+
+}  // namespace
+
+Layer describe_layer(const Step& step, const Schedule& schedule, const SlotTable& table) {
+  if (const auto* transfer = std::get_if<Transfer>(&step.work)) return describe_transfer(*transfer, schedule, table);
+  const auto* remote = std::get_if<RemoteWork>(&step.work);
+  Layer layer{.kernel = remote != nullptr ? remote->kernel.name : std::get<HostWork>(step.work).kernel.name,
+              .output_shape = table[step.outputs()[0]]->fact.type.sizes(),
+              .device = remote != nullptr ? schedule.coprocessor()->name() : ""};
   std::vector<dfp::Origin> origins;
   std::vector<const dfp::Fact*> inner;  // Values that never leave the kernel, and so move no bytes.
   for (const Instruction& instruction : step.instructions) {

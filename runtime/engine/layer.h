@@ -6,6 +6,6 @@
 namespace mxflow::runtime {
 
 // The table must hold the slots of the step's frame.
-Layer describe_layer(const Step& step, const SlotTable& table);
+Layer describe_layer(const Step& step, const Schedule& schedule, const SlotTable& table);
 
 }  // namespace mxflow::runtime

@@ -7,6 +7,7 @@
 #include "dfp-format/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
 #include "runtime/engine/parts.h"
+#include "runtime/engine/segment_builder.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -19,8 +20,8 @@ constexpr int64_t kMostPlannedElements = 256;
 constexpr size_t kMostStages = 24;
 constexpr int64_t kLeastPipelinedElements = 1 << 13;
 
-// Gives empty tensors an address, as a null one marks an absent operand.
-alignas(ArenaLayout::kAlignment) constexpr std::byte kNoBytes{};
+// A light node with no more elements than this in any operand or result takes the host less time than a launch does.
+constexpr int64_t kMostHostElements = 256;
 
 std::vector<const dfp::Fact*> facts_of(std::span<const dfp::ValueId> ids, const SlotTable& table) {
   std::vector<const dfp::Fact*> facts;
@@ -56,13 +57,10 @@ class Planner {
         block_(context.block),
         threads_(context.threads),
         table_(context.table),
-        segment_(segment) {}
+        segment_(segment),
+        builder_(context, segment) {}
 
-  void define_input(dfp::ValueId id, const TensorView& tensor, size_t port) {
-    dfp::TensorType type = dfp::TensorType::of(tensor.type, tensor.shape);
-    const Place place = is_empty(type) ? Place{.address = &kNoBytes} : Place{Place::Kind::kInput, port};
-    define(id, {std::move(type)}, place);
-  }
+  SegmentBuilder& builder() { return builder_; }
 
   // The node has run, so its results may take its operands' places.
   void pass_control(const Instruction& control, std::span<const TensorView> results) {
@@ -72,24 +70,15 @@ class Planner {
     for (const dfp::ValueId id : control.dying) {
       (std::count(outputs.begin(), outputs.end(), id) > 0 ? unread : operands).push_back(id);
     }
-    release(operands);
+    builder_.release(operands);
     in_context(control, [&] {
       for (size_t index = 0; index < results.size(); ++index) {
         const dfp::TensorType type = dfp::TensorType::of(results[index].type, results[index].shape);
-        define(outputs[index], {type}, allocate(outputs[index], type));
+        builder_.define(outputs[index], {type}, builder_.allocate(outputs[index], type));
       }
     });
-    release(unread);
+    builder_.release(unread);
     ++segment_.end;
-  }
-
-  void define(dfp::ValueId id, dfp::Fact fact, Place place) {
-    // Ports and passes rely on the stored types, which may say more than the verifier could confirm.
-    const dfp::TensorType& stored = schedule_.model().values[id].fact.type;
-    if (!stored.quantization && !compatible(stored, fact.type)) {
-      invalid("its result is {}, where the program states {}", to_string(fact.type), to_string(stored));
-    }
-    table_[id] = &segment_.slots.emplace_back(Slot{id, std::move(fact), place});
   }
 
   // Goes on from `segment.end` as far as shapes can be known.
@@ -99,16 +88,18 @@ class Planner {
       const Instruction& first = all[segment_.end];
       if (!first.blocks.empty()) segment_.control = &first;
       segment_.awaited = unknown_shape_operands(first);
-      if (!segment_.is_last()) return;
+      if (!segment_.is_last()) return fetch_for_next_segment(first);
       const std::span<const Instruction> rest = all.subspan(segment_.end);
-      std::span<const Instruction> covered = rest.first(plan_together(rest));
-      if (covered.empty()) {
-        covered = rest.first(1);
+      size_t covered = plan_on_coprocessor(rest);
+      if (covered == 0) covered = plan_together(rest);
+      if (covered == 0) {
+        covered = 1;
         in_context(first, [&] { plan_one(first); });
       }
-      for (const Instruction& instruction : covered) release(instruction.dying);
-      segment_.end += covered.size();
+      for (const Instruction& instruction : rest.first(covered)) builder_.release(instruction.dying);
+      segment_.end += covered;
     }
+    builder_.fetch(block_.region->results, block_.first_result_id);
   }
 
  private:
@@ -129,6 +120,14 @@ class Planner {
     return unknown;
   }
 
+  void fetch_for_next_segment(const Instruction& first) {
+    for (size_t index = 0; index < first.inputs.size(); ++index) {
+      if (segment_.control != nullptr || first.node->op.signature().is_shape_operand(index)) {
+        builder_.fetch_operand(first, index);
+      }
+    }
+  }
+
   dfp::Types infer(const dfp::Node& node) const {
     const std::vector<const dfp::Fact*> inputs = facts_of(node.inputs, table_);
     dfp::Types types = node.op.infer({inputs});
@@ -142,33 +141,38 @@ class Planner {
     const dfp::Node& node = *instruction.node;
     if (!node.regions.empty()) {
       for (size_t index = 0; index < node.outputs.size(); ++index) {
-        alias(node.outputs[index], table_[instruction.inputs[index]]->fact, instruction.inputs[index]);
+        builder_.alias(node.outputs[index], table_[instruction.inputs[index]]->fact, instruction.inputs[index]);
       }
       return;
     }
     dfp::Types types = infer(node);
     if (const std::vector<dfp::TensorPtr> values = compute_now(node, types); !values.empty()) {
       for (size_t index = 0; index < values.size(); ++index) {
-        define(node.outputs[index], dfp::Fact::of(values[index]), {.address = values[index]->bytes().data()});
+        builder_.define(node.outputs[index], dfp::Fact::of(values[index]), {.address = values[index]->bytes().data()});
       }
     } else if (instruction.forwards) {
-      alias(node.outputs[0], {std::move(types[0])}, node.inputs[0]);
+      builder_.alias(node.outputs[0], {std::move(types[0])}, node.inputs[0]);
     } else if (const std::optional<dfp::Ints> offsets = parts_in_place(node, types)) {
       for (size_t index = 0; index < types.size(); ++index) {
-        alias(node.outputs[index], {std::move(types[index])}, node.inputs[0], (*offsets)[index]);
+        builder_.alias(node.outputs[index], {std::move(types[index])}, node.inputs[0], (*offsets)[index]);
       }
     } else {
-      for (size_t index = 0; index < types.size(); ++index) {
-        const Place place = allocate(node.outputs[index], types[index]);
-        define(node.outputs[index], {std::move(types[index])}, place);
-      }
-      add_step(schedule_.library().make(call_of(node, table_), threads_), {&instruction, 1});
+      define_results(node, std::move(types));
+      builder_.add_step(schedule_.library().make(call_of(node, table_), threads_), {&instruction, 1});
     }
+  }
+
+  // Without places.
+  void define_results(const dfp::Node& node, dfp::Types types) {
+    for (size_t index = 0; index < types.size(); ++index)
+      builder_.define(node.outputs[index], {std::move(types[index])});
   }
 
   // A model's output is better written straight to its place.
   std::optional<dfp::Ints> parts_in_place(const dfp::Node& node, const dfp::Types& types) const {
-    if (node.inputs.empty() || table_[node.inputs[0]]->place.kind != Place::Kind::kArena) return std::nullopt;
+    if (node.inputs.empty()) return std::nullopt;
+    const Slot& whole = *table_[node.inputs[0]];
+    if (whole.place.kind != Place::Kind::kArena || whole.remote.bytes > 0) return std::nullopt;
     for (const dfp::ValueId id : node.outputs) {
       if (schedule_.output_for(id)) return std::nullopt;
     }
@@ -198,35 +202,80 @@ class Planner {
     return reference::evaluate(node.op, tensors);
   }
 
-  // Plans as many instructions as the library has one kernel for: a pipeline, or else a group. Returns how many, or 0.
-  size_t plan_together(std::span<const Instruction> rest) {
+  // These two plan as many instructions as there is one kernel for, and return how many, or 0.
+  size_t plan_on_coprocessor(std::span<const Instruction> rest) {
+    const Instruction& first = rest[0];
+    if (first.affinity == Affinity::kHost || first.forwards) return 0;
+    const std::span<const Instruction> group = rest.first(std::max<size_t>(first.group_size, 1));
+    const bool must_go = first.affinity == Affinity::kCoprocessor || reads_remote_values(group);
+    if (!must_go && !group.back().feeds_coprocessor) return 0;
+    const Coprocessor& coprocessor = *schedule_.coprocessor();
     const size_t slots_before = segment_.slots.size();
-    const std::vector<Stage> stages = look_ahead(rest);
+    const auto attempt = [&](const std::vector<Stage>& stages) {
+      std::optional<RemotePipeline> found;
+      if (!stages.empty() && (must_go || is_large(stages[0].calls.back()))) {
+        found = in_context(first, [&] { return coprocessor.make(stages); });
+      }
+      return keep(std::move(found), stages, rest, slots_before);
+    };
+    const size_t covered =
+        attempt(look_ahead(rest, [&](const Stage& stage) { return coprocessor.may_pipeline(stage); }));
+    if (covered > 0 || group.size() == 1) return covered;
+    std::optional<std::vector<Call>> alone = shape_group(rest.first(1));
+    return alone ? attempt({{std::move(*alone)}}) : 0;
+  }
+
+  size_t plan_together(std::span<const Instruction> rest) {
     const KernelLibrary& library = schedule_.library();
+    const bool may_pipeline = schedule_.coprocessor() == nullptr;
+    if (rest[0].group_size == 0 && !(may_pipeline && reads_much(rest[0]))) return 0;
+    const size_t slots_before = segment_.slots.size();
+    const std::vector<Stage> stages =
+        look_ahead(rest, [&](const Stage& stage) { return may_pipeline && library.may_pipeline(stage); });
     std::optional<Pipeline> found;
     in_context(rest[0], [&] {
       if (stages.size() > 1) found = library.make_pipeline(stages, threads_);
       if (found || stages.empty() || stages[0].calls.size() == 1) return;
       if (std::optional<Kernel> kernel = library.make_group(stages[0].calls, threads_)) found = {1, std::move(*kernel)};
     });
+    return keep(std::move(found), stages, rest, slots_before);
+  }
+
+  // Adds the step for a kernel that was found, and drops the slots of the stages that it does not cover.
+  template <class Found>
+  size_t keep(std::optional<Found> found, std::span<const Stage> stages, std::span<const Instruction> rest,
+              size_t slots) {
     size_t covered = 0;
     for (size_t index = 0; found && index < found->stages; ++index) covered += stages[index].calls.size();
-    size_t slots = slots_before;
     for (const Instruction& instruction : rest.first(covered)) slots += instruction.node->outputs.size();
     segment_.slots.resize(slots);
-    if (!found) return 0;
-    const auto results = static_cast<ptrdiff_t>(rest[covered - 1].node->outputs.size());
-    for (auto slot = segment_.slots.end() - results; slot != segment_.slots.end(); ++slot) {
-      slot->place = allocate(slot->id, slot->fact.type);
-    }
-    add_step(std::move(found->kernel), rest.first(covered));
+    if (found) builder_.add_step(std::move(found->kernel), rest.first(covered));
     return covered;
   }
 
-  // The stages that might run as one, with their values defined. The first may be a group that joins no pipeline.
-  std::vector<Stage> look_ahead(std::span<const Instruction> rest) {
+  bool reads_remote_values(std::span<const Instruction> group) const {
+    std::vector<dfp::ValueId> inner;
+    for (const Instruction& member : group) {
+      for (const dfp::ValueId id : member.inputs) {
+        if (std::count(inner.begin(), inner.end(), id) == 0 && builder_.is_remote_only(id)) return true;
+      }
+      inner.insert(inner.end(), member.node->outputs.begin(), member.node->outputs.end());
+    }
+    return false;
+  }
+
+  static bool is_large(const Call& call) {
+    const auto has_many = [](const dfp::Fact* fact) {
+      return fact != nullptr && fact->type.element_count() > kMostHostElements;
+    };
+    return std::any_of(call.outputs.begin(), call.outputs.end(), has_many) ||
+           std::any_of(call.inputs.begin(), call.inputs.end(), has_many);
+  }
+
+  // The stages that might run as one, with their values defined. The first may be one that joins no pipeline.
+  template <class MayJoin>
+  std::vector<Stage> look_ahead(std::span<const Instruction> rest, const MayJoin& may_join) {
     std::vector<Stage> stages;
-    if (rest[0].group_size == 0 && !reads_much(rest[0])) return stages;
     std::vector<dfp::ValueId> alive;
     while (!rest.empty() && stages.size() < kMostStages && !rest[0].forwards && rest[0].blocks.empty()) {
       const std::span<const Instruction> members = rest.first(std::max<size_t>(rest[0].group_size, 1));
@@ -237,7 +286,7 @@ class Planner {
         for (const dfp::ValueId id : member.dying) std::erase(alive, id);
       }
       Stage stage{std::move(*calls), alive.size() == 1 && alive == members.back().node->outputs};
-      const bool joins = schedule_.library().may_pipeline(stage);
+      const bool joins = may_join(stage);
       if (joins || stages.empty()) stages.push_back(std::move(stage));
       if (!joins) break;
       rest = rest.subspan(members.size());
@@ -259,46 +308,10 @@ class Planner {
       const dfp::Node& node = *instruction.node;
       dfp::Types types = in_context(instruction, [&] { return infer(node); });
       if (std::all_of(types.begin(), types.end(), is_empty)) return std::nullopt;
-      in_context(instruction, [&] {
-        for (size_t index = 0; index < types.size(); ++index) {
-          define(node.outputs[index], {std::move(types[index])}, {});
-        }
-      });
+      in_context(instruction, [&] { define_results(node, std::move(types)); });
       calls.push_back(call_of(node, table_));
     }
     return calls;
-  }
-
-  void add_step(Kernel kernel, std::span<const Instruction> instructions) {
-    Step& step = segment_.steps.emplace_back(Step{std::move(kernel), instructions});
-    for (const Instruction& instruction : instructions) {
-      step.inputs.insert(step.inputs.end(), instruction.inputs.begin(), instruction.inputs.end());
-    }
-    if (step.kernel.scratch_bytes > 0) {
-      step.scratch_offset = segment_.arena.allocate(step.kernel.scratch_bytes);
-      segment_.arena.release(step.scratch_offset);
-    }
-  }
-
-  Place allocate(dfp::ValueId id, const dfp::TensorType& type) {
-    if (is_empty(type)) return {.address = &kNoBytes};
-    if (const std::optional<size_t> port = schedule_.output_for(id)) return {Place::Kind::kOutput, *port};
-    return {Place::Kind::kArena, segment_.arena.allocate(type.byte_size())};
-  }
-
-  // Only a value in the arena can have an offset.
-  void alias(dfp::ValueId id, dfp::Fact fact, dfp::ValueId source, size_t offset = 0) {
-    Place place = table_[source]->place;
-    place.index += offset;
-    if (place.kind == Place::Kind::kArena) segment_.arena.retain(place.index);
-    define(id, std::move(fact), place);
-  }
-
-  void release(const std::vector<dfp::ValueId>& ids) {
-    for (const dfp::ValueId id : ids) {
-      const Place& place = table_[id]->place;
-      if (place.kind == Place::Kind::kArena) segment_.arena.release(place.index);
-    }
   }
 
   const Schedule& schedule_;
@@ -306,6 +319,7 @@ class Planner {
   int threads_;
   SlotTable& table_;
   Segment& segment_;
+  SegmentBuilder builder_;
 };
 
 }  // namespace
@@ -315,7 +329,7 @@ std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::spa
   auto segment = std::make_shared<Segment>();
   Planner planner(context, *segment);
   for (size_t port = 0; port < inputs.size(); ++port) {
-    planner.define_input(context.block.region->arguments[port], inputs[port], port);
+    planner.builder().define_input(context.block.region->arguments[port], inputs[port], port);
   }
   planner.plan();
   return segment;
@@ -323,12 +337,13 @@ std::shared_ptr<Segment> plan_first_segment(const PlanContext& context, std::spa
 
 std::shared_ptr<Segment> plan_next_segment(const PlanContext& context, const Segment& previous,
                                            std::span<const TensorView> learned) {
-  auto segment = std::make_shared<Segment>(Segment{.arena = previous.arena, .end = previous.end});
+  auto segment = std::make_shared<Segment>(
+      Segment{.arena = previous.arena, .remote_arena = previous.remote_arena, .end = previous.end});
   Planner planner(context, *segment);
   if (previous.control != nullptr) planner.pass_control(*previous.control, learned);
   for (size_t index = 0; index < previous.awaited.size(); ++index) {
-    const dfp::ValueId id = previous.awaited[index];
-    planner.define(id, dfp::Fact::of(dfp::share(Tensor(learned[index]))), context.table[id]->place);
+    const Slot& slot = *context.table[previous.awaited[index]];
+    planner.builder().define(slot.id, dfp::Fact::of(dfp::share(Tensor(learned[index]))), slot.place, slot.remote);
   }
   planner.plan();
   return segment;

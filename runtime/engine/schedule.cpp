@@ -30,8 +30,8 @@ void find_lifetimes(Block& block) {
 
 }  // namespace
 
-Schedule::Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library)
-    : model_(std::move(model)), library_(std::move(library)) {
+Schedule::Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library, std::unique_ptr<Coprocessor> coprocessor)
+    : model_(std::move(model)), library_(std::move(library)), coprocessor_(std::move(coprocessor)) {
   build(body_, model_.body);
   load_constants();
 }
@@ -41,6 +41,30 @@ void Schedule::build(Block& block, dfp::Region& region) {
   flatten(region, block.instructions);
   find_lifetimes(block);
   bind_outputs(block);
+  if (!coprocessor_) return;
+  find_affinities(block);
+  block.first_result_id = take_id(region.results.size()) - region.results.size();
+}
+
+size_t Schedule::take_id(size_t operands) {
+  if (coprocessor_) next_id_ += operands;
+  return next_id_++;
+}
+
+void Schedule::find_affinities(Block& block) const {
+  std::unordered_set<dfp::ValueId> wanted;  // On the coprocessor.
+  for (auto instruction = block.instructions.rbegin(); instruction != block.instructions.rend(); ++instruction) {
+    const dfp::Node& node = *instruction->node;
+    if (!instruction->blocks.empty()) continue;
+    instruction->affinity = instruction->forwards ? Affinity::kEither : coprocessor_->affinity(model_, node);
+    instruction->feeds_coprocessor =
+        std::any_of(node.outputs.begin(), node.outputs.end(), [&](dfp::ValueId id) { return wanted.contains(id); });
+    if (instruction->affinity == Affinity::kHost) continue;
+    if (instruction->affinity == Affinity::kEither && !instruction->feeds_coprocessor) continue;
+    for (size_t index = 0; index < instruction->inputs.size(); ++index) {
+      if (!node.op.signature().is_shape_operand(index)) wanted.insert(instruction->inputs[index]);
+    }
+  }
 }
 
 void Schedule::flatten(dfp::Region& region, std::vector<Instruction>& instructions) {
@@ -58,14 +82,15 @@ void Schedule::flatten(dfp::Region& region, std::vector<Instruction>& instructio
       }
       continue;
     }
-    Instruction instruction{.node = &node, .forwards = node.op.signature().is_view, .id = instruction_count_++};
+    Instruction instruction{.node = &node, .forwards = node.op.signature().is_view};
     for (dfp::Region& inner : node.regions) {
       Block& block = instruction.blocks.emplace_back();
       block.captures = capture_outer_values(model_, inner);
       // As operands of the node, they stay alive until it has run.
       node.inputs.insert(node.inputs.end(), block.captures.begin(), block.captures.end());
-      build(block, inner);
     }
+    instruction.id = take_id(node.inputs.size());
+    for (size_t index = 0; index < node.regions.size(); ++index) build(instruction.blocks[index], node.regions[index]);
     instruction.inputs = node.inputs;
     instructions.push_back(std::move(instruction));
   }
@@ -87,7 +112,9 @@ void Schedule::bind_outputs(const Block& block) {
 void Schedule::find_wanted(const Block& block, std::vector<bool>& wanted) {
   for (const dfp::ValueId id : block.region->results) wanted[id] = true;
   for (const Instruction& instruction : block.instructions) {
-    const std::optional<size_t> absorbed = library_->absorb(model_, *instruction.node);
+    const std::optional<size_t> absorbed = instruction.affinity == Affinity::kHost
+                                               ? library_->absorb(model_, *instruction.node)
+                                               : coprocessor_->absorb(model_, *instruction.node);
     for (size_t index = 0; index < instruction.inputs.size(); ++index) {
       if (index != absorbed && instruction.inputs[index] != dfp::kNoValue) wanted[instruction.inputs[index]] = true;
     }
@@ -100,6 +127,7 @@ void Schedule::load_constants() {
   find_wanted(body_, wanted);
   for (dfp::ValueId id = 0; id < model_.values.size(); ++id) {
     dfp::Value& value = model_.values[id];
+    is_constant_.push_back(value.is_constant());
     if (!value.is_constant()) continue;
     Slot& slot = constants_.emplace_back(Slot{id, {value.fact.type}});
     if (wanted[id]) {

@@ -68,6 +68,16 @@ void CommandLine::flag(const std::string& names, const std::string& help, bool& 
   state_->app.add_flag(names, value, help);
 }
 
+void CommandLine::action(const std::string& names, const std::string& help, std::function<void()> act) {
+  state_->app.add_flag_callback(
+      names,
+      [act = std::move(act)] {
+        act();
+        throw CLI::Success();
+      },
+      help);
+}
+
 void CommandLine::option(const std::string& names, const std::string& value_name, const std::string& help,
                          Handler handler) {
   CLI::callback_t callback = [names, handler = std::move(handler)](const CLI::results_t& values) {
@@ -109,6 +119,8 @@ bool CommandLine::parse(int argc, const char* const* argv) {
     print(state_->app.help());
   } catch (const CLI::CallForVersion& request) {
     print(fmt::format("{}\n", request.what()));
+  } catch (const CLI::Success&) {
+    return false;
   } catch (const CLI::ExtrasError&) {
     throw UsageError("unexpected " + quote(join(state_->app.remaining(), " ")));
   } catch (const CLI::ParseError& error) {

@@ -26,13 +26,15 @@ class CommandLine {
 
   // `names` is such as "-o,--output".
   void flag(const std::string& names, const std::string& help, bool& value);
+  // A flag that, like --help, needs no other argument, and is all that the tool then does.
+  void action(const std::string& names, const std::string& help, std::function<void()> act);
   void option(const std::string& names, const std::string& value_name, const std::string& help, Handler handler);
   // An option whose value must not be empty.
   void text(const std::string& names, const std::string& value_name, const std::string& help, std::string& value);
   void integer(const std::string& names, const std::string& value_name, const std::string& help, int64_t& value,
                int64_t least, int64_t most);
 
-  // Returns false if it printed the help or the version, and the tool is done. Throws UsageError.
+  // Returns false if it printed the help or the version or ran an action, and the tool is done. Throws UsageError.
   bool parse(int argc, const char* const* argv);
 
  private:

@@ -39,8 +39,8 @@ void note_pinned_inputs(const ModelInfo& compiled, const ModelInfo& running) {
 }
 
 void note_device(const RunOptions& options, const Session& session) {
-  if (options.device != "auto") return;
   if (!session.device_note().empty()) note(session.device_note());
+  if (options.device != "auto") return;
   if (session.device() != "cpu") {
     return note(fmt::format("the accelerator runs the program ({})", session.device_detail()));
   }
@@ -68,7 +68,8 @@ Loaded load(const RunOptions& options) {
                             .streams = static_cast<int>(options.streams),
                             .winograd = !options.no_winograd,
                             .device_timeout_ms = static_cast<int>(options.device_timeout_ms),
-                            .chips = options.chips});
+                            .chips = options.chips,
+                            .half = options.half});
   const Clock::duration opening = Clock::now() - start;
 
   std::optional<Estimate> estimate;

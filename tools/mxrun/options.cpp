@@ -26,9 +26,12 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun vad.dfp --input audio=chunks --feedback state_out=state --output-dir out
   mxrun model.dfp --profile --trace trace.json
   mxrun model.dfp --device sim --input photo.jpg --output-dir out
+  mxrun --list-devices
+  mxrun model.dfp --device opencl --half --streams 2
 
 MXFLOW_ISA=avx512_vnni, avx512, avx2_vnni, avx2 or portable caps the instruction set.
-MXFLOW_DRIVER names the accelerator's driver library.)";
+MXFLOW_DRIVER names the accelerator's driver library, and MXFLOW_OPENCL_LIBRARY the OpenCL library.
+MXFLOW_CACHE_DIR holds compiled OpenCL kernels (default ~/.cache/mxflow).)";
 
 std::vector<double> channel_values(const std::string& text) {
   const std::vector<std::string> words = split(text);
@@ -49,17 +52,35 @@ Fit fit_named(const std::string& name) {
   throw UsageError(fmt::format("{} is not stretch, letterbox or crop", quote(name)));
 }
 
+std::string device_choices() { return fmt::format("{}, opencl:N", fmt::join(device_names(), ", ")); }
+
+std::string device_named(const std::string& name) {
+  const std::vector<std::string> names = device_names();
+  constexpr std::string_view kNumbered = "opencl:";
+  const bool is_numbered =
+      name.starts_with(kNumbered) && parse_integer(name.substr(kNumbered.size())).value_or(-1) >= 0;
+  if (!is_numbered && std::count(names.begin(), names.end(), name) == 0) {
+    throw UsageError(fmt::format("{} is not one of {}", quote(name), device_choices()));
+  }
+  return name;
+}
+
+void print_devices() {
+  std::vector<std::vector<std::string>> rows{{"device", "what it is"}};
+  for (const auto& [name, detail, problem] : list_devices()) {
+    rows.push_back({name, problem.empty()
+                              ? detail
+                              : fmt::format("{}{}not available: {}", detail, detail.empty() ? "" : "; ", problem)});
+  }
+  print(format_table(rows, "<<"));
+}
+
 void declare_running(CommandLine& line, RunOptions& options) {
   line.text("--model", "K", "Which of the program's models: an index from 0, or a name (default 0)", options.model);
-  const std::string devices = fmt::format("{}", fmt::join(device_names(), ", "));
-  line.option("--device", "NAME", "One of " + devices + " (default auto)",
-              [&options, devices](const std::string& name) {
-                const std::vector<std::string> names = device_names();
-                if (std::count(names.begin(), names.end(), name) == 0) {
-                  throw UsageError(fmt::format("{} is not one of {}", quote(name), devices));
-                }
-                options.device = name;
-              });
+  line.option("--device", "NAME", fmt::format("One of {} (default auto)", device_choices()),
+              [&](const std::string& name) { options.device = device_named(name); });
+  line.action("--list-devices", "Print this system's devices", print_devices);
+  line.flag("--half", "Let a GPU compute in half precision", options.half);
   line.integer("--device-timeout", "MS", "How long the accelerator may take to answer (default 30000)",
                options.device_timeout_ms, 1, INT32_MAX);
   line.option("--chips", "N", "The chips that a vendor's DFP was compiled for (default: all of the module's)",

@@ -28,6 +28,7 @@ struct RunOptions {
   OutputOptions outputs;
   std::string trace;
   bool no_winograd = false;
+  bool half = false;
   bool profile = false;
   bool json = false;
 };

@@ -24,18 +24,18 @@ void merge_shape(ProfileRow& row, const std::vector<Size>& sizes) {
   }
 }
 
-// The row for that kernel, which `make` gives if there is none yet.
-template <class Make>
-ProfileRow& row_for(std::vector<ProfileRow>& rows, const std::string& kernel, const Make& make) {
+// The row for the kernel and the device of `like`, which `make` gives if there is none yet.
+template <class Like, class Make>
+ProfileRow& row_for(std::vector<ProfileRow>& rows, const Like& like, const Make& make) {
   for (ProfileRow& row : rows) {
-    if (row.kernel == kernel) return row;
+    if (row.kernel == like.kernel && row.device == like.device) return row;
   }
   return rows.emplace_back(make());
 }
 
 void merge(std::vector<ProfileRow>& rows, const ProfileRow& row) {
   ProfileRow& sum =
-      row_for(rows, row.kernel, [&] { return ProfileRow{row.name, row.operators, row.kernel, row.output_shape}; });
+      row_for(rows, row, [&] { return ProfileRow{row.name, row.operators, row.kernel, row.device, row.output_shape}; });
   add_figures(sum, row);
   if (row.output_shape) {
     merge_shape(sum, *row.output_shape);
@@ -48,8 +48,8 @@ void merge(std::vector<ProfileRow>& rows, const ProfileRow& row) {
 
 void Profiler::add(int stream, const LayerRun& run) {
   const Layer& layer = run.layer;
-  ProfileRow& row = row_for(streams_[stream][run.id], layer.kernel, [&] {
-    ProfileRow first{layer.name, layer.operators, layer.kernel};
+  ProfileRow& row = row_for(streams_[stream][run.id], layer, [&] {
+    ProfileRow first{layer.name, layer.operators, layer.kernel, layer.device};
     first.output_shape.emplace(layer.output_shape.begin(), layer.output_shape.end());
     return first;
   });
@@ -73,8 +73,8 @@ Profile Profiler::profile(int64_t frames) const {
       for (double* figure : {&row.runs, &row.flops, &row.bytes, &row.milliseconds}) {
         *figure /= static_cast<double>(frames);
       }
-      ProfileRow& kernel =
-          row_for(profile.kernels, row.kernel, [&] { return ProfileRow{.kernel = row.kernel, .layers = 0}; });
+      ProfileRow& kernel = row_for(profile.kernels, row,
+                                   [&] { return ProfileRow{.kernel = row.kernel, .device = row.device, .layers = 0}; });
       ++kernel.layers;
       add_figures(kernel, row);
       add_figures(profile.total, row);
@@ -83,6 +83,10 @@ Profile Profiler::profile(int64_t frames) const {
   }
   std::sort(profile.kernels.begin(), profile.kernels.end(),
             [](const ProfileRow& a, const ProfileRow& b) { return a.milliseconds > b.milliseconds; });
+  for (const ProfileRow& row : profile.kernels) {
+    if (!row.device.empty())
+      profile.device_share = profile.device_share.value_or(0) + row.flops / std::max(profile.total.flops, 1.0);
+  }
   if (profile.total.milliseconds > 0) {
     for (ProfileRow& row : profile.layers) row.share = row.milliseconds / profile.total.milliseconds;
     for (ProfileRow& row : profile.kernels) row.share = row.milliseconds / profile.total.milliseconds;

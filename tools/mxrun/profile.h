@@ -17,6 +17,7 @@ struct ProfileRow {
   std::string name;
   std::string operators;
   std::string kernel;
+  std::string device;  // As Layer::device.
   // A size is absent if it differed from run to run, and the whole shape if its rank did.
   std::optional<std::vector<std::optional<int64_t>>> output_shape;
   int64_t layers = 1;
@@ -34,6 +35,7 @@ struct Profile {
   std::vector<ProfileRow> layers;   // Those that ran, in the graph's order.
   std::vector<ProfileRow> kernels;  // The slowest first.
   ProfileRow total;
+  std::optional<double> device_share;  // Of the arithmetic, if a device with memory of its own took part.
 };
 
 // Each stream's thread may call `add` for that stream at any time.

@@ -22,17 +22,23 @@ Cells with_figures(Cells cells, const ProfileRow& row) {
 }
 
 std::string text_of(const Profile& profile) {
+  const auto kernel_of = [&](const ProfileRow& row) {
+    return profile.device_share && row.device.empty() ? "cpu " + row.kernel : row.kernel;
+  };
   std::vector<Cells> layers{{"layer", "operators", "kernel", "output", "runs", "ms", "share", "GFLOP/s", "GB/s"}};
   for (const ProfileRow& row : profile.layers) {
     const std::string shape = row.output_shape ? describe_sizes(*row.output_shape) : "[*]";
-    layers.push_back(with_figures({shortened(row.name), shortened(row.operators), row.kernel, shape}, row));
+    layers.push_back(with_figures({shortened(row.name), shortened(row.operators), kernel_of(row), shape}, row));
   }
   std::vector<Cells> kernels{{"kernel", "layers", "runs", "ms", "share", "GFLOP/s", "GB/s"}};
   for (const ProfileRow& row : profile.kernels) {
-    kernels.push_back(with_figures({row.kernel, std::to_string(row.layers)}, row));
+    kernels.push_back(with_figures({kernel_of(row), std::to_string(row.layers)}, row));
   }
   kernels.push_back(with_figures({"total", std::to_string(profile.total.layers)}, profile.total));
-  return format_table(layers, "<<<<>>>>>") + '\n' + format_table(kernels, "<>>>>>>") + '\n';
+  return format_table(layers, "<<<<>>>>>") + '\n' + format_table(kernels, "<>>>>>>") + '\n' +
+         (profile.device_share
+              ? fmt::format("{:.2f}% of the arithmetic ran on the device\n\n", 100 * *profile.device_share)
+              : "");
 }
 
 std::string text_of(const std::vector<Verdict>& verdicts) {
@@ -55,24 +61,30 @@ Json with_figures(Members members, const ProfileRow& row) {
   return Json::object(members);
 }
 
+Json device_of(const ProfileRow& row) { return row.device.empty() ? Json() : Json(row.device); }
+
 Json shape_of(const ProfileRow& row) { return row.output_shape ? Json::array_of(*row.output_shape) : Json(); }
 
 Json json_of(const Profile& profile) {
   std::vector<Json> layers;
   layers.reserve(profile.layers.size());
   for (const ProfileRow& row : profile.layers) {
-    layers.push_back(with_figures(
-        Members{
-            {"name", row.name}, {"operators", row.operators}, {"kernel", row.kernel}, {"output_shape", shape_of(row)}},
-        row));
+    layers.push_back(with_figures(Members{{"name", row.name},
+                                          {"operators", row.operators},
+                                          {"kernel", row.kernel},
+                                          {"device", device_of(row)},
+                                          {"output_shape", shape_of(row)}},
+                                  row));
   }
   std::vector<Json> kernels;
   kernels.reserve(profile.kernels.size());
   for (const ProfileRow& row : profile.kernels) {
-    kernels.push_back(with_figures(Members{{"kernel", row.kernel}, {"layers", row.layers}}, row));
+    kernels.push_back(
+        with_figures(Members{{"kernel", row.kernel}, {"device", device_of(row)}, {"layers", row.layers}}, row));
   }
   return Json::object({{"layers", Json::array(layers)},
                        {"kernels", Json::array(kernels)},
+                       {"device_share", profile.device_share},
                        {"total", with_figures(Members{{"layers", profile.total.layers}}, profile.total)}});
 }
 

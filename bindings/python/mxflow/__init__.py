@@ -6,6 +6,7 @@ from mxflow._benchmark import Benchmark
 from mxflow._calibration import Calibration
 from mxflow._compiler import NeuralCompiler
 from mxflow._dense.predict import predict_dense
+from mxflow._devices import DeviceInfo, list_devices
 from mxflow._dfp import Dfp, Estimate
 from mxflow._errors import (
     CancelledError,
@@ -31,6 +32,7 @@ __all__ = [
     "CancelledError",
     "CompileError",
     "DeviceError",
+    "DeviceInfo",
     "Dfp",
     "Error",
     "Estimate",
@@ -52,6 +54,7 @@ __all__ = [
     "UnsupportedError",
     "get_available_providers",
     "get_device",
+    "list_devices",
     "predict_dense",
     "set_default_logger_severity",
     "set_seed",

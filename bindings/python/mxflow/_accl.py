@@ -55,14 +55,16 @@ class Accl:
     """A program on a device.
 
     device: "auto" takes the accelerator if a driver can run the program, and otherwise "cpu". "sim" is its simulator.
+        "opencl" is a GPU, and `list_devices` names them all.
     threads: in all, for each model. 0 takes the cores that the process may use.
     streams: how many frames of a model compute at once.
     num_chips: the chips that a DFP from MemryX's compiler is for. 0 takes all of a module's.
+    half: lets a GPU compute in half precision.
     """
 
-    def __init__(self, dfp: DfpLike, device: str, threads: int, streams: int, num_chips: int) -> None:
+    def __init__(self, dfp: DfpLike, device: str, threads: int, streams: int, num_chips: int, half: bool) -> None:
         self._dfp = as_dfp(dfp)
-        self._settings = (device, threads, streams, num_chips)
+        self._settings = (device, threads, streams, num_chips, half)
         self._lanes: dict[int, Lane] = {}
         self._lock = threading.Lock()
         self._closed = Cancellation()
@@ -104,9 +106,16 @@ class SyncAccl(Accl):
     """Runs frames and returns their outputs."""
 
     def __init__(
-        self, dfp: DfpLike, *, device: str = "auto", threads: int = 0, streams: int = 1, num_chips: int = 0
+        self,
+        dfp: DfpLike,
+        *,
+        device: str = "auto",
+        threads: int = 0,
+        streams: int = 1,
+        num_chips: int = 0,
+        half: bool = False,
     ) -> None:
-        super().__init__(dfp, device, threads, streams, num_chips)
+        super().__init__(dfp, device, threads, streams, num_chips, half)
         self._sent: dict[int, deque[Future[list[Any]]]] = {}
         self._changed = threading.Condition()
 

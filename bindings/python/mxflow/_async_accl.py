@@ -74,8 +74,11 @@ class _Streaming(Accl):
         threads: int = 0,
         streams: int | None = None,
         num_chips: int = 0,
+        half: bool = False,
     ) -> None:
-        super().__init__(dfp, device, threads, streams_for_throughput() if streams is None else streams, num_chips)
+        super().__init__(
+            dfp, device, threads, streams_for_throughput() if streams is None else streams, num_chips, half
+        )
         self._changed = threading.Condition()
         self._round = _Round()
         self._earlier_sources: list[_Source] = []

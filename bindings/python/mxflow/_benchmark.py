@@ -22,16 +22,24 @@ class Benchmark:
     """Times frames by the wall clock, on the device that runs them. `Dfp.estimate` has the accelerator's estimate.
 
     verbose: unless it is 0, `run` names the device and the result on standard error.
-    device, threads, num_chips: as for SyncAccl.
+    device, threads, num_chips, half: as for SyncAccl.
     """
 
     def __init__(
-        self, dfp: DfpLike, *, verbose: int = 1, device: str = "auto", threads: int = 0, num_chips: int = 0
+        self,
+        dfp: DfpLike,
+        *,
+        verbose: int = 1,
+        device: str = "auto",
+        threads: int = 0,
+        num_chips: int = 0,
+        half: bool = False,
     ) -> None:
         self._dfp: Dfp | None = as_dfp(dfp)
         self._verbose = verbose
         self._threads = threads
         self._num_chips = num_chips
+        self._half = half
         self._asked_device = device
         self._device: str | None = None
 
@@ -52,7 +60,7 @@ class Benchmark:
         if self._dfp is None:
             raise InvalidError("this Benchmark was shut down")
         streams = streams_for_throughput() if threading else 1
-        runner = Runner(self._dfp, model_idx, self._asked_device, self._threads, streams, self._num_chips)
+        runner = Runner(self._dfp, model_idx, self._asked_device, self._threads, streams, self._num_chips, self._half)
         given = [random_frame(runner)] if inputs is None else several_frames(runner, inputs)
         count = frames if inputs is None else len(given)
         if count < 1:

@@ -21,10 +21,12 @@ def set_seed(seed: int) -> None:
 class Runner:
     """Any threads may run it at once. Each frame takes a free stream."""
 
-    def __init__(self, dfp: Dfp, model: int, device: str, threads: int, streams: int, chips: int = 0) -> None:
+    def __init__(
+        self, dfp: Dfp, model: int, device: str, threads: int, streams: int, chips: int = 0, half: bool = False
+    ) -> None:
         if model < 0:
             raise InvalidError(f"there is no model {model}")
-        self.session = core.Session(dfp._program, device, model, threads, streams, chips)
+        self.session = core.Session(dfp._program, device, model, threads, streams, chips, half)
         if note := self.session.device_note:
             warnings.warn(f"mxflow runs on the {self.session.device} device: {note}", stacklevel=2)
         self.session.seed(_seed)

@@ -15,7 +15,8 @@ from mxflow._runner import Runner
 from mxflow._session_options import RunOptions, SessionOptions
 
 _CPU = "CPUExecutionProvider"
-_DEVICES = {_CPU: "cpu", "MxaExecutionProvider": "mxa", "MxaSimExecutionProvider": "sim"}
+_OPENCL = "OpenCLExecutionProvider"
+_DEVICES = {_CPU: "cpu", _OPENCL: "opencl", "MxaExecutionProvider": "mxa", "MxaSimExecutionProvider": "sim"}
 
 
 def get_available_providers() -> list[str]:
@@ -34,8 +35,9 @@ def set_default_logger_severity(level: int) -> None:
 class InferenceSession:
     """Runs an ONNX model or a DFP, given as a path, as bytes or as a Dfp. Any threads may call `run` at once.
 
-    The first provider that mxflow has is used: "CPUExecutionProvider", "MxaExecutionProvider" for the accelerator, or
-    "MxaSimExecutionProvider" for its simulator. ONNX Runtime's own SessionOptions and RunOptions work too.
+    The first provider that mxflow has is used: "CPUExecutionProvider", "OpenCLExecutionProvider" for a GPU, with the
+    options `device_id` and `half`, "MxaExecutionProvider" for the accelerator, or "MxaSimExecutionProvider" for its
+    simulator. ONNX Runtime's own SessionOptions and RunOptions work too.
     """
 
     def __init__(
@@ -50,12 +52,15 @@ class InferenceSession:
         self._options = options = sess_options or SessionOptions()
         if options.enable_profiling:
             warnings.warn("enable_profiling has no effect; use mxrun --profile", stacklevel=2)
-        self._provider = _choose(providers or [_CPU])
+        self._provider, self._settings = _choose(providers or [_CPU], provider_options)
         device = _DEVICES[self._provider]
+        if "device_id" in self._settings:
+            device += ":" + self._settings["device_id"]
         dfp = open_program(path_or_bytes, target=target_for(device))
         if options.optimized_model_filepath:
             _keep(dfp, Path(options.optimized_model_filepath), path_or_bytes)
-        self._runner = Runner(dfp, 0, device, options.intra_op_num_threads, getattr(options, "streams", 1))
+        half = self._settings.get("half") == "1"
+        self._runner = Runner(dfp, 0, device, options.intra_op_num_threads, getattr(options, "streams", 1), half=half)
         self._output_index = {port.name: index for index, port in enumerate(self._runner.model.outputs)}
 
     def run(
@@ -82,11 +87,11 @@ class InferenceSession:
     def set_providers(
         self, providers: Sequence[Any] | None = None, provider_options: Sequence[Any] | None = None
     ) -> None:
-        if _choose(providers or [_CPU]) != self._provider:
+        if _choose(providers or [_CPU], provider_options) != (self._provider, self._settings):
             raise UnsupportedError("a session keeps its device; open another with those providers")
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {self._provider: {}}
+        return {self._provider: dict(self._settings)}
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return []
@@ -111,15 +116,31 @@ def _heed(options: RunOptions) -> None:
         raise CancelledError("the run was terminated")
 
 
-def _choose(providers: Sequence[str | tuple[str, Mapping[Any, Any]]]) -> str:
+def _choose(
+    providers: Sequence[str | tuple[str, Mapping[Any, Any]]], options: Sequence[Mapping[Any, Any]] | None
+) -> tuple[str, dict[str, str]]:
     if isinstance(providers, str):
         raise TypeError(f"providers must be a list, such as [{providers!r}]")
-    for provider in providers:
-        name = provider if isinstance(provider, str) else provider[0]
+    if options and len(options) != len(providers):
+        raise InvalidError("there must be as many provider_options as providers")
+    for index, provider in enumerate(providers):
+        name, given = (provider, options[index] if options else {}) if isinstance(provider, str) else provider
         if name in _DEVICES:
-            return name
+            return name, _opencl_settings(given) if name == _OPENCL else {}
         warnings.warn(f"mxflow has no {name}, and passes it over; it has {', '.join(_DEVICES)}", stacklevel=3)
-    return _CPU
+    return _CPU, {}
+
+
+def _opencl_settings(given: Mapping[Any, Any]) -> dict[str, str]:
+    """As in ONNX Runtime, a value may be its text."""
+    settings = {key: str(value).lower() for key, value in given.items()}
+    if unknown := settings.keys() - {"device_id", "half"}:
+        raise InvalidError(f"{_OPENCL} has the options 'device_id' and 'half', not {unknown.pop()!r}")
+    if "half" in settings:
+        if settings["half"] not in ("0", "1", "false", "true"):
+            raise InvalidError(f"the option 'half' must be True or False, not {given['half']!r}")
+        settings["half"] = "1" if settings["half"] in ("1", "true") else "0"
+    return settings
 
 
 def _keep(dfp: Dfp, path: Path, source: Any) -> None:

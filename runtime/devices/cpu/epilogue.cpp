@@ -53,16 +53,6 @@ void ElementwiseStep::run(const Buffers& buffers, const Matrix& x, const Block& 
   binary_(is_operand_first_ ? operand : x, is_operand_first_ ? x : operand, block);
 }
 
-std::optional<size_t> position_in_chain(std::span<const Call> calls, const Call& call, const dfp::Fact* previous) {
-  const auto is_made = [&](const dfp::Fact* value) {
-    return std::any_of(calls.begin(), calls.end(), [&](const Call& other) { return other.outputs[0] == value; });
-  };
-  const size_t position = std::find(call.inputs.begin(), call.inputs.end(), previous) - call.inputs.begin();
-  const bool is_step = position < call.inputs.size() && call.output().shape == previous->type.shape &&
-                       std::count_if(call.inputs.begin(), call.inputs.end(), is_made) == 1;
-  return is_step ? std::optional(position) : std::nullopt;
-}
-
 Epilogue::Options Epilogue::after_window(const Call& call) {
   return {.columns = call.output().dim(-1).number(), .bias = call.has(2) ? std::optional<size_t>(2) : std::nullopt};
 }

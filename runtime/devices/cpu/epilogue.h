@@ -43,9 +43,6 @@ class ElementwiseStep {
   bool is_operand_first_ = false;
 };
 
-// Where a call reads the result of the one before it, provided that it reads nothing else that these calls make.
-std::optional<size_t> position_in_chain(std::span<const Call> calls, const Call& call, const dfp::Fact* previous);
-
 // The result is seen as a matrix. A bias, a residual and a clamp, in that order, are applied in registers; what is
 // left runs over each finished block.
 class Epilogue {

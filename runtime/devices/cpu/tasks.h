@@ -4,13 +4,10 @@
 #include <algorithm>
 #include <cstdint>
 
-#include "runtime/engine/kernel.h"
+#include "runtime/devices/calls.h"
 #include "runtime/engine/thread_pool.h"
 
 namespace mxflow::runtime::cpu {
-
-constexpr int64_t divide_up(int64_t a, int64_t b) { return (a + b - 1) / b; }
-constexpr int64_t round_up(int64_t a, int64_t b) { return divide_up(a, b) * b; }
 
 struct Range {
   int64_t begin = 0;

@@ -13,10 +13,4 @@ Volume::Volume(std::vector<dfp::WindowAxis> axes) {
   if (axes.size() >= 3) z = axes[axes.size() - 3];
 }
 
-std::string describe_window(const std::vector<dfp::WindowAxis>& axes) {
-  std::string text;
-  for (const dfp::WindowAxis& axis : axes) text += (text.empty() ? "" : "x") + std::to_string(axis.kernel);
-  return axes.back().stride > 1 ? text + "/" + std::to_string(axes.back().stride) : text;
-}
-
 }  // namespace mxflow::runtime::cpu

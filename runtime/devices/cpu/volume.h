@@ -37,7 +37,4 @@ struct Volume {
   dfp::WindowAxis x;
 };
 
-// Such as "3x3/2", for a kernel's name.
-std::string describe_window(const std::vector<dfp::WindowAxis>& axes);
-
 }  // namespace mxflow::runtime::cpu

@@ -91,6 +91,13 @@ bool Driver::accepts_images() const {
   return accepts_image_ != nullptr && accepts_image_(dfp::kMajorVersion, dfp::kMinorVersion) == 0;
 }
 
+int Driver::count_modules() const {
+  int count = 0;
+  check("memx_operation_get_device_count", get_device_count(&count));
+  if (count < 1) fail(ErrorKind::kDevice, "the driver {} finds no accelerator", quote(path_));
+  return count;
+}
+
 std::string Driver::describe_failure(std::string_view call, uint32_t status) const {
   const char* words = last_error_ != nullptr ? last_error_() : nullptr;
   return fmt::format("{} failed with status {}{}", call, status,

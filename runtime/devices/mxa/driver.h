@@ -23,6 +23,8 @@ class Driver {
 
   const std::string& path() const { return path_; }
   bool accepts_images() const;
+  // Throws if there is none.
+  int count_modules() const;
 
   // Such as "memx_open failed with status 3", and then the driver's own words, if it has any.
   std::string describe_failure(std::string_view call, uint32_t status) const;

@@ -25,9 +25,7 @@ class Lease::Module {
   Module& operator=(const Module&) = delete;
 
   static std::shared_ptr<Module> find(const Driver& driver, const Download& download) {
-    int count = 0;
-    driver.check("memx_operation_get_device_count", driver.get_device_count(&count));
-    if (count < 1) fail(ErrorKind::kDevice, "the driver {} finds no accelerator", quote(driver.path()));
+    const int count = driver.count_modules();
     auto& held = uses_of(driver).modules;
     for (const auto& [group, weak] : held) {
       std::shared_ptr<Module> module = weak.lock();

@@ -113,13 +113,14 @@ typedef struct mxflow_session mxflow_session;
 
 typedef struct mxflow_session_options {
   size_t struct_size;
-  const char* device;        /* NULL is "auto". */
+  const char* device;        /* Such as "cpu" or "opencl:1". NULL is "auto". */
   size_t model;              /* An index into the program's models. */
   int32_t threads;           /* In all. 0 takes what the process may use. */
   int32_t streams;           /* Frames that run at once. 0 is 1. */
   int32_t no_winograd;       /* Other than 0 turns Winograd's convolution off. */
   int32_t device_timeout_ms; /* 0 is 30,000. */
   int64_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
+  int64_t half;              /* Other than 0 lets a GPU compute in half precision. */
 } mxflow_session_options;
 
 /* Once it is cancelled, from any thread, the frames that were given it end with MXFLOW_CANCELLED, now and later. */
@@ -141,7 +142,7 @@ MXFLOW_API void mxflow_session_free(mxflow_session* session);
 /* The ports on its device, and that device. For NULL they give NULL and "". */
 MXFLOW_API const mxflow_model* mxflow_session_model(const mxflow_session* session);
 MXFLOW_API const char* mxflow_session_device(const mxflow_session* session);
-/* Why "auto" passed over a driver that it found. Otherwise "". */
+/* Why "auto" passed over a driver that it found, or why `half` has no effect. Otherwise "". */
 MXFLOW_API const char* mxflow_session_device_note(const mxflow_session* session);
 /* For the model's random operators. No frame may be running. */
 MXFLOW_API mxflow_status mxflow_session_seed(mxflow_session* session, uint64_t seed);

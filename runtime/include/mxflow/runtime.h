@@ -79,8 +79,9 @@ struct Layer {
   std::string operators;  // The ONNX operators that it covers, such as "Conv+Relu".
   std::string kernel;     // Such as "depthwise 3x3/2".
   std::vector<int64_t> output_shape;
-  double flops = 0;  // A multiply-add counts as two.
-  double bytes = 0;  // Of its inputs, weights and outputs.
+  double flops = 0;    // A multiply-add counts as two.
+  double bytes = 0;    // Of its inputs, weights and outputs.
+  std::string device;  // "opencl" for its kernels and for an "upload" or "download". Empty for a call on the host.
 };
 
 struct LayerRun {
@@ -88,11 +89,12 @@ struct LayerRun {
   // in a branch perhaps never.
   size_t id;
   const Layer& layer;
+  // On the opencl device, they lie as far apart as its own clock says.
   std::chrono::steady_clock::time_point start;
   std::chrono::steady_clock::time_point end;
 };
 
-// Ways to end a frame early. Both take effect between layers. Neither interrupts a wait for the accelerator.
+// Ways to end a frame early. Both take effect between layers. Neither interrupts a wait for a device.
 struct RunOptions {
   // A request, from any thread, makes the frame throw an Error of the kind kCancelled.
   std::stop_token stop;
@@ -136,7 +138,7 @@ class MXFLOW_API Stream {
 };
 
 struct SessionOptions {
-  std::string device = "auto";  // One of `device_names()`.
+  std::string device = "auto";  // One of `device_names()`, or a name from `list_devices()`.
   size_t model = 0;             // An index into Program::models().
   int threads = 0;              // In all, shared among the streams. 0 takes what the process may use.
   int streams = 1;
@@ -147,10 +149,21 @@ struct SessionOptions {
   int device_timeout_ms = 30'000;
   // How many chips a vendor's DFP was compiled for. 0 takes all of a module's. mxflow's own programs know.
   int chips = 0;
+  // Lets a GPU multiply by constant weights in half precision, if it can. An input beyond 65,504 then overflows.
+  bool half = false;
 };
 
 // What SessionOptions::device accepts.
 MXFLOW_API std::vector<std::string> device_names();
+
+struct DeviceInfo {
+  std::string name;     // Such as "cpu" or "opencl:0".
+  std::string detail;   // For people.
+  std::string problem;  // Why it cannot be used. Empty if it can.
+};
+
+// The devices of this system. It loads their drivers.
+MXFLOW_API std::vector<DeviceInfo> list_devices();
 
 // One model of a program, made ready on one device. It does not need the Program or its file afterwards. Sessions of
 // one Program and its copies share their weights, and any thread may open one.
@@ -172,7 +185,7 @@ class MXFLOW_API Session {
   const std::string& device() const;
   // What it computes with, such as "avx2".
   const std::string& device_detail() const;
-  // Why "auto" passed over a driver that it found. Otherwise empty.
+  // Why "auto" passed over a driver that it found, or why `half` has no effect. Otherwise empty.
   const std::string& device_note() const;
   int threads() const;
   int streams() const;

@@ -58,7 +58,7 @@ class Device : public ::testing::TestWithParam<const char*> {
   Tensors outputs;
 };
 
-INSTANTIATE_TEST_SUITE_P(All, Device, ::testing::Values("reference", "cpu"),
+INSTANTIATE_TEST_SUITE_P(All, Device, ::testing::Values("reference", "cpu", "opencl"),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Device, RunsOneProgramAtEveryBatchSize) {
@@ -236,9 +236,12 @@ TEST_P(Device, KeepsWorkingAfterAFaultInALoop) {
 TEST_P(Device, ReportsEachLayerWithItsCost) {
   open(kLayer);
   std::vector<Layer> layers;
+  size_t next_id = 0;
   session->stream(0).observe([&](const LayerRun& layer_run) {
-    EXPECT_EQ(layer_run.id, layers.size());
-    layers.push_back(layer_run.layer);
+    EXPECT_GE(layer_run.id, next_id);
+    EXPECT_GE(layer_run.end, layer_run.start);
+    next_id = layer_run.id + 1;
+    if (!layer_run.layer.operators.empty()) layers.push_back(layer_run.layer);
   });
   run(list(floats({1, 2}, {1, 1})));
   double flops = 0;

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from mxflow._bench.engines import HALF
 from mxflow._errors import Error
 
 EXACT_TOLERANCE = 1e-3
@@ -12,7 +13,8 @@ LOSSY_TOLERANCE = 0.1
 
 
 def usual_tolerance(engine: str, precision: str = "fp32") -> float:
-    return EXACT_TOLERANCE if precision == "fp32" and engine not in ("mxa", "sim", "auto") else LOSSY_TOLERANCE
+    is_lossy = precision != "fp32" or engine in ("mxa", "sim", "auto") or engine.endswith(HALF)
+    return LOSSY_TOLERANCE if is_lossy else EXACT_TOLERANCE
 
 
 def largest_error(outputs: Sequence[Any], expected: Sequence[Any]) -> float:

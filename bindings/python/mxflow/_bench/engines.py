@@ -8,12 +8,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mxflow._console import parse_choice
 from mxflow._dfp import Dfp
+from mxflow._errors import DeviceError
 from mxflow._extras import is_installed, require
 from mxflow._model import Array
 from mxflow._native import core
 from mxflow._runner import Runner
 
 Feed: TypeAlias = Mapping[str, Array]
+
+HALF = ":half"  # After an OpenCL device's name.
 
 
 @dataclass(frozen=True)
@@ -53,7 +56,10 @@ def _openvino(library: Any, engine: Engine) -> Loaded:
 
 
 def _mxflow(engine: Engine) -> Loaded:
-    runner = Runner(Dfp(engine.file), 0, engine.name, max(engine.threads, engine.streams), engine.streams)
+    device, threads = engine.name.removesuffix(HALF), max(engine.threads, engine.streams)
+    runner = Runner(Dfp(engine.file), 0, device, threads, engine.streams, half=engine.name.endswith(HALF))
+    if runner.session.device_note and engine.name.endswith(HALF):
+        raise DeviceError(runner.session.device_note)
     version = f"mxflow {core.version}, {runner.session.device}: {runner.session.device_detail}"
     return Loaded(lambda feed: runner.run(runner.in_order(feed)), version)
 

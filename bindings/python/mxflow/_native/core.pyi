@@ -16,6 +16,8 @@ class Model(TypedDict):
 version: str
 devices: list[str]
 
+def list_devices() -> list[tuple[str, str, str]]: ...
+
 class Program:
     @staticmethod
     def load(path: bytes, /) -> Program: ...
@@ -26,7 +28,7 @@ class Program:
 
 class Session:
     def __init__(
-        self, program: Program, device: str, model: int, threads: int, streams: int, chips: int, /
+        self, program: Program, device: str, model: int, threads: int, streams: int, chips: int, half: bool, /
     ) -> None: ...
     def model(self) -> Model: ...
     @property
