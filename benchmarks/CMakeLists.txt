@@ -8,3 +8,6 @@ target_link_libraries(mxflow_fit_timing PRIVATE mxflow_compiler)
 
 add_executable(mxflow_opencl_gemm opencl_gemm.cpp)
 target_link_libraries(mxflow_opencl_gemm PRIVATE mxflow_runtime_static PkgConfig::clblast)
+
+add_executable(mxflow_soak soak.cpp)
+target_link_libraries(mxflow_soak PRIVATE mxflow_compiler llvm_support)

@@ -18,6 +18,7 @@
 #include "compiler/summary.h"
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
+#include "dfp-format/limits.h"
 #include "dfp-format/verifier.h"
 #include "dfp-format/writer.h"
 #include "runtime/report.h"
@@ -77,6 +78,7 @@ class StageTimer {
 
   void finish(std::string_view stage, std::string_view model, size_t nodes) {
     const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start_;
+    dfp::LimitScope::check_time();
     if (options_.on_stage) options_.on_stage({model, stage, elapsed.count(), nodes});
     start_ = Clock::now();
   }
@@ -107,6 +109,17 @@ struct Compilation::State {
   explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) {
     mapper::check_options(options);
     precision::check_options(options);
+  }
+
+  template <class AddModels>
+  static std::unique_ptr<State> make(const CompileOptions& options, const AddModels& add_models) {
+    return dfp::within(dfp::Allowance::of(options.limits), [&] {
+      auto state = std::make_unique<State>(options);
+      StageTimer timer(options);
+      add_models(*state, timer);
+      state->finish(options, timer);
+      return state;
+    });
   }
 
   // `source` names it in errors.
@@ -181,32 +194,30 @@ std::string Compilation::ir() const {
 
 uint64_t Compilation::write(const std::string& path) const {
   dfp::check_not_an_input(path, state_->sources);
-  return dfp::write_file(state_->program, path);
+  return dfp::reporting_memory([&] { return dfp::write_file(state_->program, path); });
 }
 
-std::vector<std::byte> Compilation::bytes() const { return dfp::write_bytes(state_->program); }
+std::vector<std::byte> Compilation::bytes() const {
+  return dfp::reporting_memory([&] { return dfp::write_bytes(state_->program); });
+}
 
 Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options) {
-  auto state = std::make_unique<Compilation::State>(options);
-  StageTimer timer(options);
-  for (const std::string& path : paths) {
-    state->sources.push_back(path);
-    for (importer::Imported& imported : read_models(path, options))
-      state->add(std::move(imported), path, options, timer);
-  }
-  state->finish(options, timer);
-  return Compilation(std::move(state));
+  return Compilation(Compilation::State::make(options, [&](Compilation::State& state, StageTimer& timer) {
+    for (const std::string& path : paths) {
+      state.sources.push_back(path);
+      for (importer::Imported& imported : read_models(path, options))
+        state.add(std::move(imported), path, options, timer);
+    }
+  }));
 }
 
 Compilation compile_bytes(const std::vector<ModelBytes>& models, const CompileOptions& options) {
-  auto state = std::make_unique<Compilation::State>(options);
-  StageTimer timer(options);
-  for (const auto& [name, bytes] : models) {
-    state->add(importer::import_bytes({reinterpret_cast<const char*>(bytes.data()), bytes.size()}, name, options), name,
-               options, timer);
-  }
-  state->finish(options, timer);
-  return Compilation(std::move(state));
+  return Compilation(Compilation::State::make(options, [&](Compilation::State& state, StageTimer& timer) {
+    for (const auto& [name, bytes] : models) {
+      const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
+      state.add(importer::import_bytes(text, name, options), name, options, timer);
+    }
+  }));
 }
 
 std::vector<std::string> pass_names() {

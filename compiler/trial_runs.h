@@ -12,13 +12,14 @@ std::unique_ptr<Stream> open_trial_stream(const dfp::Model& model);
 // The root mean square of the differences over that of the exact values.
 class RelativeError {
  public:
-  // A result of another shape, or a value that is finite on one side only, counts as wholly wrong.
+  // A result of another shape, or with a value that should be finite and is not, counts as wholly wrong.
   void add(const Tensor& actual, const Tensor& exact);
   double value() const;
 
  private:
   double noise_ = 0;
   double signal_ = 0;
+  bool is_broken_ = false;
 };
 
 }  // namespace mxflow

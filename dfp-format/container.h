@@ -10,14 +10,17 @@ namespace mxflow::dfp {
 
 static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
 
-inline constexpr uint16_t kMajorVersion = 0;
-inline constexpr uint16_t kMinorVersion = 1;
+inline constexpr uint16_t kMajorVersion = 1;
+inline constexpr uint16_t kMinorVersion = 0;
 
 // Constants up to this size lie inside the description, where the verifier's shape rules can read them.
 inline constexpr size_t kLargestInlineConstant = 512;
 
 // Longer strings are stored once for each use, which bounds how far a reader must let a description unfold.
 inline constexpr size_t kLongestSharedString = 32;
+
+// In all of its graphs. One ONNX node may become several, and a mapping holds them again.
+inline constexpr int64_t kMaxStoredNodes = 1 << 24;
 
 // In a stored shape. Symbol i is kFirstSymbol - i.
 inline constexpr int64_t kUnknownSize = -1;

@@ -40,6 +40,19 @@ std::string follow_links(const std::string& path) {
   system_failure("write", path, ELOOP);
 }
 
+std::string link_to(int descriptor) { return fmt::format("/proc/self/fd/{}", descriptor); }
+
+// Calls `create(path)` with new names beside `target` until it succeeds, and returns that one. Empty if it fails.
+template <class Create>
+std::string with_free_name(const std::string& target, const Create& create) {
+  static std::atomic<unsigned> serial{0};
+  while (true) {
+    std::string path = fmt::format("{}.mxflow-{}-{}.tmp", folder_of(target), ::getpid(), serial++);
+    if (create(path.c_str())) return path;
+    if (errno != EEXIST) return {};
+  }
+}
+
 }  // namespace
 
 InputFile::InputFile(std::string path) : path_(std::move(path)) {
@@ -82,11 +95,14 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     return;
   }
   target_ = follow_links(path_);
-  static std::atomic<unsigned> serial{0};
-  do {
-    temporary_ = fmt::format("{}.mxflow-{}-{}.tmp", folder_of(target_), ::getpid(), serial++);
-    descriptor_ = ::open(temporary_.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
-  } while (descriptor_ < 0 && errno == EEXIST);
+  // A file without a name goes with the process, however that ends. Not every file system has those.
+  descriptor_ = ::open((folder_of(target_) + ".").c_str(), O_WRONLY | O_TMPFILE | O_CLOEXEC, 0666);
+  if (descriptor_ >= 0 && ::access("/proc/self/fd", X_OK) != 0) ::close(std::exchange(descriptor_, -1));
+  if (descriptor_ < 0) {
+    temporary_ = with_free_name(target_, [&](const char* name) {
+      return (descriptor_ = ::open(name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666)) >= 0;
+    });
+  }
   if (descriptor_ < 0) system_failure("write", path_, errno);
   if (exists) ::fchmod(descriptor_, status.st_mode & 0777);
 }
@@ -106,6 +122,15 @@ void OutputFile::write(std::span<const std::byte> bytes) {
 }
 
 void OutputFile::commit() {
+  if (temporary_.empty() && !target_.empty()) {
+    const auto link_as = [source = link_to(descriptor_)](const char* name) {
+      return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
+    };
+    // Only a rename replaces a file.
+    if (!link_as(target_.c_str()) && (errno != EEXIST || (temporary_ = with_free_name(target_, link_as)).empty())) {
+      system_failure("write", path_, errno);
+    }
+  }
   if (::close(std::exchange(descriptor_, -1)) != 0) system_failure("write", path_, errno);
   if (temporary_.empty()) return;
   if (std::rename(temporary_.c_str(), target_.c_str()) != 0) system_failure("write", path_, errno);

@@ -45,8 +45,8 @@ class OutputFile {
 
  private:
   std::string path_;
-  std::string target_;     // `path_` with symbolic links followed.
-  std::string temporary_;  // Empty when writing directly, and after the commit.
+  std::string target_;     // `path_` with symbolic links followed. Empty when writing directly.
+  std::string temporary_;  // Its name until the commit, if it has one.
   int descriptor_ = -1;
 };
 

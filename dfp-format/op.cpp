@@ -12,20 +12,6 @@ namespace {
 // Longer lists are no shapes, and not worth tracking element by element.
 constexpr int64_t kLongestOpenList = 4 * kMaxRank;
 
-const std::map<std::string_view, OpInfo>& registry() {
-  static const auto table = [] {
-    std::map<std::string_view, OpInfo> all;
-    for (const auto& family :
-         {accelerator_ops(), control_ops(), elementwise_ops(), generator_ops(), indexing_ops(), linear_ops(),
-          movement_ops(), narrow_product_ops(), normalization_ops(), ordering_ops(), pool_ops(), quantization_ops(),
-          recurrent_ops(), reduction_ops(), resize_ops(), sampling_ops(), shape_ops(), signal_ops()}) {
-      for (const OpInfo& info : family) all.emplace(info.signature->name, info);
-    }
-    return all;
-  }();
-  return table;
-}
-
 void require_list(const TensorType& type, std::string_view role, bool floating) {
   if (floating ? !is_float(type.element) : !is_integer(type.element)) {
     invalid("{} must be {}, not {}", role, floating ? "floating-point" : "integers", name_of(type.element));
@@ -51,6 +37,20 @@ void check_operands(const Signature& signature, const Operands& operands) {
 }
 
 }  // namespace
+
+const std::map<std::string_view, OpInfo>& registry() {
+  static const auto table = [] {
+    std::map<std::string_view, OpInfo> all;
+    for (const auto& family :
+         {accelerator_ops(), control_ops(), elementwise_ops(), generator_ops(), indexing_ops(), linear_ops(),
+          movement_ops(), narrow_product_ops(), normalization_ops(), ordering_ops(), pool_ops(), quantization_ops(),
+          recurrent_ops(), reduction_ops(), resize_ops(), sampling_ops(), shape_ops(), signal_ops()}) {
+      for (const OpInfo& info : family) all.emplace(info.signature->name, info);
+    }
+    return all;
+  }();
+  return table;
+}
 
 std::optional<Ints> Operands::ints(size_t index, std::string_view role) const {
   require_list(type(index), role, false);

@@ -7,6 +7,7 @@
 #include "dfp-format/container.h"
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
+#include "dfp-format/limits.h"
 #include "dfp-format/verifier.h"
 #include "dfp_generated.h"
 
@@ -184,6 +185,8 @@ class Reader {
   }
 
   Region load(const fb::Region& region) {
+    nodes_ += region.nodes() != nullptr ? region.nodes()->size() : 0;
+    if (nodes_ > kMaxStoredNodes) fail(ErrorKind::kResource, "it has more than {} nodes", kMaxStoredNodes);
     return {copy_list(region.arguments()), list(region.nodes()), copy_list(region.results())};
   }
 
@@ -246,6 +249,7 @@ class Reader {
   std::shared_ptr<const Source> source_;
   uint64_t start_;
   uint64_t allowance_;  // The bytes that may still be copied out of the description.
+  int64_t nodes_ = 0;
   std::vector<fb::Segment> segments_;
 };
 

@@ -6,6 +6,7 @@
 #include <cstdlib>
 #include <cstring>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/tensor_type.h"
 
 namespace mxflow {
@@ -35,6 +36,7 @@ size_t byte_size(ElementType type, std::span<const int64_t> shape) {
 
 void Tensor::Free::operator()(std::byte* memory) const {
   if (!is_borrowed) std::free(memory);
+  if (budget) budget->give_back(bytes);
 }
 
 Tensor Tensor::borrow(std::span<std::byte> memory) {
@@ -52,7 +54,14 @@ void Tensor::resize(ElementType type, std::span<const int64_t> shape) {
   const size_t size = byte_size(type, shape);
   std::unique_ptr<std::byte, Free> larger;
   if (!is_borrowed()) {
-    if (!data_ || size > capacity_) larger.reset(allocate(std::max<size_t>(size, 1)));
+    if (!data_ || size > capacity_) {
+      dfp::LimitScope::require_room_for(size);
+      larger.reset(allocate(std::max<size_t>(size, 1)));
+      if (std::shared_ptr<dfp::Budget> budget = dfp::LimitScope::budget()) {
+        budget->take(size);
+        larger.get_deleter() = {false, std::move(budget), size};
+      }
+    }
   } else if (size > memory().size()) {
     invalid("{} takes {} bytes, but its buffer has {}", to_string(dfp::TensorType::of(type, shape)), size,
             memory().size());

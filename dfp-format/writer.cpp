@@ -118,6 +118,9 @@ class Writer {
   }
 
   Offset<fb::Region> store(const Region& region) {
+    nodes_ += std::ssize(region.nodes);
+    if (nodes_ > kMaxStoredNodes)
+      fail(ErrorKind::kResource, "the program would have more than {} nodes", kMaxStoredNodes);
     const auto arguments = builder_.CreateVector(region.arguments);
     const auto nodes = list(region.nodes);
     return fb::CreateRegion(builder_, arguments, nodes, builder_.CreateVector(region.results));
@@ -184,6 +187,7 @@ class Writer {
   }
 
   flatbuffers::FlatBufferBuilder builder_;
+  int64_t nodes_ = 0;
   std::vector<fb::Segment> segments_;
   std::vector<TensorPtr> tensors_;                         // One for each segment.
   std::unordered_map<const Tensor*, int32_t> segment_of_;  // Graphs that share a constant share its segment.

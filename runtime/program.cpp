@@ -3,6 +3,7 @@
 
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
+#include "dfp-format/limits.h"
 #include "dfp-format/reader.h"
 #include "runtime/contents.h"
 #include "runtime/ports.h"
@@ -26,6 +27,21 @@ std::shared_ptr<const runtime::Contents> hold(runtime::VendorDfp vendor) {
   return contents;
 }
 
+std::shared_ptr<const runtime::Contents> read_file(const std::string& path) {
+  if (!dfp::is_vendor_dfp(dfp::InputFile(path).head(dfp::kFileHeadSize))) return hold(dfp::read_file(path));
+  std::error_code error;
+  const std::filesystem::path whole = std::filesystem::absolute(path, error);
+  if (error) invalid("cannot find {}: {}", quote(path), error.message());
+  return hold(runtime::VendorDfp{whole.stem(), whole});
+}
+
+std::shared_ptr<const runtime::Contents> read_bytes(std::vector<std::byte> bytes) {
+  if (dfp::is_vendor_dfp({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) {
+    return hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)});
+  }
+  return hold(dfp::read_bytes(std::move(bytes)));
+}
+
 }  // namespace
 
 std::string runtime::VendorDfp::needs() const {
@@ -41,18 +57,11 @@ void runtime::Contents::require_model(size_t model) const {
 Program::Program(std::shared_ptr<const runtime::Contents> contents) : contents_(std::move(contents)) {}
 
 Program Program::load(const std::string& path) {
-  if (!dfp::is_vendor_dfp(dfp::InputFile(path).head(dfp::kFileHeadSize))) return Program(hold(dfp::read_file(path)));
-  std::error_code error;
-  const std::filesystem::path whole = std::filesystem::absolute(path, error);
-  if (error) invalid("cannot find {}: {}", quote(path), error.message());
-  return Program(hold(runtime::VendorDfp{whole.stem(), whole}));
+  return Program(dfp::reporting_memory([&] { return read_file(path); }));
 }
 
 Program Program::from_bytes(std::vector<std::byte> bytes) {
-  if (dfp::is_vendor_dfp({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) {
-    return Program(hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)}));
-  }
-  return Program(hold(dfp::read_bytes(std::move(bytes))));
+  return Program(dfp::reporting_memory([&] { return read_bytes(std::move(bytes)); }));
 }
 
 const std::vector<ModelInfo>& Program::models() const { return contents_->infos; }

@@ -1,7 +1,7 @@
 // Sessions.
+#include "dfp-format/machine.h"
 #include "mxflow/runtime.h"
 #include "runtime/devices/device.h"
-#include "runtime/engine/processors.h"
 #include "runtime/engine/turnstile.h"
 #include "runtime/ports.h"
 
@@ -25,14 +25,33 @@ std::shared_ptr<const runtime::Executable> share_or_prepare(const runtime::Conte
 }  // namespace
 
 struct Session::State {
+  State(const runtime::Contents& contents, SessionOptions options)
+      : threads(options.threads > 0 ? options.threads : dfp::available_processors()), free_streams(options.streams) {
+    options.threads = threads;
+    const dfp::Allowance allowance = dfp::Allowance::of(options.limits);
+    const dfp::Allowance untimed{allowance.budget};
+    const dfp::LimitScope scope(untimed);
+    const runtime::OpenDevice opened = runtime::open_device(contents, options);
+    model = runtime::describe_ports(opened.device->choose(contents.program, options.model));
+    device = opened.device->name();
+    device_detail = opened.device->detail();
+    device_note = opened.note;
+    if (options.half && !device.starts_with("opencl")) {
+      device_note += fmt::format("{}half precision is for the opencl device, and has no effect on {}",
+                                 device_note.empty() ? "" : "; ", device);
+    }
+    executable = share_or_prepare(contents, *opened.device, options.model);
+    streams = executable->open_streams(options.streams, threads, allowance);
+  }
+
   ModelInfo model;
   std::string device;
   std::string device_detail;
   std::string device_note;
-  int threads = 0;
+  int threads;
   std::shared_ptr<const runtime::Executable> executable;
   std::vector<std::unique_ptr<Stream>> streams;
-  std::unique_ptr<runtime::Turnstile> free_streams;
+  runtime::Turnstile free_streams;
 };
 
 Session::Session(const Program& program, const SessionOptions& options) {
@@ -48,19 +67,7 @@ Session::Session(const Program& program, const SessionOptions& options) {
     invalid("the device's timeout must be 1 ms or more, not {}", options.device_timeout_ms);
   }
   if (options.chips < 0) invalid("the number of chips cannot be {}", options.chips);
-  SessionOptions settled = options;
-  if (settled.threads == 0) settled.threads = runtime::available_processors();
-  auto [device, note] = runtime::open_device(contents, settled);
-  if (options.half && !device->name().starts_with("opencl")) {
-    note += fmt::format("{}half precision is for the opencl device, and has no effect on {}", note.empty() ? "" : "; ",
-                        device->name());
-  }
-  const dfp::Model& model = device->choose(contents.program, options.model);
-  const auto executable = share_or_prepare(contents, *device, options.model);
-  state_ = std::make_unique<State>(State{runtime::describe_ports(model), device->name(), device->detail(), note,
-                                         settled.threads, executable,
-                                         executable->open_streams(options.streams, settled.threads),
-                                         std::make_unique<runtime::Turnstile>(options.streams)});
+  dfp::reporting_memory([&] { state_ = std::make_unique<State>(contents, options); });
   seed(0);
 }
 
@@ -76,8 +83,10 @@ int Session::threads() const { return state_->threads; }
 int Session::streams() const { return static_cast<int>(state_->streams.size()); }
 
 void Session::run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options) {
-  const runtime::Turnstile::Turn turn(*state_->free_streams, options);
-  state_->streams[turn.place()]->run(inputs, outputs, options);
+  dfp::reporting_memory([&] {
+    const runtime::Turnstile::Turn turn(state_->free_streams, options);
+    state_->streams[turn.place()]->run(inputs, outputs, options);
+  });
 }
 
 void Session::seed(uint64_t seed) {

@@ -4,9 +4,7 @@ set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 
-case ${1-} in
-  -h | --help)
-    cat <<'END'
+answer_help "${1-}" <<'END'
 Usage: tools/check-packages.sh [wheel] [git] [fetch] [deb]
 
 Runs the named checks, or all. Run tools/test.sh first.
@@ -15,12 +13,7 @@ Runs the named checks, or all. Run tools/test.sh first.
   fetch  builds a project that takes the runtime alone with FetchContent
   deb    packs the build folder, and runs the unpacked tools
 END
-    exit
-    ;;
-  --version)
-    print_version
-    exit
-    ;;
+case ${1-} in
   -*) usage_error "there is no option $1" ;;
 esac
 (($# > 0)) || set -- wheel git fetch deb

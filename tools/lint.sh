@@ -4,9 +4,7 @@ set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 
-case ${1-} in
-  -h | --help)
-    cat <<'END'
+answer_help "${1-}" <<'END'
 Usage: tools/lint.sh [FILE...]
 
 Checks the given files, or the whole project, with clang-format, clang-tidy, shellcheck, ruff and mypy, and installs
@@ -17,12 +15,7 @@ Examples:
   tools/lint.sh
   tools/lint.sh tools/mxrun/npy.cpp tools/mxrun/npy.h
 END
-    exit
-    ;;
-  --version)
-    print_version
-    exit
-    ;;
+case ${1-} in
   -*) usage_error "there is no option $1" ;;
 esac
 

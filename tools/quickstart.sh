@@ -4,9 +4,7 @@ set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 
-case ${1-} in
-  -h | --help)
-    cat <<'END'
+answer_help "${1-}" <<'END'
 Usage: tools/quickstart.sh [MODEL.onnx]
 
 Installs the system packages that are missing, builds the tools into build/bin, compiles the model into
@@ -16,12 +14,7 @@ Examples:
   tools/quickstart.sh
   tools/quickstart.sh ~/models/resnet50.onnx
 END
-    exit
-    ;;
-  --version)
-    print_version
-    exit
-    ;;
+case ${1-} in
   -*) usage_error "there is no option $1" ;;
 esac
 (($# <= 1)) || usage_error "give at most one model"

@@ -28,11 +28,22 @@ build=$root/build
     libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git
     pocl-opencl-icd oclgrind libclblast-dev
   )
+  clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
   lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
 }
 
 print_version() {
   sed -n "s/^project(mxflow VERSION \([0-9.]*\).*/mxflow \1/p" "$root/CMakeLists.txt"
+}
+
+# Ends the script if its first argument, which is given, asks for the version, or for the help on standard input.
+answer_help() {
+  case $1 in
+    -h | --help) cat ;;
+    --version) print_version ;;
+    *) return 0 ;;
+  esac
+  exit
 }
 
 # Installs those of the given packages that are missing.
@@ -98,13 +109,27 @@ job_count() {
   echo $((jobs > 0 ? jobs : 1))
 }
 
+# Makes the next three functions work with another preset than `release`, in its own folder.
+use_preset() {
+  preset=$1
+  build=$root/build-$1
+}
+
 # Configures the build folder, with any further CMake arguments.
 configure() {
-  cmake -S "$root" --preset release --log-level=WARNING "$@" >&2 || die "CMake could not configure the build"
+  cmake -S "$root" --preset "${preset:-release}" --log-level=WARNING "$@" >&2 || die "CMake could not configure the build"
 }
 
 # Builds the given targets.
 build_targets() {
   cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(job_count)}" --target "$@" >&2 ||
     die "the build failed"
+}
+
+# Runs the test programs that the arguments name, each without its "_test".
+run_tests() {
+  local pattern
+  pattern=$(printf '%s_test|' "$@")
+  ctest --test-dir "$build" --output-on-failure --no-tests=error --timeout 3600 --parallel "$(job_count)" \
+    -R "^(${pattern%|})\$" || die "a test failed"
 }

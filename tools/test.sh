@@ -4,9 +4,7 @@ set -euo pipefail
 # shellcheck source=tools/setup.sh
 source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
 
-case ${1-} in
-  -h | --help)
-    cat <<'END'
+answer_help "${1-}" <<'END'
 Usage: tools/test.sh [--werror] [CTEST_ARGUMENT...]
 
 Installs the system and Python packages that are missing, builds everything into build/ and runs every test.
@@ -16,13 +14,6 @@ Examples:
   tools/test.sh
   tools/test.sh -R tools    runs the tests whose names hold "tools"
 END
-    exit
-    ;;
-  --version)
-    print_version
-    exit
-    ;;
-esac
 werror=OFF
 if [[ ${1-} == --werror ]]; then
   werror=ON

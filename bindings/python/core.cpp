@@ -188,14 +188,15 @@ nb::list describe_devices() {
 
 void bind_session(nb::module_& module) {
   const auto open = [](Session* self, const Program& program, std::string device, size_t model, int threads,
-                       int streams, int chips, bool half) {
+                       int streams, int chips, bool half, uint64_t max_memory, int64_t timeout_ms) {
     const WithoutGil released;
     new (self) Session(program, {.device = std::move(device),
                                  .model = model,
                                  .threads = threads,
                                  .streams = streams,
                                  .chips = chips,
-                                 .half = half});
+                                 .half = half,
+                                 .limits = {max_memory, timeout_ms}});
   };
   nb::class_<Session>(module, "Session")
       .def("__init__", open)

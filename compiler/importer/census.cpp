@@ -4,6 +4,8 @@
 #include <set>
 
 #include "compiler/importer/operator_table.h"
+#include "dfp-format/limits.h"
+#include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
 namespace {
@@ -36,7 +38,38 @@ std::map<std::string, Missing> find_missing(const Needs& needs, const Functions&
   return missing;
 }
 
+// A few functions that call each other twice unfold to any number of nodes, so each is counted only once. The importer
+// refuses those that are nested too deep or call themselves.
+class UnfoldedCount {
+ public:
+  explicit UnfoldedCount(const Functions& functions) : functions_(functions) {}
+
+  int64_t of(const NodeProtos& nodes, int depth) {
+    int64_t count = nodes.size();
+    for (const onnx::NodeProto& node : nodes) {
+      if (const Function* function = depth < dfp::kMaxNesting ? functions_.find(node) : nullptr) {
+        const auto [known, is_new] = counts_.try_emplace(function, 0);
+        if (is_new) known->second = of(function->proto->node(), depth + 1);
+        count += known->second;
+      }
+      for (const onnx::AttributeProto& attribute : node.attribute())
+        count += attribute.has_g() ? of(attribute.g().node(), depth + 1) : 0;
+      if (count > dfp::kMaxNodes)
+        fail(ErrorKind::kResource, "the model has more than {} nodes, once its functions are unfolded", dfp::kMaxNodes);
+    }
+    return count;
+  }
+
+ private:
+  const Functions& functions_;
+  std::map<const Function*, int64_t> counts_;
+};
+
 }  // namespace
+
+int64_t count_unfolded_nodes(const onnx::GraphProto& graph, const Functions& functions) {
+  return UnfoldedCount(functions).of(graph.node(), 0);
+}
 
 // Protobuf's limit on nesting bounds the recursion.
 size_t count_nodes(const onnx::GraphProto& graph) {

@@ -7,14 +7,15 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/sequence.h"
+#include "dfp-format/limits.h"
 #include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
 namespace {
 
-// A few functions that call each other twice unfold to any number of nodes, and a loop's body is read again for as
-// long as its types change. This many nodes may come of that, beyond a few readings of the graph itself.
-constexpr int64_t kMostUnfoldedNodes = 1 << 20;
+// A loop's body is read again for as long as its types change, and so are the loops within it. This many nodes may come
+// of that, beyond a few readings of the whole model.
+constexpr int64_t kMostRereadNodes = 1 << 16;
 
 Item empty_item(ir::Builder builder, const onnx::TypeProto& type) {
   const bool is_sequence = type.has_sequence_type();
@@ -39,7 +40,7 @@ ModelReader::ModelReader(onnx::ModelProto& model, ExternalData external)
     : model_(model),
       functions_(model),
       external_(std::move(external)),
-      most_nodes_(kMostUnfoldedNodes + 8 * static_cast<int64_t>(count_nodes(model.graph()))) {}
+      most_nodes_(kMostRereadNodes + 8 * count_unfolded_nodes(model.graph(), functions_)) {}
 
 template <class Message>
 dfp::TensorPtr ModelReader::take(const Message& message, Tensor (*read)(const Message&, ExternalData&)) {
@@ -67,8 +68,9 @@ Item ModelReader::initializer(const onnx::TensorProto& message, ir::Graph& graph
 }
 
 int64_t ModelReader::next_node() {
+  dfp::LimitScope::check_time();
   if (nodes_read_ == most_nodes_) {
-    fail(ErrorKind::kResource, "the model's functions and loops unfold to more than {} nodes", most_nodes_);
+    fail(ErrorKind::kResource, "the model's loops unfold to more than {} nodes", most_nodes_);
   }
   return nodes_read_++;
 }

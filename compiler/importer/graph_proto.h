@@ -27,7 +27,7 @@ class ModelReader {
   // The same for an initializer, which may have 4 bits.
   Item initializer(const onnx::TensorProto& message, ir::Graph& graph);
 
-  // Numbers the next node. Throws once functions and loops have unfolded to too many.
+  // Numbers the next node. Throws once loops have unfolded to too many.
   int64_t next_node();
 
  private:

@@ -8,6 +8,7 @@
 #include <limits>
 
 #include "compiler/importer/census.h"
+#include "compiler/importer/message_limits.h"
 #include "compiler/importer/ports.h"
 #include "dfp-format/file.h"
 #include "dfp-format/file_kind.h"
@@ -33,15 +34,24 @@ class FileBlocks : public io::CopyingInputStream {
     return static_cast<int>(count);
   }
 
+  int Skip(int count) override {
+    const auto skipped = static_cast<int>(std::min<uint64_t>(count, file_->size() - offset_));
+    offset_ += skipped;
+    return skipped;
+  }
+
  private:
   const dfp::InputFile* file_;
   uint64_t offset_ = 0;
 };
 
 // Protobuf has neither a mark nor an end, so other files may parse by luck, and so may a model cut between fields.
-onnx::ModelProto parse_model(io::ZeroCopyInputStream& stream, std::string_view head, uint64_t size) {
+// Each call of `open` gives a stream from the start.
+onnx::ModelProto parse_model(const std::function<std::unique_ptr<io::ZeroCopyInputStream>()>& open,
+                             std::string_view head, uint64_t size) {
+  if (size <= kLargestMessage) check_message_limits(*open());
   onnx::ModelProto model;
-  const bool parsed = size <= kLargestMessage && model.ParseFromZeroCopyStream(&stream);
+  const bool parsed = size <= kLargestMessage && model.ParseFromZeroCopyStream(open().get());
   if (parsed && model.has_graph() && !model.opset_import().empty()) return model;
 
   if (!dfp::looks_like_onnx(head)) {
@@ -76,20 +86,22 @@ Imported import_model(onnx::ModelProto model, std::string name, const CompileOpt
 Imported import_file(const std::string& path, const CompileOptions& options) {
   const dfp::InputFile file(path);
   const std::string head = file.head(dfp::kFileHeadSize);
-  FileBlocks blocks(file);
-  io::CopyingInputStreamAdaptor stream(&blocks, kReadBlock);
+  std::optional<FileBlocks> blocks;
+  const auto open = [&] { return std::make_unique<io::CopyingInputStreamAdaptor>(&blocks.emplace(file), kReadBlock); };
   return with_context([&] { return printable(path); },
                       [&] {
-                        return import_model(parse_model(stream, head, file.size()), std::filesystem::path(path).stem(),
+                        return import_model(parse_model(open, head, file.size()), std::filesystem::path(path).stem(),
                                             options, ExternalData(path));
                       });
 }
 
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options) {
   const std::string_view head = bytes.substr(0, dfp::kFileHeadSize);
-  io::ArrayInputStream stream(bytes.data(), static_cast<int>(std::min<uint64_t>(bytes.size(), kLargestMessage)));
+  const auto open = [&] {
+    return std::make_unique<io::ArrayInputStream>(bytes.data(), static_cast<int>(bytes.size()));
+  };
   return with_context([&] { return printable(name); },
-                      [&] { return import_model(parse_model(stream, head, bytes.size()), name, options); });
+                      [&] { return import_model(parse_model(open, head, bytes.size()), name, options); });
 }
 
 }  // namespace mxflow::importer

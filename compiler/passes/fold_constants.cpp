@@ -6,6 +6,7 @@
 #include "compiler/ir/shape_arithmetic.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/control.h"
 #include "dfp-format/ops/quantization.h"
 #include "dfp-format/ops/resize.h"
@@ -125,6 +126,7 @@ class Folder {
   }
 
   void visit(Node& node) {
+    dfp::LimitScope::check_time();
     node.refine_types();
     if (!node.regions().empty() || node.as<dfp::Fail>() || node.op().signature().is_random) return;
     if (fold_values(node) || fold_elements(node)) return;

@@ -37,9 +37,10 @@ BytePlan::BytePlan(ir::Graph& graph, llvm::ArrayRef<Node*> layers)
   // What feeds one reader alone takes that one's range, and then needs no second conversion.
   for (Node& node : llvm::reverse(graph.body().nodes())) {
     if (layers_.contains(&node)) ranged_by_[node.input(0)] = node.input(0);
+    if (node.input(0) != nullptr && node.input(0)->only_user() == nullptr) shares_input_.insert(&node);
     if (!passes_bytes(node)) continue;
     for (Value* input : node.as<dfp::Concat>() ? node.inputs() : ir::Values{node.input(0)}) {
-      const bool is_private = input->only_user() != nullptr && node.output_count() == 1;
+      const bool is_private = input->only_user() != nullptr;
       Value* owner = is_private ? ranged_by_.lookup(node.output()) : input;
       if (input->constant() == nullptr) ranged_by_[input] = owner;
     }
@@ -52,7 +53,10 @@ BytePlan::BytePlan(ir::Graph& graph, llvm::ArrayRef<Node*> layers)
   }
 }
 
+// A part of a tensor may have quite another range than the rest, which others read.
 bool BytePlan::passes_bytes(const Node& node) const {
+  const bool takes_part = node.as<dfp::Slice>() || node.as<dfp::Gather>();
+  if (node.output_count() != 1 || (takes_part && shares_input_.contains(&node))) return false;
   return (passes::selects_elements(node) || node.as<dfp::Concat>()) &&
          llvm::any_of(node.outputs(), [&](Value* output) { return ranged_by_.count(output) > 0; });
 }

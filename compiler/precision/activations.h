@@ -22,6 +22,8 @@ class BytePlan {
   BytePlan(ir::Graph& graph, llvm::ArrayRef<ir::Node*> layers);
 
   ir::Values values() const;
+  // The value whose range one of those takes.
+  const ir::Value* owner_of(ir::Value* value) const { return ranged_by_.lookup(value); }
   // Inserts a `quantize` and a `dequantize` for each value that has a range.
   void apply(llvm::function_ref<std::optional<Range>(const ir::Value*)> range_of);
 
@@ -31,6 +33,7 @@ class BytePlan {
 
   ir::Graph& graph_;
   llvm::DenseSet<const ir::Node*> layers_;
+  llvm::DenseSet<const ir::Node*> shares_input_;
   llvm::MapVector<ir::Value*, ir::Value*> ranged_by_;  // For each value in bytes, the one whose range it takes.
 };
 

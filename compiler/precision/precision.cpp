@@ -36,6 +36,12 @@ void run(Stream& stream, const Trial& trial, std::vector<Tensor>& outputs) {
   with_context([&] { return fmt::format("sample {}", trial.number + 1); }, [&] { stream.run(trial.inputs, outputs); });
 }
 
+bool gives_only_zeros(const Trial& trial) {
+  return llvm::all_of(trial.exact, [](const Tensor& output) {
+    return llvm::all_of(dfp::to_doubles(output.view()), [](double value) { return value == 0; });
+  });
+}
+
 double worst(const std::vector<double>& errors) { return errors.empty() ? 0 : *std::ranges::max_element(errors); }
 
 std::string name_of_layer(const ir::Node& layer) {
@@ -93,6 +99,9 @@ class Lowering {
       run(*stream, trial, trial.exact);
       require_numbers(trial);
     }
+    if (options_.max_error && llvm::all_of(tests_, gives_only_zeros)) {
+      invalid("the outputs are 0 for all the samples that the error is measured on, so they cannot show a bound");
+    }
   }
 
   // Otherwise the error would come out as 0.
@@ -122,7 +131,8 @@ class Lowering {
 
   // Measures every value that any choice of layers would make bytes.
   void calibrate(ir::Graph& graph, const std::vector<ir::Node*>& layers) {
-    const ir::Values measured = BytePlan(graph, byte_layers(layers, possible_)).values();
+    const BytePlan plan(graph, byte_layers(layers, possible_));
+    const ir::Values measured = plan.values();
     for (ir::Value* value : measured) graph.body().add_result(value);
     graph.output_names.resize(graph.output_names.size() + measured.size());
     const std::unique_ptr<Stream> stream = open_trial_stream(emitter::emit(graph));
@@ -147,7 +157,8 @@ class Lowering {
       }
     }
     for (size_t layer = 0; layer < layers.size(); ++layer) {
-      const std::string fault = can_take_bytes(*layers[layer]) ? faults.lookup(layers[layer]->input(0)) : "";
+      const std::string fault =
+          can_take_bytes(*layers[layer]) ? faults.lookup(plan.owner_of(layers[layer]->input(0))) : "";
       if (!fault.empty()) input_faults_[layer] = fault;
     }
   }

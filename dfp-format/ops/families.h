@@ -3,6 +3,8 @@
 
 #include <vector>
 
+#include <map>
+
 #include "dfp-format/op.h"
 
 namespace mxflow::dfp {
@@ -55,5 +57,8 @@ std::vector<OpInfo> resize_ops();
 std::vector<OpInfo> sampling_ops();
 std::vector<OpInfo> shape_ops();
 std::vector<OpInfo> signal_ops();
+
+// Those of all families, by name.
+const std::map<std::string_view, OpInfo>& registry();
 
 }  // namespace mxflow::dfp

@@ -65,6 +65,7 @@ namespace {
 SessionOptions session_options(const mxflow_session_options& given) {
   SessionOptions options{
       .model = given.model, .threads = given.threads, .winograd = given.no_winograd == 0, .half = given.half != 0};
+  options.limits = {given.max_memory, given.timeout_ms};
   if (given.device != nullptr) options.device = given.device;
   if (given.streams != 0) options.streams = given.streams;
   if (given.device_timeout_ms != 0) options.device_timeout_ms = given.device_timeout_ms;

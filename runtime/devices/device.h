@@ -6,6 +6,7 @@
 #include <string_view>
 #include <vector>
 
+#include "dfp-format/limits.h"
 #include "runtime/contents.h"
 
 namespace mxflow::runtime {
@@ -17,7 +18,8 @@ class Executable {
 
   // Each stream moves buffers in and out, submits a frame and waits for it. Together they keep at most `threads` of
   // the host's threads busy. They may outlive the executable.
-  virtual std::vector<std::unique_ptr<Stream>> open_streams(int streams, int threads) const = 0;
+  virtual std::vector<std::unique_ptr<Stream>> open_streams(int streams, int threads,
+                                                            const dfp::Allowance& allowance = {}) const = 0;
 };
 
 class Device {

@@ -14,8 +14,9 @@ namespace {
 // `run` computes on the caller's thread. `submit` hands the frame to a thread of the stream's own.
 class HostStream final : public Stream {
  public:
-  HostStream(std::shared_ptr<const Schedule> schedule, int threads, std::shared_ptr<Turnstile> gate)
-      : executor_(std::move(schedule), threads), gate_(std::move(gate)) {}
+  HostStream(std::shared_ptr<const Schedule> schedule, int threads, std::shared_ptr<Turnstile> gate,
+             dfp::Allowance allowance)
+      : executor_(std::move(schedule), threads), gate_(std::move(gate)), allowance_(std::move(allowance)) {}
 
   ~HostStream() override {
     if (!thread_.joinable()) return;
@@ -29,7 +30,7 @@ class HostStream final : public Stream {
 
   OutputShapes prepare(std::span<const TensorView> inputs) override {
     const Claim claim = take();
-    return executor_.prepare(inputs);
+    return dfp::within(allowance_, [&] { return executor_.prepare(inputs); });
   }
 
   void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options) override {
@@ -38,23 +39,7 @@ class HostStream final : public Stream {
   }
 
   void submit(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options) override {
-    Claim claim = take();
-    try {
-      if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
-    } catch (const std::system_error& error) {
-      fail(ErrorKind::kResource, "cannot start a thread: {}", error.what());
-    }
-    const std::lock_guard lock(mutex_);
-    inputs_.assign(inputs.begin(), inputs.end());
-    shapes_.resize(inputs.size());
-    for (size_t port = 0; port < inputs.size(); ++port) {
-      shapes_[port].assign(inputs[port].shape.begin(), inputs[port].shape.end());
-      inputs_[port].shape = shapes_[port];
-    }
-    options_ = options;
-    outputs_ = &outputs;
-    submitted_ = std::move(claim);
-    changed_.notify_all();
+    dfp::reporting_memory([&] { hand_over(take(), inputs, outputs, options); });
   }
 
   void wait() override {
@@ -86,9 +71,32 @@ class HostStream final : public Stream {
     return Claim(&is_busy_);
   }
 
+  void hand_over(Claim claim, std::span<const TensorView> inputs, std::vector<Tensor>& outputs,
+                 const RunOptions& options) {
+    try {
+      if (!thread_.joinable()) thread_ = std::thread([this] { serve(); });
+    } catch (const std::system_error& error) {
+      fail(ErrorKind::kResource, "cannot start a thread: {}", error.what());
+    }
+    const std::lock_guard lock(mutex_);
+    inputs_.assign(inputs.begin(), inputs.end());
+    shapes_.resize(inputs.size());
+    for (size_t port = 0; port < inputs.size(); ++port) {
+      shapes_[port].assign(inputs[port].shape.begin(), inputs[port].shape.end());
+      inputs_[port].shape = shapes_[port];
+    }
+    options_ = options;
+    outputs_ = &outputs;
+    submitted_ = std::move(claim);
+    changed_.notify_all();
+  }
+
   void compute(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options) {
-    const Turnstile::Turn turn(*gate_, options);
-    executor_.run(inputs, outputs, options);
+    dfp::reporting_memory([&] {
+      const Turnstile::Turn turn(*gate_, options);
+      const dfp::LimitScope scope(allowance_);
+      executor_.run(inputs, outputs, options);
+    });
   }
 
   void serve() {
@@ -112,6 +120,7 @@ class HostStream final : public Stream {
 
   Executor executor_;
   std::shared_ptr<Turnstile> gate_;
+  dfp::Allowance allowance_;
   std::atomic<bool> is_busy_ = false;
 
   std::mutex mutex_;
@@ -131,12 +140,13 @@ class HostExecutable final : public Executable {
   HostExecutable(std::shared_ptr<const Schedule> schedule, Turns turns)
       : schedule_(std::move(schedule)), turns_(turns) {}
 
-  std::vector<std::unique_ptr<Stream>> open_streams(int streams, int threads) const override {
+  std::vector<std::unique_ptr<Stream>> open_streams(int streams, int threads,
+                                                    const dfp::Allowance& allowance) const override {
     const auto gate = std::make_shared<Turnstile>(turns_ == Turns::kAllAtOnce ? streams : threads);
     std::vector<std::unique_ptr<Stream>> opened;
     for (int index = 0; index < streams; ++index) {
       const int share = threads / streams + (index < threads % streams ? 1 : 0);
-      opened.push_back(std::make_unique<HostStream>(schedule_, std::max(share, 1), gate));
+      opened.push_back(std::make_unique<HostStream>(schedule_, std::max(share, 1), gate, allowance));
     }
     return opened;
   }

@@ -61,7 +61,7 @@ void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor> outp
     bind(inputs, outputs);
     if (control != nullptr) take_results(*control, learned);
     Segment& segment = *chain_.back().segment;
-    steps_.run(segment.steps, arena_.bytes().data());
+    steps_.run(segment.steps, arena_.bytes());
     if (segment.is_last()) break;
     control = segment.control;
     learned = learn(segment);

@@ -48,7 +48,15 @@ void Executor::run(std::span<const TensorView> inputs, std::vector<Tensor>& outp
   require_apart(outputs);
   set_aside_overlapping(inputs, outputs);
   outputs.resize(ports_.outputs.size());
-  body_.run(inputs, outputs);
+  try {
+    body_.run(inputs, outputs);
+  } catch (...) {
+    // What a frame that was too large has taken must not stand in the next one's way.
+    for (auto& [depth, level] : frame_.levels) level.clear();
+    std::for_each(outputs.begin(), outputs.end(), dfp::Budget::release);
+    throw;
+  }
+  std::for_each(outputs.begin(), outputs.end(), dfp::Budget::release);
 }
 
 void Executor::seed(uint64_t seed) {

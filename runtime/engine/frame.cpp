@@ -16,6 +16,12 @@ Frame::Frame(const Schedule& schedule, int threads)
   }
 }
 
+void Level::clear() {
+  const Tensor freed = std::move(arena);
+  for (std::vector<Tensor>& tensors : outputs) tensors.clear();
+  stacks.clear();
+}
+
 void Views::add(const Frame& frame, dfp::ValueId id) {
   if (shapes_.size() <= views_.size()) shapes_.resize(views_.size() + 1);
   dfp::Ints& shape = shapes_[views_.size()];

@@ -24,6 +24,9 @@ struct Level {
   // A loop writes to these in turn, since each iteration reads the results of the one before.
   std::array<std::vector<Tensor>, 2> outputs;
   std::vector<Stack> stacks;
+
+  // It allocates nothing.
+  void clear();
 };
 
 struct Frame {

@@ -1,6 +1,7 @@
-// Heeding a frame's RunOptions.
+// Heeding a frame's RunOptions and its timeout.
 #pragma once
 
+#include "dfp-format/limits.h"
 #include "mxflow/runtime.h"
 
 namespace mxflow::runtime {
@@ -13,6 +14,7 @@ class Interruption {
 
   // Throws if the frame is to end. It is cheap enough to call for every layer.
   void check() {
+    dfp::LimitScope::check_time();
     if (options_ != nullptr) heed();
   }
 

@@ -1,7 +1,8 @@
 // What passes between the engine and a kernel that runs on the host's CPU.
 //
 // A kernel is made once for a plan, when all shapes are known, and may allocate and throw then. It runs once a frame,
-// and then allocates nothing. It throws only for faults in the data, such as an index out of range.
+// and then allocates nothing. It throws only for faults in the data, such as an index out of range, or
+// when the time is up.
 #pragma once
 
 #include <cstddef>

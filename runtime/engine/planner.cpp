@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/accelerator.h"
 #include "dfp-format/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
@@ -85,6 +86,7 @@ class Planner {
   void plan() {
     const std::span<const Instruction> all = block_.instructions;
     while (segment_.end < all.size()) {
+      dfp::LimitScope::check_time();
       const Instruction& first = all[segment_.end];
       if (!first.blocks.empty()) segment_.control = &first;
       segment_.awaited = unknown_shape_operands(first);

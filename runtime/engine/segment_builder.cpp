@@ -1,5 +1,6 @@
 // Adding slots and steps to a segment.
 #include "runtime/engine/segment_builder.h"
+#include "dfp-format/limits.h"
 
 #include <algorithm>
 
@@ -19,6 +20,8 @@ void SegmentBuilder::define(dfp::ValueId id, dfp::Fact fact, Place place, Remote
   if (!stored.quantization && !compatible(stored, fact.type)) {
     invalid("its result is {}, where the program states {}", to_string(fact.type), to_string(stored));
   }
+  // Kernels make tables that grow with their tensors, so this cannot wait for the arena.
+  dfp::LimitScope::require_room_for(fact.type.byte_size());
   table_[id] = &segment_.slots.emplace_back(Slot{id, std::move(fact), place, remote});
 }
 

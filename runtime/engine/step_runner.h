@@ -10,12 +10,12 @@ class StepRunner {
   explicit StepRunner(Frame& frame) : frame_(frame) {}
 
   // When it returns or throws, the queue has no more use for the host's memory.
-  void run(std::span<Step> steps, std::byte* arena);
+  void run(std::span<Step> steps, std::span<std::byte> arena);
 
  private:
-  void run_observed(Step& step, std::byte* arena);
-  void run_step(const Step& step, std::byte* arena);
-  void run_on_host(const Step& step, const HostWork& work, std::byte* arena);
+  void run_observed(Step& step, std::span<std::byte> arena);
+  void run_step(const Step& step, std::span<std::byte> arena);
+  void run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena);
   void await_transfers();
 
   Frame& frame_;

@@ -7,6 +7,7 @@
 #include <pthread.h>
 #include <memory>
 #include "dfp-format/fail.h"
+#include "dfp-format/limits.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -83,6 +84,7 @@ void ThreadPool::announce() {
 }
 
 void ThreadPool::run(int64_t count, const void* context, Function function) {
+  const dfp::Untimed untimed;
   if (fork_depth_ != fork_depth()) {
     for (int64_t index = 0; index < count; ++index) function(context, index, 0);
     return;

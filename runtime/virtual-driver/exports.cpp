@@ -7,8 +7,8 @@
 #include "dfp-format/accelerator/image.h"
 #include "dfp-format/container.h"
 #include "dfp-format/file.h"
+#include "dfp-format/machine.h"
 #include "runtime/devices/mxa/driver_api.h"
-#include "runtime/engine/processors.h"
 #include "runtime/virtual-driver/pipeline.h"
 
 namespace mxflow::virtual_driver {
@@ -180,7 +180,7 @@ uint32_t memx_open(uint8_t model, uint8_t group, float /*chip_generation*/) {
     const Module& module = all.locked_module(group);
     if (module.chips == 0) invalid("module {} is not configured", group);
     if (model >= all.contexts.size() || all.contexts[model].module != nullptr) invalid("context {} is not free", model);
-    all.contexts[model] = {&module, runtime::available_processors()};
+    all.contexts[model] = {&module, dfp::available_processors()};
   });
 }
 

@@ -8,6 +8,7 @@
 #include "compiler/emitter/emitter.h"
 #include "dfp-format/file.h"
 #include "dfp-format/writer.h"
+#include "tests/support/seeds.h"
 
 namespace mxflow::test {
 
@@ -43,7 +44,10 @@ std::vector<TensorView> views(const Tensors& tensors) {
 
 Program load(const ir::Graph& graph) {
   const dfp::Model model = emitter::emit(graph);
-  return Program::from_bytes(dfp::write_bytes({{model}}));
+  std::vector<std::byte> bytes = dfp::write_bytes({{model}});
+  keep_seed("dfp", bytes);
+  if (keeps_seeds()) keep_seed("ir", ir::print(graph));
+  return Program::from_bytes(std::move(bytes));
 }
 
 Tensors run(const Program& program, const Tensors& inputs, const SessionOptions& options) {

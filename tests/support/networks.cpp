@@ -6,6 +6,10 @@
 #include <cmath>
 #include <cstdlib>
 
+#include "dfp-format/accelerator/image.h"
+#include "dfp-format/reader.h"
+#include "tests/support/seeds.h"
+
 namespace mxflow::test {
 
 std::string classifier(const std::string& name) {
@@ -40,7 +44,14 @@ std::string dense_chain(int layers, int width, const std::string& name) {
 
 Compilation compile_text(const std::string& text, const CompileOptions& options) {
   const TemporaryFolder folder;
-  return compile({folder.write("model.mxir", text)}, options);
+  Compilation compilation = compile({folder.write("model.mxir", text)}, options);
+  if (keeps_seeds()) {
+    keep_seed("ir", text);
+    keep_seed("dfp", compilation.bytes());
+    const std::optional<dfp::Mapping> mapping = dfp::read_bytes(compilation.bytes()).mapping;
+    if (mapping && !mapping->partitions.empty()) keep_seed("image", mxa::write_image(*mapping));
+  }
+  return compilation;
 }
 
 Program program_of(const std::string& text, const CompileOptions& options) {

@@ -9,6 +9,7 @@
 
 #include "dfp-format/file.h"
 #include "tests/support/harness.h"
+#include "tests/support/seeds.h"
 #include "tools/cli/console.h"
 #include "tools/mxrun/npy.h"
 
@@ -46,7 +47,10 @@ std::string npy_header(const std::string& type, const std::string& shape, const 
 
 class Npy : public ::testing::Test {
  protected:
-  Tensor read(const std::string& contents) const { return read_npy(folder_.write("a.npy", contents)); }
+  Tensor read(const std::string& contents) const {
+    test::keep_seed("npy", contents);
+    return read_npy(folder_.write("a.npy", contents));
+  }
   test::TemporaryFolder folder_;
 };
 

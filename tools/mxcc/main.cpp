@@ -9,6 +9,7 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 #include "tools/cli/json.h"
+#include "tools/cli/limits.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/report_json.h"
 #include "tools/cli/report_text.h"
@@ -116,6 +117,7 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   line.flag("--dense", "Rewrite unpadded convolution and pooling to predict at every position", options.compile.dense);
   declare_precision(line, options.precision);
   declare_accelerator(line, options);
+  declare_limits(line, "compiling", options.compile.limits);
   line.flag("--emit-ir", "Print the IR, and write a DFP only if -o is given", options.emit_ir);
   line.option("--passes", "A,B",
               "Run only these passes, in order; '' runs none. They are:\n" + join(pass_names(), "\n"),

@@ -41,10 +41,12 @@ Sample from_npz(const std::string& path, const std::vector<Port>& ports) {
   return sample;
 }
 
-// How many samples an array stacks, or 0 if it serves all. One that lacks the batch gets it.
-int64_t fit(Tensor& array, const Port& port) {
+// How many samples an array stacks, or 0 if it serves all. One that lacks the batch gets it. A folder's only file is
+// taken apart even where the model could run it whole, or there would be no sample left to measure on.
+int64_t fit(Tensor& array, const Port& port, bool is_only_file) {
   dfp::Ints shape = array.shape();
-  if (runtime::fits(port, shape)) return 0;
+  const bool has_open_batch = port.shape && port.shape->size() > 1 && !port.shape->front().size;
+  if (runtime::fits(port, shape)) return is_only_file && has_open_batch && shape[0] > 1 ? shape[0] : 0;
   shape.insert(shape.begin(), 1);
   if (runtime::fits(port, shape)) {
     array.resize(array.type(), shape);
@@ -56,11 +58,11 @@ int64_t fit(Tensor& array, const Port& port) {
   invalid("its shape is {}, but input {} is {}", dfp::to_string(array.shape()), quote(port.name), describe_type(port));
 }
 
-void add_samples(Sample arrays, const std::vector<Port>& ports, std::vector<Sample>& samples) {
+void add_samples(Sample arrays, const std::vector<Port>& ports, bool is_only_file, std::vector<Sample>& samples) {
   std::vector<int64_t> counts;
   for (size_t port = 0; port < ports.size(); ++port) {
     if (arrays[port].type() != ports[port].type) arrays[port] = convert(arrays[port], ports[port].type);
-    counts.push_back(fit(arrays[port], ports[port]));
+    counts.push_back(fit(arrays[port], ports[port], is_only_file));
     if (arrays[port].type() == ElementType::kFloat32 &&
         std::ranges::any_of(arrays[port].elements<float>(), [](float value) { return std::isnan(value); })) {
       invalid("it holds a NaN for input {}", quote(ports[port].name));
@@ -108,7 +110,7 @@ std::vector<Sample> read_samples(const std::string& folder, const ModelInfo& mod
       arrays.emplace_back(inputs.frame(0)[0]->view());
       notes.insert(inputs.notes().begin(), inputs.notes().end());
     }
-    with_context([&] { return quote(path); }, [&] { add_samples(std::move(arrays), ports, samples); });
+    with_context([&] { return quote(path); }, [&] { add_samples(std::move(arrays), ports, count == 1, samples); });
   }
   for (const std::string& message : notes) note(message);
   return samples;

@@ -1,6 +1,7 @@
 // mxrun: runs a Dataflow Program and measures its speed.
 #include "dfp-format/fail.h"
 #include "dfp-format/file_kind.h"
+#include "dfp-format/limits.h"
 #include "mxflow/runtime.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -69,7 +70,8 @@ Loaded load(const RunOptions& options) {
                             .winograd = !options.no_winograd,
                             .device_timeout_ms = static_cast<int>(options.device_timeout_ms),
                             .chips = options.chips,
-                            .half = options.half});
+                            .half = options.half,
+                            .limits = options.limits});
   const Clock::duration opening = Clock::now() - start;
 
   std::optional<Estimate> estimate;
@@ -140,6 +142,9 @@ void save_trace(const std::string& path, const Trace& trace, const std::string& 
 }
 
 void run(const RunOptions& options) {
+  // The inputs' sizes come from the model too.
+  const dfp::Allowance for_inputs = dfp::Allowance::of({options.limits.max_memory});
+  const dfp::LimitScope scope(for_inputs);
   Loaded loaded = load(options);
   const Session& session = loaded.session;
   Outputs outputs = prepare_destinations(options, loaded);

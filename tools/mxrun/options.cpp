@@ -10,6 +10,7 @@
 #include "mxflow/runtime.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
+#include "tools/cli/limits.h"
 
 namespace mxflow::tools {
 namespace {
@@ -153,6 +154,7 @@ std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
   declare_running(line, options);
   declare_inputs(line, options.inputs);
   declare_feedback(line, options);
+  declare_limits(line, "a frame", options.limits);
   declare_results(line, options);
   if (!line.parse(argc, argv)) return std::nullopt;
   if (options.outputs.tolerance && options.outputs.expect_folder.empty()) {

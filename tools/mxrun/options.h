@@ -23,6 +23,7 @@ struct RunOptions {
   int64_t streams = 1;
   int64_t frames = 0;  // 0 if it was not given.
   int64_t warmup = 3;
+  Limits limits;
   InputOptions inputs;
   std::vector<std::string> feedback;
   OutputOptions outputs;

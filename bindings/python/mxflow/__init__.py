@@ -17,6 +17,7 @@ from mxflow._errors import (
     ResourceError,
     UnsupportedError,
 )
+from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
 from mxflow._native import core as _core
 from mxflow._runner import set_seed
@@ -40,6 +41,7 @@ __all__ = [
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidError",
+    "Limits",
     "Model",
     "ModelMetadata",
     "MultiStreamAsyncAccl",

@@ -11,6 +11,7 @@ from typing import Any, Self
 from mxflow._dfp import DfpLike, as_dfp
 from mxflow._errors import CancelledError, InvalidError
 from mxflow._frames import one_frame, several_frames, unwrapped
+from mxflow._limits import Limits
 from mxflow._pool import Cancellation, Pool
 from mxflow._runner import Runner
 from mxflow._waiting import ends_within, result_of, wait_in_slices
@@ -60,11 +61,21 @@ class Accl:
     streams: how many frames of a model compute at once.
     num_chips: the chips that a DFP from MemryX's compiler is for. 0 takes all of a module's.
     half: lets a GPU compute in half precision.
+    limits: on each model's memory, and on a frame's time.
     """
 
-    def __init__(self, dfp: DfpLike, device: str, threads: int, streams: int, num_chips: int, half: bool) -> None:
+    def __init__(
+        self,
+        dfp: DfpLike,
+        device: str,
+        threads: int,
+        streams: int,
+        num_chips: int,
+        half: bool = False,
+        limits: Limits | None = None,
+    ) -> None:
         self._dfp = as_dfp(dfp)
-        self._settings = (device, threads, streams, num_chips, half)
+        self._settings = (device, threads, streams, num_chips, half, limits)
         self._lanes: dict[int, Lane] = {}
         self._lock = threading.Lock()
         self._closed = Cancellation()
@@ -114,8 +125,9 @@ class SyncAccl(Accl):
         streams: int = 1,
         num_chips: int = 0,
         half: bool = False,
+        limits: Limits | None = None,
     ) -> None:
-        super().__init__(dfp, device, threads, streams, num_chips, half)
+        super().__init__(dfp, device, threads, streams, num_chips, half, limits)
         self._sent: dict[int, deque[Future[list[Any]]]] = {}
         self._changed = threading.Condition()
 

@@ -18,6 +18,7 @@ from mxflow._accl import Accl, Lane, streams_for_throughput
 from mxflow._dfp import DfpLike
 from mxflow._errors import CancelledError, InvalidError
 from mxflow._frames import one_frame
+from mxflow._limits import Limits
 from mxflow._pool import Cancellation
 from mxflow._waiting import wait_in_slices
 
@@ -75,9 +76,10 @@ class _Streaming(Accl):
         streams: int | None = None,
         num_chips: int = 0,
         half: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         super().__init__(
-            dfp, device, threads, streams_for_throughput() if streams is None else streams, num_chips, half
+            dfp, device, threads, streams_for_throughput() if streams is None else streams, num_chips, half, limits
         )
         self._changed = threading.Condition()
         self._round = _Round()

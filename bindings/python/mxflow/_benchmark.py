@@ -11,6 +11,7 @@ from mxflow._accl import streams_for_throughput
 from mxflow._dfp import Dfp, DfpLike, as_dfp
 from mxflow._errors import CancelledError, InvalidError
 from mxflow._frames import random_frame, several_frames, unwrapped
+from mxflow._limits import Limits
 from mxflow._pool import Cancellation, Pool
 from mxflow._runner import Runner
 from mxflow._waiting import result_of
@@ -22,7 +23,7 @@ class Benchmark:
     """Times frames by the wall clock, on the device that runs them. `Dfp.estimate` has the accelerator's estimate.
 
     verbose: unless it is 0, `run` names the device and the result on standard error.
-    device, threads, num_chips, half: as for SyncAccl.
+    device, threads, num_chips, half, limits: as for SyncAccl.
     """
 
     def __init__(
@@ -34,12 +35,14 @@ class Benchmark:
         threads: int = 0,
         num_chips: int = 0,
         half: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         self._dfp: Dfp | None = as_dfp(dfp)
         self._verbose = verbose
         self._threads = threads
         self._num_chips = num_chips
         self._half = half
+        self._limits = limits
         self._asked_device = device
         self._device: str | None = None
 
@@ -60,7 +63,9 @@ class Benchmark:
         if self._dfp is None:
             raise InvalidError("this Benchmark was shut down")
         streams = streams_for_throughput() if threading else 1
-        runner = Runner(self._dfp, model_idx, self._asked_device, self._threads, streams, self._num_chips, self._half)
+        runner = Runner(
+            self._dfp, model_idx, self._asked_device, self._threads, streams, self._num_chips, self._half, self._limits
+        )
         given = [random_frame(runner)] if inputs is None else several_frames(runner, inputs)
         count = frames if inputs is None else len(given)
         if count < 1:

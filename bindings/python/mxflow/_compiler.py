@@ -15,6 +15,7 @@ from mxflow._calibration import Calibration
 from mxflow._dfp import Dfp, is_dfp
 from mxflow._errors import CompileError, InvalidError
 from mxflow._files import PathLike
+from mxflow._limits import Limits
 from mxflow._sources import onnx_file
 
 Sizes: TypeAlias = Sequence[int | None]
@@ -37,6 +38,7 @@ class NeuralCompiler:
     dense: rewrites unpadded convolution and pooling to predict at every position, for `predict_dense`.
     precision: "fp32", "fp16" or "int8", for the CPU. Without `verbose`, mxcc's notes on it become warnings.
     calibration: a folder of samples or a Calibration. "int8" needs it, and "fp16" measures its error on it.
+    limits: on the memory and the time that compiling takes.
     """
 
     def __init__(
@@ -56,6 +58,7 @@ class NeuralCompiler:
         dense: bool = False,
         precision: str = "fp32",
         calibration: Calibration | PathLike | None = None,
+        limits: Limits | None = None,
     ) -> None:
         self._models = list(models) if isinstance(models, list | tuple) else [models]
         if not self._models:
@@ -64,7 +67,7 @@ class NeuralCompiler:
         self._is_lossy = precision != "fp32"
         self._dfp_fname = dfp_fname
         self._weight_bits = weight_bits
-        self._flags = ["--target", target, *_shape_flags(input_shapes)]
+        self._flags = ["--target", target, *_shape_flags(input_shapes), *(limits or Limits())._flags()]
         self._flags += _name_flags("--inputs", inputs) + _name_flags("--outputs", outputs)
         if num_chips not in (None, "min"):
             self._flags += ["--chips", str(num_chips)]

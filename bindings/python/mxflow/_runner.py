@@ -6,6 +6,7 @@ from typing import Any
 
 from mxflow._dfp import Dfp
 from mxflow._errors import InvalidError
+from mxflow._limits import Limits
 from mxflow._model import describe
 from mxflow._native import core
 
@@ -22,11 +23,21 @@ class Runner:
     """Any threads may run it at once. Each frame takes a free stream."""
 
     def __init__(
-        self, dfp: Dfp, model: int, device: str, threads: int, streams: int, chips: int = 0, half: bool = False
+        self,
+        dfp: Dfp,
+        model: int,
+        device: str,
+        threads: int,
+        streams: int,
+        chips: int = 0,
+        half: bool = False,
+        limits: Limits | None = None,
     ) -> None:
         if model < 0:
             raise InvalidError(f"there is no model {model}")
-        self.session = core.Session(dfp._program, device, model, threads, streams, chips, half)
+        self.session = core.Session(
+            dfp._program, device, model, threads, streams, chips, half, *(limits or Limits())._numbers()
+        )
         if note := self.session.device_note:
             warnings.warn(f"mxflow runs on the {self.session.device} device: {note}", stacklevel=2)
         self.session.seed(_seed)

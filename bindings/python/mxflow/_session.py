@@ -56,11 +56,14 @@ class InferenceSession:
         device = _DEVICES[self._provider]
         if "device_id" in self._settings:
             device += ":" + self._settings["device_id"]
-        dfp = open_program(path_or_bytes, target=target_for(device))
+        limits = getattr(options, "limits", None)
+        dfp = open_program(path_or_bytes, target=target_for(device), limits=limits)
         if options.optimized_model_filepath:
             _keep(dfp, Path(options.optimized_model_filepath), path_or_bytes)
         half = self._settings.get("half") == "1"
-        self._runner = Runner(dfp, 0, device, options.intra_op_num_threads, getattr(options, "streams", 1), half=half)
+        self._runner = Runner(
+            dfp, 0, device, options.intra_op_num_threads, getattr(options, "streams", 1), half=half, limits=limits
+        )
         self._output_index = {port.name: index for index, port in enumerate(self._runner.model.outputs)}
 
     def run(

@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from enum import IntEnum
 
+from mxflow._limits import Limits
+
 
 class GraphOptimizationLevel(IntEnum):
     ORT_DISABLE_ALL = 0
@@ -19,11 +21,12 @@ class ExecutionMode(IntEnum):
 
 @dataclass(slots=True)
 class SessionOptions:
-    """Only the first three change anything. The rest tune parts of ONNX Runtime that mxflow lacks or always has on."""
+    """Only the first four change anything. The rest tune parts of ONNX Runtime that mxflow lacks or always has on."""
 
     intra_op_num_threads: int = 0  # In all. 0 takes the cores that the process may use.
     streams: int = 1  # How many threads' calls of `run` compute at once, each on a share of the threads.
     optimized_model_filepath: str = ""  # Where to write the DFP, which opens faster than the ONNX file.
+    limits: Limits | None = field(default=None, kw_only=True)  # For compiling, and then for each frame.
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL

@@ -98,6 +98,8 @@ struct CompileOptions {
   int chips = 0;  // 1, 2, 3, 4, 8, 12 or 16. 0 takes the fewest that fit.
   WeightBits weight_bits;
 
+  Limits limits;
+
   // The passes to run, in order, in place of the usual ones.
   std::optional<std::vector<std::string>> passes;
   std::function<void(const Stage&)> on_stage;

@@ -12,6 +12,10 @@
 
 namespace mxflow {
 
+namespace dfp {
+class Budget;
+}
+
 // The numbers are ONNX's. A bool takes one byte, 0 or 1.
 enum class ElementType : uint8_t {
   kFloat32 = 1,
@@ -81,8 +85,11 @@ class MXFLOW_API Tensor {
   }
 
  private:
+  friend class dfp::Budget;
   struct Free {
     bool is_borrowed;
+    std::shared_ptr<dfp::Budget> budget;  // That `bytes` count against, if any.
+    size_t bytes;
     void operator()(std::byte* memory) const;
   };
 

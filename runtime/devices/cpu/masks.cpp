@@ -39,7 +39,9 @@ void in_runs(int64_t count, const Each& each) {
   constexpr int64_t kRun = 16;
   int64_t first = 0;
   for (; first + kRun <= count; first += kRun) {
+#ifndef __clang__
 #pragma GCC ivdep
+#endif
     for (int64_t i = 0; i < kRun; ++i) each(first + i);
   }
   for (; first < count; ++first) each(first);
@@ -47,17 +49,17 @@ void in_runs(int64_t count, const Each& each) {
 
 template <class From>
 Kernel cast_to_float(const Call& call, const Target& target) {
-  return broadcast_rows(call, target,
-                        [widen = target.kernels.widen](const Buffers& buffers, const BlockLoop::Offsets& offsets,
-                                                       BlockLoop::Axis columns) {
-                          const From* x = buffers.input<From>(0) + offsets[1];
-                          float* result = buffers.output<float>() + offsets[0];
-                          if constexpr (sizeof(From) == 1) {
-                            widen(x, columns.size, result);
-                          } else {
-                            in_runs(columns.size, [=](int64_t i) { result[i] = static_cast<float>(x[i]); });
-                          }
-                        });
+  return broadcast_rows(
+      call, target,
+      [&kernels = target.kernels](const Buffers& buffers, const BlockLoop::Offsets& offsets, BlockLoop::Axis columns) {
+        const From* x = buffers.input<From>(0) + offsets[1];
+        float* result = buffers.output<float>() + offsets[0];
+        if (sizeof(From) == 1) {
+          kernels.widen(reinterpret_cast<const uint8_t*>(x), columns.size, result);
+        } else {
+          in_runs(columns.size, [=](int64_t i) { result[i] = static_cast<float>(x[i]); });
+        }
+      });
 }
 
 template <class T, class Holds>

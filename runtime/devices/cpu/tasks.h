@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "dfp-format/limits.h"
 #include "runtime/devices/calls.h"
 #include "runtime/engine/thread_pool.h"
 
@@ -35,17 +36,29 @@ inline int64_t task_count(double cycles, int threads) {
 class Tasks {
  public:
   Tasks(int64_t items, double cycles, int threads)
-      : items_(items), count_(std::min(items, task_count(cycles, threads))) {}
+      : items_(items),
+        rounds_(static_cast<int64_t>(
+            std::clamp(cycles / kLongestRound, 1.0, std::max(static_cast<double>(items) / threads, 1.0)))),
+        count_(std::min(items / rounds_, task_count(cycles, threads))) {}
 
   // Calls `body(range, thread)` for each run.
   template <class Body>
   void run(const Buffers& buffers, const Body& body) const {
-    buffers.pool->for_each(count_, [&](int64_t task, int thread) { body(part_of(items_, count_, task), thread); });
+    for (int64_t round = 0; round < rounds_; ++round) {
+      if (round > 0) dfp::LimitScope::check_time();
+      buffers.pool->for_each(count_, [&](int64_t task, int thread) {
+        body(part_of(items_, rounds_ * count_, round * count_ + task), thread);
+      });
+    }
   }
 
  private:
+  // In cycles. A frame's timeout can end it between rounds.
+  static constexpr double kLongestRound = 2e8;
+
   int64_t items_;
-  int64_t count_;
+  int64_t rounds_;
+  int64_t count_;  // In a round.
 };
 
 // Rows of equal cost, shared out in runs. Where they are too few for the threads, each is cut into spans.

@@ -2,13 +2,17 @@
 #include "runtime/devices/opencl/api.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 
+#include <atomic>
 #include <cstdlib>
 
 #include "dfp-format/fail.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
+
+std::atomic<bool> is_child = false;
 
 void* open_library() {
   const char* named = std::getenv("MXFLOW_OPENCL_LIBRARY");
@@ -60,12 +64,18 @@ Api load() {
   find(all.clWaitForEvents, "clWaitForEvents");
   find(all.clGetEventProfilingInfo, "clGetEventProfilingInfo");
   find(all.clReleaseEvent, "clReleaseEvent");
+  pthread_atfork(nullptr, nullptr, [] { is_child = true; });
   return all;
 }
 
 }  // namespace
 
+bool is_forked() { return is_child; }
+
 const Api& api() {
+  if (is_forked())
+    fail(ErrorKind::kDevice,
+         "OpenCL does not work in the forked child of a process that has used it; spawn the process instead");
   static const Api loaded = load();
   return loaded;
 }

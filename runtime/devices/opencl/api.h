@@ -45,17 +45,25 @@ struct Api {
 // The library that MXFLOW_OPENCL_LIBRARY names, or else one that the process has already, or else the system's. It
 // stays loaded until the process ends. Throws if there is none.
 const Api& api();
+// Whether this process was forked after that. The driver's threads are then gone, and `api` throws.
+bool is_forked();
 
 // Throws unless `status` is CL_SUCCESS: as kResource if memory ran out, and otherwise as kDevice.
 void check(cl_int status, std::string_view action);
 
 struct Release {
-  void operator()(cl_context object) const { api().clReleaseContext(object); }
-  void operator()(cl_command_queue object) const { api().clReleaseCommandQueue(object); }
-  void operator()(cl_mem object) const { api().clReleaseMemObject(object); }
-  void operator()(cl_program object) const { api().clReleaseProgram(object); }
-  void operator()(cl_kernel object) const { api().clReleaseKernel(object); }
-  void operator()(cl_event object) const { api().clReleaseEvent(object); }
+  template <class Handle>
+  void operator()(Handle object) const {
+    if (!is_forked()) release(object);
+  }
+
+ private:
+  static void release(cl_context object) { api().clReleaseContext(object); }
+  static void release(cl_command_queue object) { api().clReleaseCommandQueue(object); }
+  static void release(cl_mem object) { api().clReleaseMemObject(object); }
+  static void release(cl_program object) { api().clReleaseProgram(object); }
+  static void release(cl_kernel object) { api().clReleaseKernel(object); }
+  static void release(cl_event object) { api().clReleaseEvent(object); }
 };
 
 template <class Handle>

@@ -1,10 +1,13 @@
 // One stream's commands and arenas.
 #include "runtime/devices/opencl/command_queue.h"
 
+#include <utility>
+
 namespace mxflow::runtime::opencl {
 namespace {
 
-// Some drivers hold all commands back until they are flushed.
+// Some drivers hold all commands back until they are flushed. The host also stays at most two batches ahead, so that
+// a frame can be cancelled.
 constexpr int64_t kLaunchesInBatch = 16;
 constexpr std::string_view kTensors = "a frame's tensors";
 
@@ -70,8 +73,9 @@ void CommandQueue::wait() {
 }
 
 void CommandQueue::drain() noexcept {
-  api().clFinish(handle());
+  if (!is_forked()) api().clFinish(handle());
   last_transfer_.reset();
+  last_batch_.reset();
   is_timing_ = false;
 }
 
@@ -123,11 +127,15 @@ void CommandQueue::run(const Launch& launch, std::span<const RemotePlace> inputs
   const size_t group_items = launch.group_items;
   const size_t items = launch.groups * group_items;
   cl_event event = nullptr;
+  const bool ends_batch = !is_timing_ && ++launches_ % kLaunchesInBatch == 0;
   check(api().clEnqueueNDRangeKernel(handle(), kernel, 1, nullptr, &items, &group_items, 0, nullptr,
-                                     is_timing_ ? &event : nullptr),
+                                     is_timing_ || ends_batch ? &event : nullptr),
         "start a kernel");
   if (is_timing_) timed_.emplace_back(event);
-  if (++launches_ % kLaunchesInBatch == 0) check(api().clFlush(handle()), "start the kernels");
+  if (!ends_batch) return;
+  const Owned<cl_event> earlier = std::exchange(last_batch_, Owned<cl_event>(event));
+  check(api().clFlush(handle()), "start the kernels");
+  if (earlier) await(earlier.get());
 }
 
 }  // namespace mxflow::runtime::opencl

@@ -42,6 +42,7 @@ class CommandQueue final : public Queue {
   bool isolates_tensors_;
   std::map<std::tuple<int, size_t, size_t>, Buffer> isolated_;
   Owned<cl_event> last_transfer_;
+  Owned<cl_event> last_batch_;
   bool is_timing_ = false;
   std::vector<Owned<cl_event>> timed_;
   int64_t launches_ = 0;

@@ -98,18 +98,27 @@ std::vector<Hardware> find_hardware() {
     const auto list = [&](cl_uint count, cl_device_id* ids, cl_uint* found) {
       return api().clGetDeviceIDs(platform, CL_DEVICE_TYPE_ALL, count, ids, found);
     };
-    for (cl_device_id id : list_of<cl_device_id>(list)) all.push_back(describe(platform, id));
+    for (cl_device_id id : list_of<cl_device_id>(list)) {
+      try {
+        all.push_back(describe(platform, id));
+      } catch (const Error& error) {
+        all.push_back({.name = "unknown", .kind = "device", .problem = error.what()});
+      }
+    }
   }
   if (all.empty()) {
     fail(ErrorKind::kDevice, "there is no OpenCL device: {}",
          platforms.empty() ? "no driver is installed; install your GPU's, or PoCL to use the CPU"
                            : "the drivers find none; is the GPU's kernel module loaded, and may this user open it?");
   }
-  const auto rank = [](const Hardware& hardware) {
-    return std::pair(!hardware.problem.empty(), std::find(kKinds.begin(), kKinds.end(), hardware.kind));
-  };
-  std::stable_sort(all.begin(), all.end(), [&](const Hardware& a, const Hardware& b) { return rank(a) < rank(b); });
-  return all;
+  std::vector<Hardware> sorted;
+  for (const std::string_view kind : kKinds) {
+    std::copy_if(all.begin(), all.end(), std::back_inserter(sorted),
+                 [&](const Hardware& one) { return one.kind == kind && one.problem.empty(); });
+  }
+  std::copy_if(all.begin(), all.end(), std::back_inserter(sorted),
+               [](const Hardware& one) { return !one.problem.empty(); });
+  return sorted;
 }
 
 }  // namespace

@@ -51,23 +51,31 @@ Duration time_convolution(const Programs& programs, int64_t kernel, int64_t chan
   return least;
 }
 
-// A candidate may want more registers than the device has.
+// The fastest that builds in all its forms. Any may want more registers than the device has.
 size_t race_tiles(const Context& context, const std::vector<Tuning>& candidates) {
-  std::optional<std::pair<Duration, size_t>> best;
   std::exception_ptr failure;
-  for (size_t index = 0; index < candidates.size(); ++index) {
+  const auto works = [&](size_t index, const std::function<void(Programs&)>& attempt) {
     try {
       Programs programs(context, candidates[index]);
-      programs.build_product(TileShape::kUsual, false);
-      const std::pair result(time_convolution(programs, 3, 128, 1) + time_convolution(programs, 1, 256, 1), index);
-      best = std::min(best.value_or(result), result);
-    } catch (const Error& error) {
-      if (error.kind() != ErrorKind::kResource) throw;
-      failure = std::current_exception();
+      attempt(programs);
+      return true;
+    } catch (const Error&) {
+      if (!failure) failure = std::current_exception();
+      return false;
     }
+  };
+  std::vector<std::pair<Duration, size_t>> times;
+  for (size_t index = 0; index < candidates.size(); ++index) {
+    works(index, [&](Programs& programs) {
+      programs.build_product(TileShape::kUsual, false);
+      times.emplace_back(time_convolution(programs, 3, 128, 1) + time_convolution(programs, 1, 256, 1), index);
+    });
   }
-  if (!best) std::rethrow_exception(failure);
-  return best->second;
+  std::sort(times.begin(), times.end());
+  for (const auto& [time, index] : times) {
+    if (works(index, [&](Programs& programs) { programs.build_all(context.hardware().has_half); })) return index;
+  }
+  std::rethrow_exception(failure);
 }
 
 int race_groups(const Context& context, const Tuning& tuning) {

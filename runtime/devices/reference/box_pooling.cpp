@@ -1,6 +1,7 @@
 // Reference kernels that pool the bins of boxes in an image.
 #include <algorithm>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/sampling.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/sampling.h"
@@ -94,6 +95,7 @@ class Samples {
   template <class Visit>
   void for_each_term(const Visit& visit) const {
     const auto last = static_cast<double>(pixels_ - 1);
+    dfp::count_work(visited_);
     for (int64_t sample = 0; sample < visited_ && pixels_ > 0; ++sample) {
       const double part = skipped_ + static_cast<double>(sample) + 0.5;
       const double position = round_(start_ + round_(round_(part * size_) / count_));
@@ -131,6 +133,7 @@ void align_bin(const Image& image, const Samples& rows, const Samples& columns, 
       const double* values = image.pixel(row, column);
       const double weight = row_weight * column_weight;
       if (maximum) {
+        dfp::count_work(channels);
         for (int64_t channel = 0; channel < channels; ++channel) {
           take_greater(result[channel], weight * values[channel]);
         }
@@ -175,6 +178,7 @@ Kernel roi_pool(const Call& call) {
     for (int64_t row = top; row < bottom; ++row) {
       for (int64_t column = left; column < right; ++column) {
         const double* values = image.pixel(row, column);
+        dfp::count_work(image.channels);
         for (int64_t channel = 0; channel < image.channels; ++channel) take_greater(result[channel], values[channel]);
       }
     }

@@ -41,6 +41,7 @@ class TransposedWalk {
   void walk(const Position& position, size_t index, int64_t tap, int64_t pixel, const Visit& visit) const {
     if (index == axes_.size()) return visit(tap, pixel);
     const dfp::WindowAxis& axis = axes_[index];
+    dfp::count_work(axis.kernel);
     for (int64_t t = 0; t < axis.kernel; ++t) {
       const int64_t distance = position[index] - axis.source(0, t);
       if (distance < 0) return;
@@ -189,6 +190,7 @@ double determinant_of(double* matrix, int64_t n) {
   double product = 1;
   int64_t exponent = 0;
   for (int64_t column = 0; column < n; ++column) {
+    dfp::count_work(n * n);
     double* top = matrix + column * n;
     double* best = top;
     for (double* row = top + n; row < matrix + n * n; row += n) {

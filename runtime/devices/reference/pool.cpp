@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "dfp-format/limits.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
 #include "runtime/devices/reference/scratch.h"
@@ -35,6 +36,7 @@ Kernel sum_or_average_pool(const Call& call, const dfp::Pool& op) {
       int64_t taps = 0;
       window.for_each_tap(output, [&](int64_t /*tap*/, int64_t input) {
         access.load(buffers.inputs[0], input * channels, channels, pixel);
+        dfp::count_work(channels);
         for (int64_t channel = 0; channel < channels; ++channel) sums[channel] += pixel[channel];
         ++taps;
       });
@@ -82,6 +84,7 @@ Kernel max_pool_in(const Call& call, const dfp::Pool& op, MaxResult result) {
       std::fill_n(where, channels, kNowhere);
       window.for_each_tap(output, [&](int64_t /*tap*/, int64_t input) {
         access.load(buffers.inputs[0], input * channels, channels, pixel);
+        dfp::count_work(channels);
         for (int64_t channel = 0; channel < channels; ++channel) {
           if (where[channel] != kNowhere && !exceeds(pixel[channel], best[channel])) continue;
           best[channel] = pixel[channel];

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <numeric>
 
+#include "dfp-format/limits.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/copies.h"
 #include "runtime/devices/reference/families.h"
@@ -51,6 +52,7 @@ struct Pass {
   void resample(const double* source, double* destination) const {
     for (int64_t line = 0; line < input.outer; ++line, source += input.size * input.inner) {
       for (int64_t position = 0; position < result.size; ++position, destination += input.inner) {
+        dfp::count_work(taps.count * input.inner);
         std::fill_n(destination, input.inner, 0.0);
         const float* weights = &taps.weights[position * taps.count];
         // Rounded to float, the weights miss a sum of 1 by enough to show in large integers.

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cstring>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/sampling.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
@@ -50,6 +51,7 @@ class GridSampler {
   void walk(const Taps* taps, size_t axis, int64_t pixel, double weight, const Visit& visit) const {
     if (axis == sizes_.size()) return visit(pixel, weight);
     const Taps& along = taps[axis];
+    dfp::count_work(along.count);
     for (int tap = 0; tap < along.count; ++tap) {
       walk(taps, axis + 1, pixel * sizes_[axis] + along.pixels[tap], weight * along.weights[tap], visit);
     }

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "dfp-format/limits.h"
 #include "runtime/devices/reference/sampling.h"
 #include "runtime/devices/reference/scratch.h"
 
@@ -52,6 +53,7 @@ struct Chooser {
       box[0] = between(corners[0], corners[2]);
       box[1] = between(corners[1], corners[3]);
       const Interval* rival = kept_boxes;
+      dfp::count_work(kept);
       while (rival != box && !overlaps(rival, box, overlap)) rival += 2;
       if (rival != box) continue;
       *chosen++ = *end;

@@ -5,6 +5,7 @@
 #include <array>
 #include <vector>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/window.h"
 
 namespace mxflow::runtime::reference {
@@ -64,6 +65,7 @@ class WindowWalk {
     const dfp::WindowAxis& axis = axes_[index];
     const int64_t along = position.along[index];
     const int64_t end = taps_before(axis, along, axis.input);
+    dfp::count_work(0);
     for (int64_t t = taps_before(axis, along, 0); t < end; ++t) {
       walk(position, index + 1, tap * axis.kernel + t, pixel * axis.input + axis.source(along, t), visit);
     }

@@ -121,6 +121,8 @@ typedef struct mxflow_session_options {
   int32_t device_timeout_ms; /* 0 is 30,000. */
   int64_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
   int64_t half;              /* Other than 0 lets a GPU compute in half precision. */
+  uint64_t max_memory;       /* Bytes of tensors. 0 is all that the machine has. */
+  int64_t timeout_ms;        /* For a frame. 0 is none. */
 } mxflow_session_options;
 
 /* Once it is cancelled, from any thread, the frames that were given it end with MXFLOW_CANCELLED, now and later. */

@@ -19,6 +19,7 @@
 #include <vector>
 
 #include "mxflow/error.h"
+#include "mxflow/limits.h"
 #include "mxflow/metadata.h"
 #include "mxflow/spatial_axis.h"
 #include "mxflow/tensor.h"
@@ -151,6 +152,8 @@ struct SessionOptions {
   int chips = 0;
   // Lets a GPU multiply by constant weights in half precision, if it can. An input beyond 65,504 then overflows.
   bool half = false;
+  // Weights that sessions share count for the first of them.
+  Limits limits;
 };
 
 // What SessionOptions::device accepts.

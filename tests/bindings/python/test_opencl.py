@@ -1,6 +1,8 @@
 """The opencl device through each Python interface."""
 
 import json
+import os
+import signal
 
 import numpy as np
 import onnx
@@ -42,6 +44,21 @@ def test_frames_in_flight_keep_their_order():
     with mxflow.SyncAccl(mxflow.NeuralCompiler(square()).run(), device="opencl", streams=3) as accl:
         assert accl.device == "opencl"
         assert_allclose(accl.run(frames), [x @ x for x in frames], atol=1e-2)
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_child_is_told_and_does_not_hang():
+    session = mxflow.InferenceSession(square(), providers=[PROVIDER])
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        try:
+            session.run(None, {"x": X})
+        except mxflow.DeviceError as error:
+            del session
+            os._exit(0 if "spawn" in str(error) else 1)
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
 
 
 def test_half_says_where_it_has_no_effect():

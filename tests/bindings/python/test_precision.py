@@ -182,6 +182,41 @@ def test_a_nan_within_the_model_spoils_no_range():
     assert error(ours(), theirs()) < 0.05
 
 
+def with_samples(model, samples):
+    onnx.save(model, "net.onnx")
+    for path in Path("samples").iterdir():
+        path.unlink()
+    np.save("samples/all.npy", np.asarray(samples, np.float32))
+
+
+@pytest.mark.parametrize(
+    "parts",
+    ["features, y = Split<axis = 1>(x, sizes)", "features = Slice(x, zero, most, one) y = Slice(x, most, all, one)"],
+)
+def test_a_part_of_an_input_that_no_layer_reads_stays_exact_and_spoils_no_range(parts):
+    text = f"net (float[n, 66] x) => (float[n, 2] y, float[n, 64] z) {{ {parts} z = MatMul(features, w) }}"
+    lists = {"sizes": [64, 2], "zero": [0], "one": [1], "most": [64], "all": [66]}
+    x = np.random.default_rng(0).normal(size=(16, 66)).astype(np.float32)
+    x[:, 64:] *= 500
+    with_samples(with_weights(text, w=(64, 64), **{name: np.array(sizes) for name, sizes in lists.items()}), x)
+    told = report(int8("--json"))
+    assert (told["test_samples"], told["output_errors"][0]) == (4, 0)
+    assert told["error"] < 0.05
+
+
+def test_an_output_that_turns_infinite_is_wholly_wrong():
+    x = np.random.default_rng(0).uniform(100, 200, (8, 64))
+    x[:, 0] = 0.1
+    text = "net (float[1, 64] x) => (float[1, 64] y) { p = MatMul(x, w) y = Log(p) }"
+    with_samples(with_weights(text, w=np.eye(64, dtype=np.float32)), x)
+    assert report(int8("--json"))["error"] == 1
+
+
+def test_outputs_of_zero_cannot_show_a_bound():
+    with_samples(network(bias=np.zeros(32, np.float32)), [SAMPLES[0, 0], 0 * SAMPLES[0, 0]])
+    assert "cannot show a bound" in int8("--max-error=1%", status=1).stderr
+
+
 def test_fp16_equals_float32_with_rounded_weights():
     mxcc("--precision=fp16")
     assert Path("net.dfp").stat().st_size < 0.55 * Path("net.onnx").stat().st_size

@@ -7,6 +7,7 @@
 
 #include <stdexcept>
 #include "compiler/passes/passes.h"
+#include "tests/support/seeds.h"
 
 namespace mxflow::test {
 namespace {
@@ -117,7 +118,9 @@ std::string OnnxModel::bytes() const {
   onnx::ModelProto proto;
   const std::string text = model_ + " graph {" + graph_ + "}";
   if (!google::protobuf::TextFormat::ParseFromString(text, &proto)) throw std::logic_error("bad test model: " + text);
-  return proto.SerializeAsString();
+  std::string bytes = proto.SerializeAsString();
+  keep_seed("onnx", bytes);
+  return bytes;
 }
 
 importer::Imported OnnxModel::import() const { return importer::import_bytes(bytes(), "model"); }

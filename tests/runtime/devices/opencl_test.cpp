@@ -135,6 +135,20 @@ TEST_P(OpenClKernels, TransposedDepthwiseAndDeepProducts) {
   check_conv({{2, 3}, {3, 3}, {2, 3}, "pads = [1,1,1,1]"}, 1, 150, 21, "conv");
 }
 
+TEST_P(OpenClKernels, LongSumsDoNotStall) {
+  if (is_under_oclgrind()) GTEST_SKIP() << "they take too long";
+  tolerance_ = 5e-5;
+  for (const char* node : {"matmul(%ones, %tall)", "softmax(%tall) {axis = 0}", "layer_norm(%tall) {axis = 0}"}) {
+    Tensors inputs;
+    std::vector<double> values(1 << 19, 0.1);
+    values[0] = 18;
+    inputs.push_back(test::floats({1 << 18, 2}, values));
+    steps_of(format("graph (%tall: float32[262144,2]) {{ %ones = constant float32[5,262144] [1.0] %y = {} yield %y }}",
+                    node),
+             std::move(inputs));
+  }
+}
+
 TEST_P(OpenClKernels, HalfPrecision) {
   if (!test_context().hardware().has_half) GTEST_SKIP() << "this device has no half precision";
   settings_.uses_half = true;

@@ -1,7 +1,7 @@
 // The thread pool, and the count of processors that sizes it.
 #include <filesystem>
 
-#include "runtime/engine/processors.h"
+#include "dfp-format/machine.h"
 #include "runtime/engine/thread_pool.h"
 #include "tests/support/harness.h"
 
@@ -45,7 +45,7 @@ std::optional<int> quota_with(const std::vector<std::pair<std::string, std::stri
     std::filesystem::create_directories(std::filesystem::path(root.path(name)).parent_path());
     root.write(name, contents);
   }
-  return cgroup_processors(root.path());
+  return dfp::cgroup_processors(root.path());
 }
 
 TEST(Processors, TakesTheTightestQuotaOfCgroupV2) {

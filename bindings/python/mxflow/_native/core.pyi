@@ -28,7 +28,17 @@ class Program:
 
 class Session:
     def __init__(
-        self, program: Program, device: str, model: int, threads: int, streams: int, chips: int, half: bool, /
+        self,
+        program: Program,
+        device: str,
+        model: int,
+        threads: int,
+        streams: int,
+        chips: int,
+        half: bool,
+        max_memory: int,
+        timeout_ms: int,
+        /,
     ) -> None: ...
     def model(self) -> Model: ...
     @property

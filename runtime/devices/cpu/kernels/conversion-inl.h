@@ -77,7 +77,7 @@ HWY_NOINLINE void convert_block(const Conversion& block) {
   const Clamp bounds = kGivesBytes ? levels_within(block.clamp, format) : block.clamp;
   const Vector low = splat(bounds.low);
   const Vector high = splat(bounds.high);
-  const bool divides = kSource != Kind::kSums && block.divides;
+  const bool divides = block.divides || !std::isfinite(1 / format.scale);
   const Vector factor = splat(divides ? format.scale : 1 / format.scale);
   const IntVector zero_point = splat_int(format.zero_point);
   const int64_t columns = block.columns;
@@ -166,7 +166,8 @@ inline Conversion columns_from(Conversion block, int64_t first) {
 template <Kind kSource, bool kSnaps, Kind kAddend>
 HWY_INLINE void convert_to_result(const Conversion& block) {
   if constexpr (kSource == Kind::kSums && kAddend != Kind::kFloats) {
-    if (const int64_t paired = block.columns / (2 * kLanes) * (2 * kLanes); block.result_format && paired > 0) {
+    const int64_t paired = block.columns / (2 * kLanes) * (2 * kLanes);
+    if (paired > 0 && block.result_format && std::isnormal(block.result_format->scale)) {
       requantize_pairs<kSnaps, kAddend == Kind::kBytes>(block, paired);
       if (paired < block.columns) convert_block<kSource, kSnaps, kAddend, true>(columns_from(block, paired));
       return;

@@ -88,17 +88,31 @@ INLINE vec combine_team(int function, vec own, struct Lines lines, Line line, lo
   return lines.inner == 1 ? combine_lanes(function, all) : all;
 }
 
-// In runs, so that a long sum does not stall.
+// It combines in runs, so that a long sum does not stall.
+typedef struct {
+  vec earlier;
+  vec recent;
+  int count;
+} Running;
+
+INLINE Running start_running(int function) {
+  const Running running = {(vec)(neutral(function)), (vec)(neutral(function)), 0};
+  return running;
+}
+
+INLINE void take(int function, Running* running, vec x) {
+  running->recent = combine(function, running->recent, x);
+  if (++running->count % 256 != 0) return;
+  running->earlier = combine(function, running->earlier, running->recent);
+  running->recent = neutral(function);
+}
+
+INLINE vec total_of(int function, Running running) { return combine(function, running.earlier, running.recent); }
+
 INLINE vec reduce_line(int function, global const float* x, struct Lines lines, Line line, local vec* shared) {
-  vec total = neutral(function);
-  for (int index = line.member; index < line.count;) {
-    vec run = neutral(function);
-    for (int left = 256; left > 0 && index < line.count; --left, index += lines.team) {
-      run = combine(function, run, vector_at(x, lines, line, index, neutral(function)));
-    }
-    total = combine(function, total, run);
-  }
-  return combine_team(function, total, lines, line, shared);
+  Running own = start_running(function);
+  FOR_OWN_VECTORS(index) take(function, &own, vector_at(x, lines, line, index, neutral(function)));
+  return combine_team(function, total_of(function, own), lines, line, shared);
 }
 
 kernel void reduce(TENSOR(x), TENSOR(result), struct Lines lines, int function) {
@@ -118,9 +132,9 @@ kernel void softmax(TENSOR(x), TENSOR(result), struct Lines lines, int gives_log
   const Line line = line_of(lines);
   global const float* input = ELEMENTS(float, x);
   const vec peak = reduce_line(reduce_maximum, input, lines, line, shared);
-  vec own = 0;
-  FOR_OWN_VECTORS(index) own += exp(vector_at(input, lines, line, index, -INFINITY) - peak);
-  const vec total = combine_team(reduce_sum, own, lines, line, shared);
+  Running own = start_running(reduce_sum);
+  FOR_OWN_VECTORS(index) take(reduce_sum, &own, exp(vector_at(input, lines, line, index, -INFINITY) - peak));
+  const vec total = combine_team(reduce_sum, total_of(reduce_sum, own), lines, line, shared);
   const vec correction = gives_logarithms ? log(total) : 1 / total;
   FOR_OWN_VECTORS(index) {
     const vec shifted = vector_at(input, lines, line, index, 0) - peak;
@@ -137,12 +151,13 @@ kernel void layer_norm(TENSOR(x), TENSOR(result), struct Lines lines, float epsi
   global const float* input = ELEMENTS(float, x);
   const vec sum = reduce_line(reduce_sum, input, lines, line, shared);
   const vec mean = is_rms ? (vec)(0) : sum / (float)lines.length;
-  vec own = 0;
+  Running own = start_running(reduce_sum);
   FOR_OWN_VECTORS(index) {
     const vec distance = keep_first(vector_at(input, lines, line, index, 0) - mean, lanes_at(lines, line, index), 0);
-    own += distance * distance;
+    take(reduce_sum, &own, distance * distance);
   }
-  const vec factor = rsqrt(combine_team(reduce_sum, own, lines, line, shared) / (float)lines.length + epsilon);
+  const vec factor =
+      rsqrt(combine_team(reduce_sum, total_of(reduce_sum, own), lines, line, shared) / (float)lines.length + epsilon);
   const Operands operands = OPERAND_LIST;
   FOR_OWN_VECTORS(index) {
     finish(&steps, &operands, (vector_at(input, lines, line, index, 0) - mean) * factor, ELEMENTS(float, result),

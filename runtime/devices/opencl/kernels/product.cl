@@ -10,6 +10,9 @@
 #define FOR_EACH_ROW _Pragma("unroll") for (int row = 0; row < ROWS; ++row)
 #define FOR_EACH_VECTOR _Pragma("unroll") for (int vector = 0; vector < VECTORS; ++vector)
 
+// A float that sums more terms than this loses too much.
+#define LONGEST_RUN 1024
+
 // With HALF, the weights are stored in half, and a block's products are summed in half before they join the floats.
 #if HALF
 #pragma OPENCL EXTENSION cl_khr_fp16 : enable
@@ -21,7 +24,7 @@ typedef JOIN(half, LANES) real_vec;
 #else
 typedef float real;
 typedef vec real_vec;
-#define LONGEST_BLOCK (1 << 30)
+#define LONGEST_BLOCK LONGEST_RUN
 #define START_BLOCK(sum) (sum)
 #define END_BLOCK(sum, block) (block)
 #endif
@@ -32,6 +35,25 @@ INLINE real_vec load_weights(global const real* source, int count) {
   vstore((real_vec)(0), 0, lanes);
   for (int i = 0; i < count; ++i) lanes[i] = source[i];
   return vload(0, lanes);
+}
+
+// The sums of the runs that have ended. The epilogue indexes them, so they lie in private memory and take no registers.
+typedef struct {
+  vec sums[ROWS][VECTORS];
+  int recent_terms;
+} Totals;
+
+INLINE void end_run(vec sums[ROWS][VECTORS], Totals* totals) {
+  FOR_EACH_ROW FOR_EACH_VECTOR {
+    totals->sums[row][vector] += sums[row][vector];
+    sums[row][vector] = 0;
+  }
+  totals->recent_terms = 0;
+}
+
+INLINE void count_terms(int terms, vec sums[ROWS][VECTORS], Totals* totals) {
+  totals->recent_terms += terms;
+  if (totals->recent_terms >= LONGEST_RUN) end_run(sums, totals);
 }
 
 // A work-item's share. Its rows are neighbours, and its vectors lie a row of items apart.
@@ -94,7 +116,7 @@ INLINE void stage_weights(const struct Product* product, const Share* share, int
 }
 
 INLINE void multiply(const struct Product* product, const Share* share, local int4* corners, local LeftBlock* left,
-                     local RightBlock* right, vec sums[ROWS][VECTORS]) {
+                     local RightBlock* right, vec sums[ROWS][VECTORS], Totals* totals) {
   for (int row = get_local_id(0); row < TILE_ROWS; row += ITEMS)
     corners[row] = corner_of_row(&product->window, share->tile_row + row);
   for (int first = 0; first < product->depth; first += DEPTH) {
@@ -114,6 +136,7 @@ INLINE void multiply(const struct Product* product, const Share* share, local in
       }
     }
     FOR_EACH_ROW FOR_EACH_VECTOR sums[row][vector] = END_BLOCK(sums[row][vector], block[row][vector]);
+    count_terms(DEPTH, sums, totals);
   }
 }
 
@@ -128,7 +151,7 @@ typedef struct {
 } Tap;
 
 INLINE void add_channels(const struct Product* product, const Tap* tap, int first, int end, bool has_padding,
-                         bool is_at_end, vec sums[ROWS][VECTORS]) {
+                         bool is_at_end, vec sums[ROWS][VECTORS], Totals* totals) {
   const size_t stride = product->window.output_channels;
   for (; first < end; first += min(LONGEST_BLOCK, end - first)) {
     real_vec block[ROWS][VECTORS];
@@ -144,10 +167,11 @@ INLINE void add_channels(const struct Product* product, const Tap* tap, int firs
       }
     }
     FOR_EACH_ROW FOR_EACH_VECTOR sums[row][vector] = END_BLOCK(sums[row][vector], block[row][vector]);
+    count_terms(last - first, sums, totals);
   }
 }
 
-INLINE void multiply(const struct Product* product, const Share* share, vec sums[ROWS][VECTORS]) {
+INLINE void multiply(const struct Product* product, const Share* share, vec sums[ROWS][VECTORS], Totals* totals) {
   const struct Window* window = &product->window;
   if (share->tile_row + share->row >= window->rows || column_of(share, 0) >= product->columns) return;
   int4 corners[ROWS];
@@ -177,11 +201,11 @@ INLINE void multiply(const struct Product* product, const Share* share, vec sums
                       : room < 0                                       ? 0
                                                                        : room / window->output_channels + 1;
     if (inside == ROWS) {
-      add_channels(product, &tap, 0, whole, false, false, sums);
+      add_channels(product, &tap, 0, whole, false, false, sums, totals);
     } else {
-      add_channels(product, &tap, 0, whole, true, false, sums);
+      add_channels(product, &tap, 0, whole, true, false, sums, totals);
     }
-    add_channels(product, &tap, whole, channels, true, true, sums);
+    add_channels(product, &tap, whole, channels, true, true, sums, totals);
   }
 }
 
@@ -203,19 +227,19 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product(TENSOR(x)
                        (int)get_local_id(0) / GROUP_COLUMNS * ROWS,
                        (int)get_local_id(0) % GROUP_COLUMNS};
   vec sums[ROWS][VECTORS];
-  FOR_EACH_ROW FOR_EACH_VECTOR sums[row][vector] = 0;
+  Totals totals;
+  totals.recent_terms = 0;
+  FOR_EACH_ROW FOR_EACH_VECTOR totals.sums[row][vector] = sums[row][vector] = 0;
 #if DEPTH
   local int4 corners[TILE_ROWS];
   local LeftBlock left;
   local RightBlock right;
-  multiply(&product, &share, corners, &left, &right, sums);
+  multiply(&product, &share, corners, &left, &right, sums, &totals);
 #else
-  multiply(&product, &share, sums);
+  multiply(&product, &share, sums, &totals);
 #endif
 
-  // The loop below indexes a copy, which leaves the sums in registers.
-  vec results[ROWS][VECTORS];
-  FOR_EACH_ROW FOR_EACH_VECTOR results[row][vector] = sums[row][vector];
+  end_run(sums, &totals);
   const Operands operands = OPERAND_LIST;
   const int first_row = share.tile_row + share.row;
 #pragma unroll 1
@@ -224,7 +248,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void product(TENSOR(x)
 #pragma unroll 1
     for (int vector = 0; vector < VECTORS && column_of(&share, vector) < product.columns; ++vector) {
       const int column = column_of(&share, vector);
-      finish(&steps, &operands, results[row][vector], ELEMENTS(float, result), product.window.output_channels,
+      finish(&steps, &operands, totals.sums[row][vector], ELEMENTS(float, result), product.window.output_channels,
              pixel + slice * product.slice_rows, column + slice * product.slice_columns, product.columns - column);
     }
   }

@@ -49,7 +49,7 @@ INLINE vec usual_function(int function, vec x, vec y, float alpha, float beta) {
     case unary_abs: return fabs(x);
     case unary_negate: return -x;
     case unary_tanh: return tanh(x);
-    case unary_gelu: return x * erfc(-x * M_SQRT1_2_F) * 0.5f;
+    case unary_gelu: return x * (0.5f * erfc(-x * M_SQRT1_2_F));
     case unary_gelu_tanh: return x * sigmoid(M_SQRT2_F * M_2_SQRTPI_F * (x + 0.044715f * x * x * x));
     case unary_leaky_relu: return x < 0 ? alpha * x : x;
     case unary_hard_sigmoid: return clamp_between(alpha * x + beta, 0, 1);

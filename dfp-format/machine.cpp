@@ -1,14 +1,15 @@
-// How many processors this process may keep busy.
-#include "runtime/engine/processors.h"
+// How many processors and how much memory this process may use.
+#include "dfp-format/machine.h"
 
 #include <sched.h>
+#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
 #include <thread>
 
-namespace mxflow::runtime {
+namespace mxflow::dfp {
 namespace {
 
 // An unlimited quota is spelt "max" in v2, which fails to parse as a number, and -1 in v1.
@@ -25,19 +26,25 @@ std::optional<int> quota_in(const std::string& folder, bool is_v2) {
   return static_cast<int>(std::min(std::ceil(quota / period), double{CPU_SETSIZE}));
 }
 
-}  // namespace
+std::optional<uint64_t> memory_in(const std::string& folder, bool is_v2) {
+  uint64_t bytes = 0;
+  std::ifstream(folder + (is_v2 ? "/memory.max" : "/memory.limit_in_bytes")) >> bytes;
+  return bytes > 0 ? std::optional(bytes) : std::nullopt;
+}
 
-std::optional<int> cgroup_processors(const std::string& root) {
-  std::optional<int> least;
+template <class T>
+std::optional<T> least_in_cgroups(const std::string& root, const std::string& controller,
+                                  std::optional<T> (*read)(const std::string&, bool)) {
+  std::optional<T> least;
   std::ifstream groups(root + "/proc/self/cgroup");
   // Each line is "id:controllers:path", and v2's has no controllers.
   for (std::string id, controllers, path;
        std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     const bool is_v2 = controllers.empty();
-    if (!is_v2 && ("," + controllers + ",").find(",cpu,") == std::string::npos) continue;
-    const std::string mount = root + (is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/cpu");
+    if (!is_v2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+    const std::string mount = root + (is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller);
     while (true) {
-      const std::optional<int> quota = quota_in(mount + path, is_v2);
+      const std::optional<T> quota = read(mount + path, is_v2);
       if (quota && (!least || *quota < *least)) least = quota;
       const size_t slash = path.rfind('/');
       if (slash == std::string::npos) break;
@@ -47,6 +54,19 @@ std::optional<int> cgroup_processors(const std::string& root) {
   return least;
 }
 
+}  // namespace
+
+std::optional<int> cgroup_processors(const std::string& root) { return least_in_cgroups(root, "cpu", quota_in); }
+
+std::optional<uint64_t> cgroup_memory(const std::string& root) { return least_in_cgroups(root, "memory", memory_in); }
+
+uint64_t available_memory() {
+  struct sysinfo info{};
+  if (sysinfo(&info) != 0) return UINT64_MAX;
+  const uint64_t physical = uint64_t{info.totalram} * info.mem_unit;
+  return std::min(physical, cgroup_memory().value_or(physical)) + uint64_t{info.totalswap} * info.mem_unit;
+}
+
 int available_processors() {
   cpu_set_t mask;
   const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
@@ -54,4 +74,4 @@ int available_processors() {
   return std::max(1, std::min(count, cgroup_processors().value_or(count)));
 }
 
-}  // namespace mxflow::runtime
+}  // namespace mxflow::dfp

@@ -1,0 +1,20 @@
+// How many processors and how much memory this process may use.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+namespace mxflow::dfp {
+
+// The least quota of the process's cgroups and those above them, rounded up, or their least limit on memory in bytes.
+// `root` stands in front of the paths in /proc and /sys.
+std::optional<int> cgroup_processors(const std::string& root = "");
+std::optional<uint64_t> cgroup_memory(const std::string& root = "");
+
+// By the affinity mask and the cgroups. At least 1.
+int available_processors();
+// With the swap space, and within the cgroups. Linux grants more, and then kills the process for using it.
+uint64_t available_memory();
+
+}  // namespace mxflow::dfp

@@ -1,0 +1,114 @@
+// The limits on memory, time and a model's size.
+#include "dfp-format/limits.h"
+
+#include "dfp-format/machine.h"
+#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/networks.h"
+
+#include <filesystem>
+
+namespace mxflow {
+namespace {
+
+using test::fails_as;
+using test::Tensors;
+
+Tensors one(Tensor tensor) {
+  Tensors tensors;
+  tensors.push_back(std::move(tensor));
+  return tensors;
+}
+
+Program program_of(const std::string& text) { return test::load(*ir::parse(text)[0]); }
+
+TEST(Limits, MemoryBoundsAFrameButNotTheOutputsThatTheCallerKeeps) {
+  Session session(program_of(R"(graph (%n: int64[1]) {
+    %one = constant float32[] [1.0] %a = expand(%one, %n) %y = binary(%a, %a) yield %y })"),
+                  {.limits = {.max_memory = 1 << 20}});
+  std::vector<Tensors> kept(8);
+  for (const int64_t count : {int64_t{200'000}, int64_t{1} << 40}) {
+    EXPECT_TRUE(fails_as(ErrorKind::kResource, "the limit is 1.0",
+                         [&] { session.run(test::views(one(test::ints({1}, {count}))), kept[0]); }));
+  }
+  for (Tensors& outputs : kept) {
+    session.run(test::views(one(test::ints({1}, {100'000}))), outputs);
+    EXPECT_EQ(outputs[0].elements<float>().back(), 2);
+  }
+}
+
+TEST(Limits, MemoryBoundsWeightsAndCompiling) {
+  const std::string text = test::dense_chain(1, 512);
+  const Limits limits{.max_memory = 1 << 19};
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory", [&] { test::compile_text(text, {.limits = limits}); }));
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory", [&] { Session(program_of(text), {.limits = limits}); }));
+}
+
+TEST(Limits, TheTimeoutEndsAnEndlessLoopAndTheSessionGoesOn) {
+  Session session(program_of(R"(graph (%n: int64[]) {
+    %true = constant bool[] [1]
+    %y = loop(%n, %true, %n) (%i: int64[], %last: int64[]) { yield %true, %i }
+    yield %y })"),
+                  {.limits = {.timeout_ms = 300}});
+  Tensors outputs;
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "timeout of 300 ms",
+                       [&] { session.run(test::views(one(test::ints({}, {INT64_MAX}))), outputs); }));
+  session.run(test::views(one(test::ints({}, {3}))), outputs);
+  EXPECT_TRUE(test::near(outputs[0], test::ints({}, {2})));
+}
+
+// Each would take hours.
+TEST(Limits, TheTimeoutEndsOneLongLayer) {
+  const Program program = program_of(R"(graph (%x: float32[1,1,1]) {
+    %image = constant int64[3] [1, 8000000, 1]
+    %taps = constant int64[3] [100000, 1, 1]
+    %a = expand(%x, %image) %w = expand(%x, %taps) %y = conv(%a, %w) yield %y })");
+  for (const char* device : {"cpu", "reference"}) {
+    EXPECT_TRUE(fails_as(ErrorKind::kResource, "timeout", [&] {
+      test::run(program, one(test::floats({1, 1, 1}, {1})), {.device = device, .limits = {.timeout_ms = 500}});
+    }));
+  }
+}
+
+TEST(Limits, TheTimeoutEndsACompilation) {
+  const auto wait = [](const Stage& /*stage*/) {
+    for (const int64_t start = dfp::coarse_time_ms(); dfp::coarse_time_ms() < start + 20;) {
+    }
+  };
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "timeout of 10 ms", [&] {
+    test::compile_text(test::classifier(), {.limits = {.timeout_ms = 10}, .on_stage = wait});
+  }));
+}
+
+TEST(Limits, FunctionsThatUnfoldTooFarAreCountedAndNotUnfolded) {
+  test::OnnxModel model;
+  for (int level = 0; level < 25; ++level) {
+    const std::string inner = level > 0 ? fmt::format("op_type: 'F{}' domain: 'local'", level - 1) : "op_type: 'Neg'";
+    model.model(
+        fmt::format("functions {{ name: 'F{0}' domain: 'local' input: 'a' output: 'c' "
+                    "node {{ input: 'a' output: 'b' {1} }} node {{ input: 'b' output: 'c' {1} }} }}",
+                    level, inner));
+  }
+  model.input("x", "[1]").node("y = local.F24(x)").output("y");
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "once its functions are unfolded", [&] { model.import(); }));
+}
+
+TEST(Limits, TooManyNodesAreRefusedBeforeTheyAreParsed) {
+  std::string bytes = test::OnnxModel().bytes();
+  // A message's fields may come again, and then add up: each of these is a graph of one empty node.
+  for (int64_t node = 0; node <= dfp::kMaxNodes; ++node) bytes.append("\x3a\x02\x0a\x00", 4);
+  EXPECT_TRUE(test::fails_with("model: the model has more than 1048576 nodes",
+                               [&] { importer::import_bytes(bytes, "model"); }));
+}
+
+TEST(Limits, MemoryIsTheLeastOfTheCgroups) {
+  const test::TemporaryFolder root;
+  for (const char* folder : {"proc/self", "sys/fs/cgroup/a/b"}) std::filesystem::create_directories(root.path(folder));
+  root.write("proc/self/cgroup", "0::/a/b\n");
+  root.write("sys/fs/cgroup/a/b/memory.max", "max\n");
+  EXPECT_EQ(dfp::cgroup_memory(root.path()), std::nullopt);
+  root.write("sys/fs/cgroup/a/memory.max", "5000\n");
+  EXPECT_EQ(dfp::cgroup_memory(root.path()), 5000);
+}
+
+}  // namespace
+}  // namespace mxflow
