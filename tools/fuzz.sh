@@ -21,7 +21,7 @@ shift
 tests=$build/tests
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
 use_preset asan
-configure
+configure -DMXFLOW_WERROR=ON
 build_targets mxflow_fuzz
 
 if [[ ! -d $build/corpus/$target ]]; then

@@ -115,6 +115,21 @@ bool has_weights(const dfp::Region& region) {
   });
 }
 
+// Cutting layers in pieces copies their weights, which is not worth doing for a model that is far too large.
+std::string why_no_chain_holds(const Parts& parts) {
+  double bytes = 0;
+  for (const Part& part : parts.parts) {
+    for (const ir::Node* node : part.nodes) {
+      if (mxa::has_weights(node->op())) bytes += static_cast<double>(node->input(1)->type().element_count()) / 2;
+    }
+  }
+  const int chips = mxa::kChains.back().chips;
+  const auto room = static_cast<double>(chips * mxa::kChip.weight_bytes);
+  if (bytes <= room) return "";
+  return fmt::format("it does not fit {} chips: even at 4 bits its weights take {:.2f} MB, where there is {:.2f} MB",
+                     chips, bytes / 1e6, room / 1e6);
+}
+
 dfp::Host cut_model(const dfp::Model& model, size_t number, FreePorts& ports, std::vector<dfp::Partition>& partitions) {
   if (!has_weights(model.body)) return {.reasons = {kNoWeights}};
   std::unique_ptr<ir::Graph> graph;
@@ -125,8 +140,11 @@ dfp::Host cut_model(const dfp::Model& model, size_t number, FreePorts& ports, st
     return {.reasons = {fmt::format("it does not take a batch of 1: {}", error.what())}};
   }
   if (has_open_layers(*graph)) return {.reasons = {"it has open sizes besides the batch; pin them with --input-shape"}};
-  const Parts parts = choose_parts(*graph, ports);
+  FreePorts ports_left = ports;
+  const Parts parts = choose_parts(*graph, ports_left);
   if (parts.parts.empty()) return {.reasons = {why_nothing_is_taken(*graph, parts)}};
+  if (std::string reason = why_no_chain_holds(parts); !reason.empty()) return {.reasons = {std::move(reason)}};
+  ports = ports_left;
   const size_t first = partitions.size();
   for (const Part& part : parts.parts) partitions.push_back({number, extract(part, model.name)});
   // Going backward, no part's inputs have been replaced yet.

@@ -23,6 +23,7 @@ struct Module {
 struct Context {
   const Module* module = nullptr;  // Null while it is closed.
   int threads = 0;
+  Limits limits;
   uint64_t image = 0;  // Its checksum.
   std::shared_ptr<Pipeline> pipeline;
 };
@@ -108,7 +109,7 @@ void download(uint8_t model, std::span<const std::byte> bytes, uint8_t index) {
   const Context opened = machine().context(model);
   const Module module = *opened.module;
   lock.unlock();
-  auto pipeline = std::make_shared<Pipeline>(image, index, module.chips, opened.threads, module.faults);
+  auto pipeline = std::make_shared<Pipeline>(image, index, module.chips, opened.threads, opened.limits, module.faults);
   lock.lock();
   Context& context = machine().context(model);
   for (const Context& other : machine().contexts) {
@@ -257,9 +258,10 @@ uint32_t mxflow_accepts_image(uint16_t major, uint16_t minor) {
 
 const char* mxflow_last_error() { return last_error.data(); }
 
-uint32_t mxflow_set_threads(uint8_t model, int32_t threads) {
+uint32_t mxflow_set_resources(uint8_t model, int32_t threads, uint64_t max_memory, int64_t timeout_ms) {
   return with_machine([&](Machine& all) {
     if (threads < 1) invalid("it cannot compute on {} threads", threads);
     all.context(model).threads = threads;
+    all.context(model).limits = {max_memory, timeout_ms};
   });
 }

@@ -10,8 +10,12 @@
 
 namespace mxflow::virtual_driver {
 
-Pipeline::Pipeline(const dfp::Mapping& image, size_t partition, int chips, int threads, const Faults& faults)
+Pipeline::Pipeline(const dfp::Mapping& image, size_t partition, int chips, int threads, const Limits& limits,
+                   const Faults& faults)
     : faults_(faults) {
+  const dfp::Allowance allowance = dfp::Allowance::of(limits);
+  const dfp::Allowance untimed{allowance.budget};
+  const dfp::LimitScope scope(untimed);
   if (partition >= image.partitions.size()) invalid("the image has no graph {}", partition);
   if (image.chips != chips) invalid("the image is for {} chips, and {} are configured", image.chips, chips);
   const mxa::Dataflow flow(image.partitions);
@@ -39,8 +43,8 @@ Pipeline::Pipeline(const dfp::Mapping& image, size_t partition, int chips, int t
 
   mxa::expand_weights(graph, [&](dfp::ValueId id) { return bits[id]; });
   mxa::round_feature_maps(graph);
-  stream_ =
-      std::move(runtime::cpu::make_device(runtime::cpu::chosen_isa())->prepare(graph)->open_streams(1, threads)[0]);
+  stream_ = std::move(
+      runtime::cpu::make_device(runtime::cpu::chosen_isa())->prepare(graph)->open_streams(1, threads, allowance)[0]);
   stream_->prepare(views_);
 }
 

@@ -16,7 +16,8 @@ namespace mxflow::virtual_driver {
 class Pipeline {
  public:
   // Throws unless the whole image fits that many chips.
-  Pipeline(const dfp::Mapping& image, size_t partition, int chips, int threads, const Faults& faults);
+  Pipeline(const dfp::Mapping& image, size_t partition, int chips, int threads, const Limits& limits,
+           const Faults& faults);
 
   // These two throw for a port that does not exist.
   const mxa::WirePort& input(size_t flow) const;

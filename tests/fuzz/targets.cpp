@@ -122,7 +122,7 @@ void run_image(std::string_view file) {
   bytes.insert(bytes.begin(), bytes_of(header).begin(), bytes_of(header).end());
   const dfp::Mapping image = mxa::read_image(bytes);
   for (size_t index = 0; index < std::min<size_t>(image.partitions.size(), 2); ++index) {
-    virtual_driver::Pipeline pipeline(image, index, image.chips, 1, {});
+    virtual_driver::Pipeline pipeline(image, index, image.chips, 1, kLimits, {});
     pipeline.enable(true);
     const dfp::Region& body = image.partitions[index].graph.body;
     const auto frame_for = [](const mxa::WirePort& port) {

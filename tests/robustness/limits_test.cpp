@@ -43,6 +43,19 @@ TEST(Limits, MemoryBoundsWeightsAndCompiling) {
   EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory", [&] { Session(program_of(text), {.limits = limits}); }));
 }
 
+// The layers share 16 MiB of weights, and the pieces of all would take 1.3 GiB.
+TEST(Limits, AModelFarTooLargeForTheAcceleratorIsNotCutUp) {
+  const Compilation compilation = test::compile_text(test::dense_chain(81, 2048), {.limits = {.max_memory = 64 << 20}});
+  EXPECT_PRED_FORMAT2(testing::IsSubstring, "even at 4 bits", compilation.report().models[0].refusal);
+}
+
+TEST(Limits, TheSimulatorKeepsToThem) {
+  const Program program = test::program_of(
+      "graph (%x: float32[1,500,500,8]) { %w = constant float32[1,1,8,8] random 1 %y = conv(%x, %w) yield %y }");
+  EXPECT_TRUE(test::fails_with("the limit is 1.0",
+                               [&] { Session(program, {.device = "sim", .limits = {.max_memory = 1 << 20}}); }));
+}
+
 TEST(Limits, TheTimeoutEndsAnEndlessLoopAndTheSessionGoesOn) {
   Session session(program_of(R"(graph (%n: int64[]) {
     %true = constant bool[] [1]

@@ -198,6 +198,13 @@ TEST_F(Pictures, AJpegIsTurnedUpright) {
   }
 }
 
+TEST_F(Pictures, APngIsTurnedUpright) {
+  const Picture picture =
+      read(png_file(8, 0, "\1\2", png_chunk("eXIf", "MM\0*\0\0\0\10\0\1\1\x12\0\3\0\0\0\1\0\10\0\0\0\0\0\0"s)));
+  EXPECT_EQ(picture.width, 1);
+  EXPECT_EQ(picture.samples, (std::vector<uint16_t>{0x202, 0x101}));
+}
+
 TEST_F(Pictures, ACutOffFileIsAnError) {
   for (const std::string& file : {png_file(8, 2, "\1\2\3\4\5\6"), blocks_file(true), blocks_file(false)}) {
     for (size_t size = 18; size + 4 < file.size(); size += 7) {

@@ -37,7 +37,7 @@ struct Fields {
 };
 
 // The TIFF structure in a JPEG's EXIF segment, or nothing.
-std::string_view exif_of(std::string_view jpeg) {
+std::string_view exif_of_jpeg(std::string_view jpeg) {
   constexpr size_t kFill = 0xff;
   constexpr size_t kApplication1 = 0xe1;
   constexpr size_t kStartOfScan = 0xda;
@@ -54,11 +54,20 @@ std::string_view exif_of(std::string_view jpeg) {
   return {};
 }
 
+// A chunk is its length, its type, its contents and a checksum.
+std::string_view exif_of_png(std::string_view png) {
+  const Fields fields{png, true};
+  for (size_t offset = 8; offset + 8 <= png.size(); offset += 12 + fields.at(offset, 4)) {
+    if (png.substr(offset + 4, 4) == "eXIf") return png.substr(offset + 8, fields.at(offset, 4));
+  }
+  return {};
+}
+
 // From 1 to 8, where 1 is upright.
-size_t orientation_of(std::string_view jpeg) {
+size_t orientation_of(std::string_view file) {
   constexpr size_t kOrientationTag = 0x0112;
   constexpr size_t kEntrySize = 12;
-  const std::string_view exif = exif_of(jpeg);
+  const std::string_view exif = is_jpeg(file) ? exif_of_jpeg(file) : is_bmp(file) ? "" : exif_of_png(file);
   const Fields fields{exif, exif.starts_with("MM")};
   const size_t directory = fields.at(4, 4);
   for (size_t index = 0; index < fields.at(directory, 2); ++index) {
@@ -122,7 +131,7 @@ Picture read_picture(const std::string& path) {
       stbi_load_16_from_memory(bytes, size, &width, &height, &stored_channels, channels), stbi_image_free);
   if (!samples) undecodable(path);
   if (width <= 0 || height <= 0) invalid("the picture {} has no pixels", quote(path));
-  return upright(samples.get(), width, height, channels, is_jpeg(contents) ? orientation_of(contents) : 1);
+  return upright(samples.get(), width, height, channels, orientation_of(contents));
 }
 
 }  // namespace mxflow::tools

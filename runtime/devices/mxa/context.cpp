@@ -16,11 +16,14 @@ constexpr float kChipGeneration = 3.1F;
 }  // namespace
 
 Context::Context(const Driver& driver, uint8_t group, uint8_t number, const Download& download, uint8_t index,
-                 int threads)
+                 const SessionOptions& options)
     : driver_(driver), number_(number) {
   driver.check("memx_open", driver.open(number, group, kChipGeneration));
   try {
-    if (driver.set_threads != nullptr) driver.check("mxflow_set_threads", driver.set_threads(number, threads));
+    if (driver.set_resources != nullptr) {
+      const auto& [max_memory, timeout_ms] = options.limits;
+      driver.check("mxflow_set_resources", driver.set_resources(number, options.threads, max_memory, timeout_ms));
+    }
     const bool in_memory = download.path.empty();
     const char* source = in_memory ? reinterpret_cast<const char*>(download.bytes.data()) : download.path.c_str();
     const int32_t type =

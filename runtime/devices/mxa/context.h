@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "dfp-format/accelerator/wire.h"
+#include "mxflow/runtime.h"
 #include "runtime/devices/mxa/driver.h"
 
 namespace mxflow::runtime {
@@ -23,7 +24,8 @@ struct Download {
 class Context {
  public:
   // Opens context `number` on a module that is locked and configured, downloads graph `index`, and enables its streams.
-  Context(const Driver& driver, uint8_t group, uint8_t number, const Download& download, uint8_t index, int threads);
+  Context(const Driver& driver, uint8_t group, uint8_t number, const Download& download, uint8_t index,
+          const SessionOptions& options);
   ~Context();
   Context(const Context&) = delete;
   Context& operator=(const Context&) = delete;

@@ -66,7 +66,7 @@ Driver::Driver(void* library, std::string path) : path_(std::move(path)) {
   require(close, "memx_close");
   find(accepts_image_, "mxflow_accepts_image");
   find(last_error_, "mxflow_last_error");
-  find(set_threads, "mxflow_set_threads");
+  find(set_resources, "mxflow_set_resources");
 }
 
 std::string Driver::system_path() {

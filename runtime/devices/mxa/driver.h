@@ -46,7 +46,7 @@ class Driver {
   decltype(&memx_stream_ifmap) stream_ifmap = nullptr;
   decltype(&memx_stream_ofmap) stream_ofmap = nullptr;
   decltype(&memx_close) close = nullptr;
-  decltype(&mxflow_set_threads) set_threads = nullptr;  // May be null.
+  decltype(&mxflow_set_resources) set_resources = nullptr;  // May be null.
 
  private:
   Driver(void* library, std::string path);

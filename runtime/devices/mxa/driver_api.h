@@ -46,7 +46,7 @@ MXFLOW_API uint32_t memx_close(uint8_t model);
 // Succeeds if the driver runs mxflow's device images of that format version. One that lacks it is never sent one.
 MXFLOW_API uint32_t mxflow_accepts_image(uint16_t major, uint16_t minor);
 // These two are optional. The first says why this thread's last call failed. The second, called before the download,
-// tells a driver that computes on the host how many threads it may use.
+// tells a driver that computes on the host how many threads it may use, and the session's Limits.
 MXFLOW_API const char* mxflow_last_error();
-MXFLOW_API uint32_t mxflow_set_threads(uint8_t model, int32_t threads);
+MXFLOW_API uint32_t mxflow_set_resources(uint8_t model, int32_t threads, uint64_t max_memory, int64_t timeout_ms);
 }

@@ -48,14 +48,14 @@ class Lease::Module {
     fail(ErrorKind::kDevice, "{}", obstacle);
   }
 
-  std::shared_ptr<Context> open(const Download& download, size_t graph, int threads) {
+  std::shared_ptr<Context> open(const Download& download, size_t graph, const SessionOptions& options) {
     if (graph > UINT8_MAX) invalid("a driver takes no graph beyond number {}", UINT8_MAX);
     std::shared_ptr<Context> context = contexts_[graph].lock();
     if (context && !context->has_failed()) return context;
     auto& numbers = uses_of(driver_).contexts;
     const auto free = std::find_if(numbers.begin(), numbers.end(), [](const auto& weak) { return weak.expired(); });
     if (free == numbers.end()) fail(ErrorKind::kDevice, "all {} of the driver's contexts are in use", numbers.size());
-    context = std::make_shared<Context>(driver_, group_, free - numbers.begin(), download, graph, threads);
+    context = std::make_shared<Context>(driver_, group_, free - numbers.begin(), download, graph, options);
     contexts_[graph] = *free = context;
     return context;
   }
@@ -97,11 +97,12 @@ class Lease::Module {
   std::map<size_t, std::weak_ptr<Context>> contexts_;  // By graph.
 };
 
-Lease::Lease(const Driver& driver, const Download& download, std::span<const size_t> graphs, int threads) {
+Lease::Lease(const Driver& driver, const Download& download, std::span<const size_t> graphs,
+             const SessionOptions& options) {
   const std::lock_guard lock(leasing);
   try {
     module_ = Module::find(driver, download);
-    for (const size_t graph : graphs) contexts_.emplace(graph, module_->open(download, graph, threads));
+    for (const size_t graph : graphs) contexts_.emplace(graph, module_->open(download, graph, options));
   } catch (...) {
     release();
     throw;

@@ -13,7 +13,7 @@ namespace mxflow::runtime {
 class Lease {
  public:
   // Finds a module that is free or holds this program, and opens the graphs with the given indices on it.
-  Lease(const Driver& driver, const Download& download, std::span<const size_t> graphs, int threads);
+  Lease(const Driver& driver, const Download& download, std::span<const size_t> graphs, const SessionOptions& options);
   ~Lease();
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;

@@ -99,7 +99,7 @@ std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& dri
       with_context([&] { return vendor.needs(); }, [&]() -> const Driver& { return Driver::load(driver_path); });
   const Download download{vendor.bytes, vendor.path, options.chips,
                           vendor.path.empty() ? std::to_string(dfp::checksum(vendor.bytes)) : vendor.path};
-  auto lease = std::make_shared<const Lease>(driver, download, std::span(&options.model, 1), options.threads);
+  auto lease = std::make_shared<const Lease>(driver, download, std::span(&options.model, 1), options);
   dfp::Model host = vendor_graph(vendor.name, options.model, lease->context(options.model));
   return std::make_unique<Accelerator>(std::move(name), std::move(lease), std::move(host), options);
 }
@@ -130,7 +130,7 @@ std::unique_ptr<Device> open_accelerator(std::string name, const std::string& dr
   const std::vector<std::byte> image = mxa::write_image(*mapping);
   const Download download{image, "", mapping->chips, std::to_string(dfp::checksum(image))};
   return std::make_unique<Accelerator>(
-      std::move(name), std::make_shared<const Lease>(driver, download, graphs, options.threads), *host.graph, options);
+      std::move(name), std::make_shared<const Lease>(driver, download, graphs, options), *host.graph, options);
 }
 
 }  // namespace mxflow::runtime
