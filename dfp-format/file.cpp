@@ -127,8 +127,9 @@ void OutputFile::commit() {
       return ::linkat(AT_FDCWD, source.c_str(), AT_FDCWD, name, AT_SYMLINK_FOLLOW) == 0;
     };
     // Only a rename replaces a file.
-    if (!link_as(target_.c_str()) && (errno != EEXIST || (temporary_ = with_free_name(target_, link_as)).empty())) {
-      system_failure("write", path_, errno);
+    if (!link_as(target_.c_str())) {
+      if (errno == EEXIST) temporary_ = with_free_name(target_, link_as);
+      if (temporary_.empty()) system_failure("write", path_, errno);
     }
   }
   if (::close(std::exchange(descriptor_, -1)) != 0) system_failure("write", path_, errno);

@@ -36,12 +36,13 @@ template <class T>
 std::optional<T> least_in_cgroups(const std::string& root, const std::string& controller,
                                   std::optional<T> (*read)(const std::string&, bool)) {
   std::optional<T> least;
+  const std::string listed = "," + controller + ",";
   std::ifstream groups(root + "/proc/self/cgroup");
   // Each line is "id:controllers:path", and v2's has no controllers.
   for (std::string id, controllers, path;
        std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     const bool is_v2 = controllers.empty();
-    if (!is_v2 && ("," + controllers + ",").find("," + controller + ",") == std::string::npos) continue;
+    if (!is_v2 && ("," + controllers + ",").find(listed) == std::string::npos) continue;
     const std::string mount = root + (is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller);
     while (true) {
       const std::optional<T> quota = read(mount + path, is_v2);

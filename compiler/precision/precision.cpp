@@ -152,7 +152,8 @@ class Lowering {
     const auto numbers = numbers_of_values(graph);
     llvm::DenseMap<const ir::Value*, std::string> faults;
     for (size_t index = 0; index < finders.size(); ++index) {
-      if ((faults[measured[index]] = finders[index].fault()).empty()) {
+      faults[measured[index]] = finders[index].fault();
+      if (faults[measured[index]].empty()) {
         ranges_[numbers.lookup(measured[index])] = finders[index].range(options_.method);
       }
     }

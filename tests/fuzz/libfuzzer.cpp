@@ -1,9 +1,9 @@
 // libFuzzer's entry points. MXFLOW_FUZZ_TARGET names the parser.
 #include <google/protobuf/stubs/logging.h>
 
+#include <algorithm>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 
 #include "tests/fuzz/targets.h"
 
@@ -42,7 +42,7 @@ size_t LLVMFuzzerCustomMutator(uint8_t* data, size_t size, size_t most, unsigned
   if (target->mutate == nullptr || random() % 4 == 0 || !target->mutate(file, random) || file.size() > most) {
     return LLVMFuzzerMutate(data, size, most);
   }
-  std::memcpy(data, file.data(), file.size());
+  std::copy(file.begin(), file.end(), data);
   return file.size();
 }
 

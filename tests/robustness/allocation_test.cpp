@@ -10,7 +10,10 @@ namespace {
 // The allocation that brings it to 0 fails. Only the test's own thread counts.
 thread_local int64_t countdown = 0;
 
-bool is_due() { return countdown > 0 && --countdown == 0; }
+bool is_due() {
+  if (countdown == 0) return false;
+  return --countdown == 0;
+}
 
 }  // namespace
 

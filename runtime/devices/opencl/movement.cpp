@@ -175,8 +175,8 @@ Made make_resize(const Call& call, const Target& target) {
     *resized = {divisor_of(1), 1, 1, 0};
     if (axes.empty()) continue;
     const reference::ResizeTaps taps = reference::resize_taps(op, axes.back());
-    if (!taps.outside.empty() || (all_taps *= taps.count) > kMostResizeTaps ||
-        std::ssize(taps.indices) > kMostElements / 8)
+    all_taps *= taps.count;
+    if (!taps.outside.empty() || all_taps > kMostResizeTaps || std::ssize(taps.indices) > kMostElements / 8)
       return std::nullopt;
     *resized = {divisor_of(axes.back().output), static_cast<int>(axes.back().input), static_cast<int>(taps.count),
                 static_cast<int>(table.size() / 2)};

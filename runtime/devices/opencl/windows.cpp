@@ -139,7 +139,8 @@ bool is_countable(const dfp::Window& window, const dfp::Ints& kernel, bool is_tr
     if (std::max({axis.kernel, axis.stride, axis.dilation, axis.pad_begin, axis.pad_end}) > kLongestReach ||
         axis.extent() > kLongestReach)
       return false;
-    if (is_transposed && (phases *= axis.stride) > kMostPhases) return false;
+    if (is_transposed) phases *= axis.stride;
+    if (phases > kMostPhases) return false;
   }
   return true;
 }
