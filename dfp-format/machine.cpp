@@ -1,6 +1,7 @@
 // How many processors and how much memory this process may use.
 #include "dfp-format/machine.h"
 
+#include <fmt/core.h>
 #include <sched.h>
 #include <sys/sysinfo.h>
 
@@ -42,8 +43,8 @@ std::optional<T> least_in_cgroups(const std::string& root, const std::string& co
   for (std::string id, controllers, path;
        std::getline(groups, id, ':') && std::getline(groups, controllers, ':') && std::getline(groups, path);) {
     const bool is_v2 = controllers.empty();
-    if (!is_v2 && ("," + controllers + ",").find(listed) == std::string::npos) continue;
-    const std::string mount = root + (is_v2 ? "/sys/fs/cgroup" : "/sys/fs/cgroup/" + controller);
+    if (!is_v2 && fmt::format(",{},", controllers).find(listed) == std::string::npos) continue;
+    const std::string mount = fmt::format("{}/sys/fs/cgroup/{}", root, is_v2 ? "" : controller);
     while (true) {
       const std::optional<T> quota = read(mount + path, is_v2);
       if (quota && (!least || *quota < *least)) least = quota;
