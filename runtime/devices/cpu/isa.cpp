@@ -16,19 +16,6 @@ namespace {
 
 constexpr std::array<std::string_view, 5> kNames{"portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni"};
 
-struct Vnni {
-  bool with_avx2 = false;
-  bool with_avx512 = false;
-};
-
-Vnni find_vnni() {
-#ifdef __x86_64__
-  return {__builtin_cpu_supports("avxvnni") != 0, __builtin_cpu_supports("avx512vnni") != 0};
-#else
-  return {};
-#endif
-}
-
 std::string letters_and_digits(std::string_view text) {
   std::string kept;
   for (const unsigned char letter : text) {
@@ -42,13 +29,16 @@ std::string letters_and_digits(std::string_view text) {
 std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 
 std::vector<Isa> supported_isas() {
-  const int64_t targets = hwy::SupportedTargets();
   std::vector<Isa> isas{Isa::kPortable};
-  const Vnni vnni = find_vnni();
+  // Elsewhere there is no choice, and Highway would print a warning on an Arm CPU without AES, such as the Raspberry Pi
+  // 4's.
+#ifdef __x86_64__
+  const int64_t targets = hwy::SupportedTargets();
   if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
-  if ((targets & HWY_AVX2) != 0 && vnni.with_avx2) isas.push_back(Isa::kAvx2Vnni);
+  if ((targets & HWY_AVX2) != 0 && __builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvx2Vnni);
   if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
-  if ((targets & HWY_AVX3) != 0 && vnni.with_avx512) isas.push_back(Isa::kAvx512Vnni);
+  if ((targets & HWY_AVX3) != 0 && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
+#endif
   return isas;
 }
 

@@ -6,7 +6,8 @@
 
 namespace mxflow::runtime::cpu {
 
-// From the least to the most capable. The portable kernels use only what the compiler's baseline has.
+// From the least to the most capable. The portable kernels use only what the compiler's baseline has, which on
+// aarch64 is NEON.
 enum class Isa { kPortable, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni };
 
 // The dot products of integers. They make no difference to the float32 kernels.

@@ -23,6 +23,9 @@ template <int kRows, int kVectors>
 struct Tile {
   Vector sums[kRows][kVectors];
 
+  // GCC would compile an implicit one for the baseline, which cannot inline NEON's vectors.
+  HWY_INLINE Tile() {}  // NOLINT(modernize-use-equals-default)
+
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) {
 #pragma GCC unroll 32
