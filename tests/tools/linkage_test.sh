@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Checks that the runtime stands apart from the compiler: no protobuf, ONNX or LLVM among its libraries or its symbols.
+# And that none of them looks for libraries in the current folder.
 # Usage: linkage_test.sh MXCC RUNTIME_BINARY...
 set -euo pipefail
 
@@ -8,6 +9,14 @@ symbols='google::protobuf::|onnx::|llvm::'
 # ldd also lists what the needed libraries need in turn.
 libraries_of() { ldd "$1" | awk '{print $1}'; }
 symbols_of() { nm --demangle "$1" && nm --demangle --dynamic "$1"; }
+
+for binary in "$@"; do
+  path=$(readelf --dynamic "$binary" | sed -n 's/.*(R\(UN\)\?PATH).*\[\(.*\)\]$/\2/p')
+  if tr : '\n' <<<"$path" | grep -qvE '^(/|[$]ORIGIN)'; then
+    echo "$binary has a relative or empty entry in its library path, '$path'"
+    exit 1
+  fi
+done
 
 # The compiler has all of them, which shows that the search works.
 found=$(libraries_of "$1" && symbols_of "$1")
