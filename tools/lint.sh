@@ -13,7 +13,7 @@ tools/test.sh leaves. Its clean results, and the Python linters, are kept in ${X
 
 Examples:
   tools/lint.sh
-  tools/lint.sh tools/mxrun/npy.cpp tools/mxrun/npy.h
+  tools/lint.sh tools/inputs/npy.cpp tools/inputs/npy.h
 END
 case ${1-} in
   -*) usage_error "there is no option $1" ;;

@@ -2,10 +2,10 @@
 # Builds every kind of package from the last commit, and uses each away from the checkout. It is too slow for CI.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
-source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
+source "$(dirname -- "${BASH_SOURCE[0]}")/../setup.sh"
 
 answer_help "${1-}" <<'END'
-Usage: tools/check-packages.sh [wheel] [git] [fetch] [deb]
+Usage: tools/checks/packages.sh [wheel] [git] [fetch] [deb]
 
 Runs the named checks, or all. Run tools/test.sh first.
   wheel  builds a wheel, and runs the Keras example with it in a new virtual environment

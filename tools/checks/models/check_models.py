@@ -74,7 +74,7 @@ def _parse_arguments() -> tuple[argparse.Namespace, list[Check]]:
         description=__doc__, epilog=EXAMPLES, formatter_class=argparse.RawTextHelpFormatter
     )
     parser.add_argument("names", nargs="*", metavar="NAME", help="run the checks whose names hold this (default: all)")
-    built = Path(__file__).resolve().parents[2] / "build" / "bin"
+    built = Path(__file__).resolve().parents[3] / "build" / "bin"
     parser.add_argument("--bin", type=Path, default=built, metavar="DIR", help="the folder of mxcc and mxrun")
     parser.add_argument("--silero", type=Path, metavar="FILE", help="silero_vad.onnx; its check is skipped without it")
     parser.add_argument("--list", action="store_true", help="print the checks' names")

@@ -2,17 +2,17 @@
 # Fuzzes one of the parsers with libFuzzer, under AddressSanitizer and UndefinedBehaviorSanitizer.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
-source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
+source "$(dirname -- "${BASH_SOURCE[0]}")/../setup.sh"
 
 answer_help "${1-}" <<'END'
-Usage: tools/fuzz.sh onnx|dfp|image|ir|npy [LIBFUZZER_ARGUMENT...]
+Usage: tools/checks/fuzz.sh onnx|dfp|image|ir|npy [LIBFUZZER_ARGUMENT...]
 
 Runs for 20 minutes, or until its first finding, which it leaves in build-asan/findings/. The first run takes its seeds
 from the tests, so tools/test.sh must have built those. The corpus grows in build-asan/corpus/.
 
 Examples:
-  tools/fuzz.sh onnx
-  tools/fuzz.sh dfp -max_total_time=60
+  tools/checks/fuzz.sh onnx
+  tools/checks/fuzz.sh dfp -max_total_time=60
 END
 
 target=${1-}

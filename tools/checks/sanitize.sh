@@ -2,16 +2,16 @@
 # Runs the tests under Clang's sanitizers.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
-source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
+source "$(dirname -- "${BASH_SOURCE[0]}")/../setup.sh"
 
 answer_help "${1-}" <<'END'
-Usage: tools/sanitize.sh [asan | tsan]...
+Usage: tools/checks/sanitize.sh [asan | tsan]...
 
 asan runs the core tests, with the fuzzers' findings, under AddressSanitizer and UndefinedBehaviorSanitizer in
 build-asan/. tsan runs the threaded ones under ThreadSanitizer in build-tsan/. Without arguments it does both.
 
 Example:
-  tools/sanitize.sh asan
+  tools/checks/sanitize.sh asan
 END
 
 # The OpenCL driver is not instrumented, and Oclgrind checks those kernels.

@@ -2,17 +2,17 @@
 # Cross-builds for aarch64, and runs the tests of the kernels and devices under qemu-user.
 set -euo pipefail
 # shellcheck source=tools/setup.sh
-source "$(dirname -- "${BASH_SOURCE[0]}")/setup.sh"
+source "$(dirname -- "${BASH_SOURCE[0]}")/../setup.sh"
 
 answer_help "${1-}" <<'END'
-Usage: tools/check-arm.sh [MODEL.onnx...]
+Usage: tools/checks/arm.sh [MODEL.onnx...]
 
 Builds into build-arm/, against Debian's arm64 libraries, which it unpacks there and does not install. It runs the
 tests of the kernels, the devices and the released DFPs. Each model given is then compiled by build/bin/mxcc, and must
 give the same outputs on both machines.
 
 Example:
-  tools/check-arm.sh model.onnx
+  tools/checks/arm.sh model.onnx
 END
 
 native=$build/bin
