@@ -39,6 +39,8 @@ decltype(auto) with_context(const Describe& describe, const Body& body) {
 
 // `text` with control characters escaped, so that a name from a file cannot steer a terminal.
 std::string printable(std::string_view text);
+// At most that many bytes of it: its start and its end.
+std::string abridged(std::string_view text, size_t most);
 
 // The same in single quotes, for messages.
 std::string quote(std::string_view text);

@@ -10,6 +10,7 @@
 #include <climits>
 #include <cstdio>
 #include <system_error>
+#include <tuple>
 #include <utility>
 
 #include "dfp-format/fail.h"
@@ -89,6 +90,14 @@ std::string InputFile::head(size_t count) const {
 OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
   struct stat status{};
   const bool exists = ::stat(path_.c_str(), &status) == 0;
+  // /dev/stdout may lead to a log, which must be added to and not replaced.
+  for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+    if (!exists || !S_ISREG(status.st_mode) || !same_file(path_, link_to(stream))) continue;
+    descriptor_ = ::fcntl(stream, F_DUPFD_CLOEXEC, 0);
+    if (descriptor_ >= 0) return;
+  }
+  // A rename would ask only the folder.
+  if (exists && ::faccessat(AT_FDCWD, path_.c_str(), W_OK, AT_EACCESS) != 0) system_failure("write", path_, errno);
   if (exists && !S_ISREG(status.st_mode)) {
     descriptor_ = ::open(path_.c_str(), O_WRONLY | O_CLOEXEC);
     if (descriptor_ < 0) system_failure("write", path_, errno);
@@ -104,7 +113,10 @@ OutputFile::OutputFile(std::string path) : path_(std::move(path)) {
     });
   }
   if (descriptor_ < 0) system_failure("write", path_, errno);
-  if (exists) ::fchmod(descriptor_, status.st_mode & 0777);
+  if (!exists) return;
+  ::fchmod(descriptor_, status.st_mode & 0777);
+  // Only root may give a file away.
+  std::ignore = ::fchown(descriptor_, status.st_uid, status.st_gid);
 }
 
 OutputFile::~OutputFile() {

@@ -31,7 +31,7 @@ class InputFile {
 };
 
 // Writes beside `path`, and takes its place on `commit`. Until then an existing file stays as it was.
-// A device or a pipe, such as /dev/null, is written directly.
+// A device, a pipe, and the standard output or error are written directly.
 class OutputFile {
  public:
   explicit OutputFile(std::string path);

@@ -23,6 +23,8 @@ constexpr std::array kMarks{
     Mark{0, "\xff\xd8\xff", "a JPEG picture"},
     Mark{0, "GIF8", "a GIF picture"},
     Mark{8, "WEBP", "a WebP picture"},
+    Mark{4, "ftypavif", "an AVIF picture"},
+    Mark{4, "ftypheic", "a HEIC picture"},
     Mark{0, "II*\0"sv, "a TIFF picture"},
     Mark{0, "MM\0*"sv, "a TIFF picture"},
     Mark{0, "\xff\xfe", "text in UTF-16; save it as UTF-8"},
@@ -42,17 +44,17 @@ bool has_mark(std::string_view head, size_t offset, std::string_view bytes) {
   return head.size() >= offset && head.substr(offset).starts_with(bytes);
 }
 
-bool is_text(std::string_view head) {
-  return std::all_of(head.begin(), head.end(),
-                     [](unsigned char code) { return code >= 0x20 || code == '\n' || code == '\r' || code == '\t'; });
-}
-
 // An ONNX tensor opens with field 1 too, and goes on with numbers in fields 1 and 2, where a model has none.
 bool looks_like_tensor(std::string_view head) {
   return head.size() >= 3 && head[0] == 0x08 && (head[2] == 0x08 || head[2] == 0x10);
 }
 
 }  // namespace
+
+bool is_text(std::string_view head) {
+  return std::all_of(head.begin(), head.end(),
+                     [](unsigned char code) { return code >= 0x20 || code == '\n' || code == '\r' || code == '\t'; });
+}
 
 bool is_dfp(std::string_view head) { return has_mark(head, 8, "MXDF"); }
 

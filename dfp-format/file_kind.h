@@ -9,6 +9,7 @@ namespace mxflow::dfp {
 // How many bytes `identify_file` wants.
 inline constexpr size_t kFileHeadSize = 256;
 
+bool is_text(std::string_view head);
 bool is_dfp(std::string_view head);
 // From MemryX's own compiler.
 bool is_vendor_dfp(std::string_view head);

@@ -48,26 +48,35 @@ Allowance Allowance::of(const Limits& limits) {
           std::min(limits.timeout_ms, kLongestTimeoutMs)};
 }
 
-LimitScope::LimitScope(const Allowance& allowance)
-    : outer_(std::exchange(innermost, this)),
-      budget_(allowance.budget || outer_ == nullptr ? &allowance.budget : outer_->budget_),
-      timeout_ms_(allowance.timeout_ms > 0 || outer_ == nullptr ? allowance.timeout_ms : outer_->timeout_ms_),
-      deadline_ms_(allowance.timeout_ms > 0 ? coarse_time_ms() + timeout_ms_
-                   : outer_ != nullptr      ? outer_->deadline_ms_
-                                            : 0) {}
+LimitScope::LimitScope(const Allowance& allowance) : LimitScope(deadline()) {
+  if (allowance.budget) budget_ = &allowance.budget;
+  if (allowance.timeout_ms > 0) deadline_ = {allowance.timeout_ms, coarse_time_ms() + allowance.timeout_ms};
+}
+
+LimitScope::LimitScope(Deadline deadline) : outer_(std::exchange(innermost, this)), deadline_(deadline) {
+  if (outer_ != nullptr) budget_ = outer_->budget_;
+}
 
 LimitScope::~LimitScope() { innermost = outer_; }
 
-std::shared_ptr<Budget> LimitScope::budget() { return innermost != nullptr ? *innermost->budget_ : nullptr; }
-
-void LimitScope::require_room_for(uint64_t bytes) {
-  if (innermost != nullptr && *innermost->budget_) (*innermost->budget_)->require_room_for(bytes);
+std::shared_ptr<Budget> LimitScope::budget() {
+  return innermost != nullptr && innermost->budget_ != nullptr ? *innermost->budget_ : nullptr;
 }
 
+void LimitScope::require_room_for(uint64_t bytes) {
+  if (innermost != nullptr && innermost->budget_ != nullptr) (*innermost->budget_)->require_room_for(bytes);
+}
+
+Deadline LimitScope::deadline() { return innermost != nullptr ? innermost->deadline_ : Deadline(); }
+
 void LimitScope::check_time() {
-  const LimitScope* scope = innermost;
-  if (scope == nullptr || scope->timeout_ms_ == 0 || coarse_time_ms() <= scope->deadline_ms_) return;
-  fail(ErrorKind::kResource, "it takes longer than the timeout of {} ms", scope->timeout_ms_);
+  const auto [timeout_ms, time_ms] = deadline();
+  if (timeout_ms == 0 || coarse_time_ms() <= time_ms) return;
+  fail(ErrorKind::kResource, "it takes longer than the timeout of {} ms", timeout_ms);
+}
+
+Charge::Charge(uint64_t bytes) : budget_(LimitScope::budget()), bytes_(bytes) {
+  if (budget_) budget_->take(bytes);
 }
 
 void count_work(int64_t operations) {

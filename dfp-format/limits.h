@@ -11,7 +11,7 @@
 
 namespace mxflow::dfp {
 
-// In a model, with those of its subgraphs, and after its functions are unfolded.
+// In an ONNX model, with those of its subgraphs, and after its functions are unfolded.
 inline constexpr int64_t kMaxNodes = 1 << 20;
 
 // The memory that the tensors of one session or compilation share. Any thread may use it.
@@ -44,11 +44,19 @@ struct Allowance {
   int64_t timeout_ms = 0;
 };
 
+// When some work must be done.
+struct Deadline {
+  int64_t timeout_ms = 0;  // 0 is never.
+  int64_t time_ms = 0;     // By `coarse_time_ms`.
+};
+
 // While it lives, the thread's new tensors count against the budget and its time runs. What the allowance leaves out
 // comes from the scope around this one.
 class LimitScope {
  public:
   explicit LimitScope(const Allowance& allowance);
+  // For a thread that helps another, and makes no tensors.
+  explicit LimitScope(Deadline deadline);
   ~LimitScope();
   LimitScope(const LimitScope&) = delete;
   LimitScope& operator=(const LimitScope&) = delete;
@@ -56,25 +64,35 @@ class LimitScope {
   // Null outside all scopes.
   static std::shared_ptr<Budget> budget();
   static void require_room_for(uint64_t bytes);
+  static Deadline deadline();
   // Throws if the thread's time is up.
   static void check_time();
 
  private:
-  friend class Untimed;
   LimitScope* outer_;
-  const std::shared_ptr<Budget>* budget_;
-  int64_t timeout_ms_;
-  int64_t deadline_ms_;
+  const std::shared_ptr<Budget>* budget_ = nullptr;
+  Deadline deadline_;
 };
 
-// For work that must not throw: while it lives, `check_time` does not.
-class Untimed {
+// While it lives, that many bytes of something other than a tensor count against the thread's budget.
+class Charge {
  public:
-  Untimed() { scope_.timeout_ms_ = 0; }
+  Charge() = default;
+  // Throws if there is no room.
+  explicit Charge(uint64_t bytes);
+  ~Charge() {
+    if (budget_) budget_->give_back(bytes_);
+  }
+  Charge(Charge&&) noexcept = default;
+  Charge& operator=(Charge&& other) noexcept {
+    std::swap(budget_, other.budget_);
+    std::swap(bytes_, other.bytes_);
+    return *this;
+  }
 
  private:
-  Allowance nothing_;
-  LimitScope scope_{nothing_};
+  std::shared_ptr<Budget> budget_;
+  uint64_t bytes_ = 0;
 };
 
 // For inner loops whose length the size of their tensors does not bound. It checks the time about every millisecond.

@@ -24,12 +24,8 @@ void check_operands(const Signature& signature, const Operands& operands) {
     invalid("{} takes at most {} operands, not {}", signature.name, signature.most, operands.size());
   }
   const size_t required = std::max(signature.required, signature.most == kVariadic ? operands.size() : 0);
-  for (size_t index = 0; index < std::max(required, operands.size()); ++index) {
-    if (!operands.has(index)) {
-      if (index < required) invalid("{} lacks its operand {}", signature.name, index);
-    } else if (operands.type(index).quantization) {
-      unsupported("{} does not take quantised tensors", signature.name);
-    }
+  for (size_t index = 0; index < required; ++index) {
+    if (!operands.has(index)) invalid("{} lacks its operand {}", signature.name, index);
   }
   if (operands.regions().size() != signature.regions) {
     invalid("{} takes {} regions, not {}", signature.name, signature.regions, operands.regions().size());

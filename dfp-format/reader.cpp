@@ -132,11 +132,6 @@ class Reader {
         type.shape->push_back(size >= 0 ? Dim(size) : size == kUnknownSize ? Dim() : Dim::symbol(kFirstSymbol - size));
       }
     }
-    if (const fb::Quantization* quantization = stored.quantization()) {
-      type.quantization = std::make_shared<Quantization>(
-          Quantization{copy_list(quantization->scales()), copy_list(quantization->zero_points()),
-                       quantization->axis() == -1 ? std::nullopt : std::optional<int64_t>(quantization->axis())});
-    }
     check_type(type);
     return type;
   }
@@ -149,6 +144,9 @@ class Reader {
     };
     if (stored.data() != nullptr) {
       require_size(stored.data()->size());
+      // Rules read such a constant again for each node.
+      if (stored.data()->size() > kLargestInlineConstant)
+        invalid("a constant {} must lie in a segment", to_string(type));
       spend(stored.data()->size());
       Tensor tensor(TensorView{type.element, type.sizes(), stored.data()->data()});
       normalize_bools(tensor);

@@ -41,13 +41,27 @@ void Tensor::Free::operator()(std::byte* memory) const {
 
 Tensor Tensor::borrow(std::span<std::byte> memory) {
   Tensor tensor;
+  tensor.shape_ = {0};
   tensor.data_ = {memory.data(), Free{true}};
   tensor.capacity_ = memory.size();
   return tensor;
 }
 
 Tensor::Tensor(const TensorView& source) : Tensor(source.type, source.shape) {
-  if (size_ > 0) std::memcpy(data_.get(), source.data, size_);
+  if (size_ == 0) return;
+  if (source.data == nullptr) invalid("a view of {} has no data", to_string(dfp::TensorType::of(*this)));
+  std::memcpy(data_.get(), source.data, size_);
+}
+
+const std::vector<int64_t>& Tensor::empty_shape() {
+  static const std::vector<int64_t> shape{0};
+  return shape;
+}
+
+void Tensor::require_elements(char kind, size_t size) const {
+  const bool is_half = type_ == ElementType::kFloat16 || type_ == ElementType::kBfloat16;
+  if (size_ == 0 || (size == dfp::size_of(type_) && (is_half || kind == name_of(type_)[0]))) return;
+  invalid("the tensor holds {}, so its elements cannot be read as another type", name_of(type_));
 }
 
 void Tensor::resize(ElementType type, std::span<const int64_t> shape) {

@@ -2,7 +2,6 @@
 #include "dfp-format/tensor_type.h"
 
 #include <algorithm>
-#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -20,46 +19,16 @@ int64_t checked_product(std::span<const Size> sizes) {
     if (size.number() == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(product, size.number(), &product) || product > kMaxElements) {
-      fail(ErrorKind::kResource, "shape {} is too large", to_string(sizes));
+      fail(ErrorKind::kResource, "shape {} is too large; the limit is 2^44 elements", to_string(sizes));
     }
   }
   return empty ? 0 : product;
 }
 
-bool same_quantization(const TensorType& a, const TensorType& b) {
-  return a.quantization && b.quantization ? *a.quantization == *b.quantization : a.quantization == b.quantization;
-}
-
-void check_quantization(const TensorType& type) {
-  const Quantization& quantization = *type.quantization;
-  if (!is_integer(type.element)) invalid("a {} tensor cannot have a scale", name_of(type.element));
-  Dim count = 1;
-  if (quantization.axis) {
-    if (!type.has_rank() || *quantization.axis < 0 || *quantization.axis >= type.rank()) {
-      invalid("{} has no axis {} to quantise along", to_string(type), *quantization.axis);
-    }
-    count = type.dim(*quantization.axis);
-  }
-  if (count != Dim(std::ssize(quantization.scales)) || count != Dim(std::ssize(quantization.zero_points))) {
-    invalid("{} scales and {} zero points do not fit {}", quantization.scales.size(), quantization.zero_points.size(),
-            to_string(type));
-  }
-  for (const float scale : quantization.scales) {
-    if (!std::isfinite(scale)) invalid("a quantisation scale is {}", scale);
-  }
-  visit_type(type.element, [&]<class T>(std::type_identity<T>) {
-    if constexpr (std::is_integral_v<T> && !std::is_same_v<T, bool>) {
-      for (const int64_t point : quantization.zero_points) {
-        if (!std::in_range<T>(point)) invalid("a zero point of {} does not fit {}", point, name_of(type.element));
-      }
-    }
-  });
-}
-
 }  // namespace
 
 TensorType TensorType::of(ElementType element, std::span<const int64_t> sizes) {
-  return {element, Dims(sizes.begin(), sizes.end()), nullptr};
+  return {element, Dims(sizes.begin(), sizes.end())};
 }
 
 bool TensorType::is_static() const {
@@ -73,10 +42,6 @@ Ints TensorType::sizes() const {
 }
 
 int64_t TensorType::element_count() const { return checked_product<Dim>(*shape); }
-
-bool TensorType::operator==(const TensorType& other) const {
-  return element == other.element && shape == other.shape && same_quantization(*this, other);
-}
 
 int64_t element_count(std::span<const int64_t> sizes) { return checked_product(sizes); }
 
@@ -110,15 +75,13 @@ Ints normalize_axes(Ints axes, int64_t rank) {
 }
 
 void check_type(const TensorType& type) {
-  if (type.has_rank()) {
-    if (type.rank() > kMaxRank) unsupported("rank {} is above the limit of {}", type.rank(), kMaxRank);
-    checked_product<Dim>(*type.shape);
-  }
-  if (type.quantization) check_quantization(type);
+  if (!type.has_rank()) return;
+  if (type.rank() > kMaxRank) unsupported("rank {} is above the limit of {}", type.rank(), kMaxRank);
+  checked_product<Dim>(*type.shape);
 }
 
 bool compatible(const TensorType& a, const TensorType& b) {
-  if (a.element != b.element || !same_quantization(a, b)) return false;
+  if (a.element != b.element) return false;
   if (!a.has_rank() || !b.has_rank()) return true;
   return std::equal(a.shape->begin(), a.shape->end(), b.shape->begin(), b.shape->end(),
                     [](Dim x, Dim y) { return !conflict(x, y); });

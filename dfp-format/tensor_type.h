@@ -47,19 +47,9 @@ class Dim {
 
 using Dims = std::vector<Dim>;
 
-// real = (stored - zero point) * scale: one pair for the tensor, or one for each index along `axis`.
-struct Quantization {
-  std::vector<float> scales;
-  Ints zero_points;
-  std::optional<int64_t> axis;
-
-  bool operator==(const Quantization&) const = default;
-};
-
 struct TensorType {
   ElementType element = ElementType::kFloat32;
   std::optional<Dims> shape;  // Absent when even the rank is unknown.
-  std::shared_ptr<const Quantization> quantization;
 
   static TensorType of(ElementType element, std::span<const int64_t> sizes);
   static TensorType of(const Tensor& tensor) { return of(tensor.type(), tensor.shape()); }
@@ -74,7 +64,7 @@ struct TensorType {
   int64_t element_count() const;
   size_t byte_size() const { return element_count() * size_of(element); }
 
-  bool operator==(const TensorType& other) const;
+  bool operator==(const TensorType&) const = default;
 };
 
 // What is known about a value.
@@ -101,7 +91,7 @@ int64_t normalize_axis(int64_t axis, int64_t rank);
 // The same for a list, which must not name an axis twice.
 Ints normalize_axes(Ints axes, int64_t rank);
 
-// Throws unless the type is within the limits and its quantization fits its shape.
+// Throws unless the type is within the limits.
 void check_type(const TensorType& type);
 
 // Whether one tensor could have both types.
@@ -117,7 +107,7 @@ TensorType join(const TensorType& a, const TensorType& b);
 // "[1,?0,?]" for a number, symbol 0 and an unknown.
 std::string to_string(std::span<const Dim> dims);
 std::string to_string(std::span<const int64_t> sizes);
-// "float32[1,3]", or "float32[*]" for an unknown rank. Quantization is left out.
+// "float32[1,3]", or "float32[*]" for an unknown rank.
 std::string to_string(const TensorType& type);
 
 }  // namespace mxflow::dfp

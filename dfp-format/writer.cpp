@@ -62,12 +62,7 @@ class Writer {
       }
       shape = builder_.CreateVector(sizes);
     }
-    Offset<fb::Quantization> quantization;
-    if (const Quantization* source = type.quantization.get()) {
-      quantization = fb::CreateQuantizationDirect(builder_, &source->scales, &source->zero_points,
-                                                  static_cast<int32_t>(source->axis.value_or(-1)));
-    }
-    return fb::CreateTensorType(builder_, static_cast<uint8_t>(type.element), shape, quantization);
+    return fb::CreateTensorType(builder_, static_cast<uint8_t>(type.element), shape);
   }
 
   Offset<fb::Value> store(const Value& value) {

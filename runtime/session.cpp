@@ -40,6 +40,10 @@ struct Session::State {
       device_note += fmt::format("{}half precision is for the opencl device, and has no effect on {}",
                                  device_note.empty() ? "" : "; ", device);
     }
+    if (options.chips != 0 && !contents.vendor) {
+      device_note += fmt::format("{}the number of chips is for a vendor's DFP, and this program has its own",
+                                 device_note.empty() ? "" : "; ");
+    }
     executable = share_or_prepare(contents, *opened.device, options.model);
     streams = executable->open_streams(options.streams, threads, allowance);
   }

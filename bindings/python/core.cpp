@@ -188,12 +188,13 @@ nb::list describe_devices() {
 
 void bind_session(nb::module_& module) {
   const auto open = [](Session* self, const Program& program, std::string device, size_t model, int threads,
-                       int streams, int chips, bool half, uint64_t max_memory, int64_t timeout_ms) {
+                       int streams, int chips, bool half, bool winograd, uint64_t max_memory, int64_t timeout_ms) {
     const WithoutGil released;
     new (self) Session(program, {.device = std::move(device),
                                  .model = model,
                                  .threads = threads,
                                  .streams = streams,
+                                 .winograd = winograd,
                                  .chips = chips,
                                  .half = half,
                                  .limits = {max_memory, timeout_ms}});

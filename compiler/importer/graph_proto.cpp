@@ -3,19 +3,15 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/sequence.h"
-#include "dfp-format/limits.h"
-#include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
 namespace {
 
-// A loop's body is read again for as long as its types change, and so are the loops within it. This many nodes may come
-// of that, beyond a few readings of the whole model.
-constexpr int64_t kMostRereadNodes = 1 << 16;
+// Reading this many ports of a subgraph takes about as long as one node.
+constexpr int kPortsInANode = 8;
 
 Item empty_item(ir::Builder builder, const onnx::TypeProto& type) {
   const bool is_sequence = type.has_sequence_type();
@@ -36,60 +32,15 @@ void check_opset(std::optional<int64_t> opset) {
 
 }  // namespace
 
-ModelReader::ModelReader(onnx::ModelProto& model, ExternalData external)
-    : model_(model),
-      functions_(model),
-      external_(std::move(external)),
-      most_nodes_(kMostRereadNodes + 8 * count_unfolded_nodes(model.graph(), functions_)) {}
-
-template <class Message>
-dfp::TensorPtr ModelReader::take(const Message& message, Tensor (*read)(const Message&, ExternalData&)) {
-  if (const dfp::TensorPtr known = tensors_.lookup(&message)) return known;
-  dfp::TensorPtr tensor = dfp::share(read(message, external_));
-  // The constructor was given the model to change. `Clear` would not free the elements, and the name and type are still
-  // needed.
-  Message emptied;
-  if constexpr (std::is_same_v<Message, onnx::TensorProto>) {
-    emptied.set_name(message.name());
-    emptied.set_data_type(message.data_type());
-  } else {
-    emptied.mutable_values()->set_name(message.values().name());
-  }
-  const_cast<Message&>(message).Swap(&emptied);
-  return tensors_[&message] = std::move(tensor);
-}
-
-dfp::TensorPtr ModelReader::tensor(const onnx::TensorProto& message) { return take(message); }
-dfp::TensorPtr ModelReader::tensor(const onnx::SparseTensorProto& message) { return take(message); }
-
-Item ModelReader::initializer(const onnx::TensorProto& message, ir::Graph& graph) {
-  if (!four_bit_holder(message.data_type())) return {graph.add_constant(tensor(message))};
-  return {.tensor = graph.add_constant(take(message, read_four_bit_tensor)), .is_four_bit = true};
-}
-
-int64_t ModelReader::next_node() {
-  dfp::LimitScope::check_time();
-  if (nodes_read_ == most_nodes_) {
-    fail(ErrorKind::kResource, "the model's loops unfold to more than {} nodes", most_nodes_);
-  }
-  return nodes_read_++;
-}
-
 GraphReader::GraphReader(ModelReader& model, ir::Graph& graph)
     : model_(&model), graph_(&graph), region_(&graph.body()), opset_(standard_opset(model.model().opset_import())) {
   check_opset(opset_);
 }
 
 GraphReader GraphReader::inner_reader(ir::Region& region) const {
-  // Some operators add a region or two of their own.
-  constexpr int kDeepest = dfp::kMaxNesting / 2;
-  if (depth_ == kDeepest) {
-    unsupported("subgraphs and functions are nested more than {} deep, or a function calls itself", kDeepest);
-  }
   GraphReader inner(*model_, *graph_);
   inner.region_ = &region;
   inner.opset_ = opset_;
-  inner.depth_ = depth_ + 1;
   return inner;
 }
 
@@ -172,7 +123,9 @@ Items GraphReader::call_function(const onnx::NodeProto& node, const Function& fu
     invalid("has {} inputs and {} outputs, but the function has {} and {}", node.input_size(), node.output_size(),
             proto.input_size(), proto.output_size());
   }
-  Call call{(call_ != nullptr ? call_->prefix : "") + origin_of(node).name + "/", read_attributes(node)};
+  Call call{abridged((call_ != nullptr ? call_->prefix : "") + origin_of(node).name, kLongestName) + "/",
+            read_attributes(node)};
+  const ModelReader::Level level(*model_);
   GraphReader body = inner_reader(*region_);
   body.call_ = &call;
   check_opset(function.opset);
@@ -189,7 +142,9 @@ Items GraphReader::call_function(const onnx::NodeProto& node, const Function& fu
   for (int index = 0; index < node.output_size(); ++index) {
     wanted.push_back(node.output(index).empty() ? "" : proto.output(index));
   }
-  body.read_nodes(find_needs(proto.node(), wanted));
+  const Needs needs = find_needs(proto.node(), wanted);
+  model_->charge(proto.node_size() - std::ssize(needs.nodes));
+  body.read_nodes(needs);
   Items outputs;
   for (const std::string& name : wanted) outputs.push_back(name.empty() ? Item() : body.find(name));
   return outputs;
@@ -244,6 +199,7 @@ Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::N
   for (const std::string& name : outer_names(proto)) find_any(name);
   const std::vector<const onnx::ValueInfoProto*> ports = true_inputs(proto);
   const auto read = [this, &proto, &node, ports](ir::Region& region, std::span<const Item> inputs) {
+    const ModelReader::Level level(*model_);
     GraphReader inner = inner_reader(region);
     inner.outer_ = this;
     inner.call_ = call_;
@@ -256,6 +212,8 @@ Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::N
       inner.define(ports[index]->name(), std::move(input));
     }
     const Needs needs = find_needs(proto);
+    model_->charge(proto.node_size() - std::ssize(needs.nodes) +
+                   (proto.input_size() + proto.output_size()) / kPortsInANode);
     inner.read_initializers(proto, needs);
     inner.read_nodes(needs);
     Items outputs;

@@ -1,46 +1,12 @@
 // Converting the initializers and nodes of an ONNX graph, with its subgraphs and the functions that it calls.
 #pragma once
 
-#include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/StringMap.h>
 
-#include "compiler/importer/external_data.h"
-#include "compiler/importer/functions.h"
+#include "compiler/importer/model_reader.h"
 #include "compiler/importer/node_context.h"
-#include "compiler/importer/tensor_proto.h"
 
 namespace mxflow::importer {
-
-// What all graphs of one model share while they are converted.
-class ModelReader {
- public:
-  // Tensors are freed from `model` as they are converted, so the weights are never in memory twice.
-  ModelReader(onnx::ModelProto& model, ExternalData external);
-
-  const onnx::ModelProto& model() const { return model_; }
-  const Functions& functions() const { return functions_; }
-  const ExternalData& external() const { return external_; }
-
-  // The message must be a part of the model or of a function's defaults. It may be asked for again.
-  dfp::TensorPtr tensor(const onnx::TensorProto& message);
-  dfp::TensorPtr tensor(const onnx::SparseTensorProto& message);
-  // The same for an initializer, which may have 4 bits.
-  Item initializer(const onnx::TensorProto& message, ir::Graph& graph);
-
-  // Numbers the next node. Throws once loops have unfolded to too many.
-  int64_t next_node();
-
- private:
-  template <class Message>
-  dfp::TensorPtr take(const Message& message, Tensor (*read)(const Message&, ExternalData&) = read_tensor);
-
-  const onnx::ModelProto& model_;
-  Functions functions_;
-  ExternalData external_;
-  llvm::DenseMap<const void*, dfp::TensorPtr> tensors_;
-  int64_t nodes_read_ = 0;
-  int64_t most_nodes_;
-};
 
 // Adds the nodes of one graph or one call of a function to a region, and knows what their names stand for.
 class GraphReader {
@@ -78,7 +44,6 @@ class GraphReader {
   std::optional<int64_t> opset_;
   const Call* call_ = nullptr;
   const GraphReader* outer_ = nullptr;  // Whose names a subgraph sees.
-  int depth_ = 0;
   llvm::StringMap<Item> items_;
 };
 

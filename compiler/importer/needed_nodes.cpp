@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "dfp-format/limits.h"
+
 namespace mxflow::importer {
 namespace {
 
@@ -94,9 +96,9 @@ class Search {
 }  // namespace
 
 dfp::Origin origin_of(const onnx::NodeProto& node) {
-  dfp::Origin origin{node.op_type(), node.name()};
-  for (int index = 0; origin.name.empty() && index < node.output_size(); ++index) origin.name = node.output(index);
-  return origin;
+  std::string_view name = node.name();
+  for (int index = 0; name.empty() && index < node.output_size(); ++index) name = node.output(index);
+  return {node.op_type(), abridged(name, kLongestName)};
 }
 
 Names names_of(const google::protobuf::RepeatedPtrField<onnx::ValueInfoProto>& ports) {
@@ -123,6 +125,7 @@ std::vector<const onnx::ValueInfoProto*> true_inputs(const onnx::GraphProto& gra
 }
 
 Needs find_needs(const NodeProtos& nodes, llvm::ArrayRef<std::string> outputs, llvm::ArrayRef<std::string> given) {
+  dfp::LimitScope::check_time();
   return Search(nodes, given).run(outputs);
 }
 

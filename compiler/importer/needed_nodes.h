@@ -15,6 +15,9 @@ namespace mxflow::importer {
 using NodeProtos = google::protobuf::RepeatedPtrField<onnx::NodeProto>;
 using Names = std::vector<std::string>;
 
+// A longer name is abridged, since each of the nodes that it becomes has a copy.
+inline constexpr size_t kLongestName = 1024;
+
 // A node without a name goes by that of its first output.
 dfp::Origin origin_of(const onnx::NodeProto& node);
 

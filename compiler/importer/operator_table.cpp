@@ -11,13 +11,35 @@ bool is_standard_domain(std::string_view domain) { return domain.empty() || doma
 const std::map<std::string_view, OnnxOperator>& all_operators() {
   static const auto table = [] {
     std::map<std::string_view, OnnxOperator> all;
-    for (const auto family :
-         {activation_operators,    attention_operators, constant_operators,    control_operators,
-          convolution_operators,   einsum_operators,    elementwise_operators, indexing_operators,
-          linear_operators,        logic_operators,     loss_operators,        movement_operators,
-          normalization_operators, ordering_operators,  pooling_operators,     quantization_operators,
-          random_operators,        recurrent_operators, reduction_operators,   resize_operators,
-          sampling_operators,      sequence_operators,  shape_operators,       signal_operators}) {
+    for (const auto family : {activation_operators,
+                              attention_operators,
+                              constant_operators,
+                              control_operators,
+                              convolution_operators,
+                              einsum_operators,
+                              elementwise_operators,
+                              indexing_operators,
+                              integer_product_operators,
+                              linear_attention_operators,
+                              linear_operators,
+                              logic_operators,
+                              loss_operators,
+                              microsoft_attention_operators,
+                              movement_operators,
+                              normalization_operators,
+                              ordering_operators,
+                              pooling_operators,
+                              qlinear_operators,
+                              quantization_operators,
+                              random_operators,
+                              recurrent_operators,
+                              reduction_operators,
+                              resize_operators,
+                              rotary_embedding_operators,
+                              sampling_operators,
+                              sequence_operators,
+                              shape_operators,
+                              signal_operators}) {
       for (const OnnxOperator& entry : family()) {
         if (!all.emplace(entry.name, entry).second) fail(ErrorKind::kInternal, "{} has two importers", entry.name);
       }

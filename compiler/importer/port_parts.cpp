@@ -39,9 +39,17 @@ Value* shapes_of(Builder& builder, Value* layouts) {
   return builder.select(is_size, builder.slice(layouts, 1, 2, Sequence::kLayoutWidth), builder.index(-1));
 }
 
+// Otherwise a caller would take it for a part of the port before it.
+void check_name(std::string_view name) {
+  for (const std::string_view suffix : {"#shapes", "#present"}) {
+    if (name.ends_with(suffix)) unsupported("a port's name cannot end in {}", suffix);
+  }
+}
+
 }  // namespace
 
 Item add_input(ir::Graph& graph, const std::string& name, const dfp::TensorType& type, PortForm form) {
+  check_name(name);
   const auto add = [&](const char* suffix, const dfp::TensorType& part) {
     graph.input_names.push_back(name + suffix);
     return graph.body().add_argument(part);
@@ -60,6 +68,7 @@ Item add_input(ir::Graph& graph, const std::string& name, const dfp::TensorType&
 }
 
 void add_output(ir::Graph& graph, const std::string& name, const Item& item) {
+  check_name(name);
   if (!item.exists()) invalid("it is absent");
   const auto add = [&](const char* suffix, Value* part) {
     graph.output_names.push_back(name + suffix);

@@ -2,6 +2,7 @@
 #include "compiler/importer/ports.h"
 
 #include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/StringExtras.h>
 
 #include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
@@ -62,9 +63,9 @@ dfp::TensorType with_symbols(InputType input, ir::Graph& graph) {
 }
 
 std::string quote_all(const Names& names) {
-  std::string text;
-  for (const std::string& name : names) text += (text.empty() ? "" : ", ") + quote(name);
-  return text.empty() ? "none" : text;
+  Names quoted;
+  llvm::transform(names, std::back_inserter(quoted), quote);
+  return names.empty() ? "none" : llvm::join(quoted, ", ");
 }
 
 class PortReader {
@@ -72,9 +73,15 @@ class PortReader {
   PortReader(ModelReader& model, const CompileOptions& options)
       : model_(model), proto_(model.model().graph()), options_(options), shapes_(options.input_shapes) {
     for (const onnx::ValueInfoProto* input : true_inputs(proto_)) own_inputs_.push_back(input->name());
+    for (const auto* ports : {&proto_.input(), &proto_.value_info(), &proto_.output()}) {
+      for (const onnx::ValueInfoProto& port : *ports) {
+        if (port.has_type() || ports == &proto_.input()) declared_.try_emplace(port.name(), &port);
+      }
+    }
     for (const auto& [name, value] : options.constants) {
       with_context([&] { return "constant " + quote(name); }, [&] { take_constant(name, value); });
     }
+    is_own_input_.insert(own_inputs_.begin(), own_inputs_.end());
     check_names("input", options.inputs);
     check_names("output", options.outputs);
   }
@@ -164,7 +171,7 @@ class PortReader {
   }
 
   InputType input_type(const std::string& name) {
-    InputType input = llvm::is_contained(own_inputs_, name) ? *find_declared(name) : type_at_cut(name);
+    InputType input = is_own_input_.contains(name) ? *find_declared(name) : type_at_cut(name);
     for (const InputShape& shape : shapes_) {
       if (shape.name == name) pin(input.type, shape);
     }
@@ -172,12 +179,8 @@ class PortReader {
   }
 
   std::optional<InputType> find_declared(const std::string& name) const {
-    for (const auto* ports : {&proto_.input(), &proto_.value_info(), &proto_.output()}) {
-      for (const onnx::ValueInfoProto& port : *ports) {
-        if (port.name() == name && (port.has_type() || ports == &proto_.input())) return declared_type(port.type());
-      }
-    }
-    return std::nullopt;
+    const onnx::ValueInfoProto* port = declared_.lookup(name);
+    return port != nullptr ? std::optional(declared_type(port->type())) : std::nullopt;
   }
 
   // The nodes in front of the cut tell the type best. But a model is often cut because they are not supported.
@@ -207,6 +210,8 @@ class PortReader {
   const CompileOptions& options_;
   std::vector<InputShape> shapes_;
   Names own_inputs_;
+  llvm::StringSet<> is_own_input_;
+  llvm::StringMap<const onnx::ValueInfoProto*> declared_;
   std::map<std::string, dfp::TensorPtr> constants_;
 };
 

@@ -120,11 +120,12 @@ Sequence::Packed Sequence::pack(Builder& builder) const {
     Value* elements = builder.constant(Tensor(element_, Ints{0}));
     return {elements, builder.constant(Tensor(ElementType::kInt64, Ints{0, kLayoutWidth}))};
   }
+  if (packed_list_) return *packed_list_;
   // Where the list was made, so that a loop that reads it does not pack it in every iteration.
   Builder home = builder.in(*home_);
   std::vector<Packed> parts;
   for (Value* tensor : tensors_) parts.push_back(pack_one(home, tensor));
-  return concat(home, parts);
+  return *(packed_list_ = concat(home, parts));
 }
 
 Value* Sequence::length(Builder& builder) const {
@@ -199,7 +200,7 @@ Value* Sequence::join_in_front(Builder& builder, bool new_axis) const {
 
 Sequence::Ptr Sequence::insert(Builder& builder, Value* tensor, Value* position) const {
   require_element(tensor, element_);
-  if (const std::optional<size_t> index = known_position(position, true)) {
+  if (const std::optional<size_t> index = known_position(position, true); index && tensors_.size() < kLongestList) {
     ir::Values longer = tensors_;
     longer.insert(longer.begin() + *index, tensor);
     return of(builder, element_, std::move(longer));

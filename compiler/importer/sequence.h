@@ -18,6 +18,8 @@ class Sequence {
     ir::Value* layouts;   // int64 [length, kLayoutWidth]: each tensor's element count, rank and sizes.
   };
   static constexpr int64_t kLayoutWidth = 2 + dfp::kMaxRank;
+  // A sequence that grows longer is packed, since a list costs a node or more for each of its tensors.
+  static constexpr int64_t kLongestList = 1024;
 
   static Ptr empty(ElementType element);
   static Ptr of(const ir::Builder& builder, ElementType element, ir::Values tensors);
@@ -54,7 +56,8 @@ class Sequence {
   ir::Values tensors_;
   ir::Region* home_ = nullptr;  // Where the list was made.
   std::optional<Packed> packed_;
-  ir::Value* stack_ = nullptr;  // Of a packed sequence that was made from one.
+  mutable std::optional<Packed> packed_list_;  // What `pack` made of the list.
+  ir::Value* stack_ = nullptr;                 // Of a packed sequence that was made from one.
 };
 
 // What holds for the tensors of two sequences together.

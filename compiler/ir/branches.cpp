@@ -5,17 +5,13 @@
 
 namespace mxflow::ir {
 
-void make_failing(Region& branch, std::string message) {
-  branch.clear();
-  branch.insert(std::make_unique<Node>(dfp::Fail{std::move(message)}, Values()));
-}
-
 void work_on_branch(Region& branch, llvm::function_ref<void()> work) {
   try {
     work();
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInvalid) throw;
-    make_failing(branch, error.what());
+    branch.clear();
+    branch.insert(std::make_unique<Node>(dfp::Fail{error.what()}, Values()));
   }
 }
 

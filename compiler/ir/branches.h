@@ -5,16 +5,13 @@
 
 namespace mxflow::ir {
 
-// Makes a branch into one that does nothing but fail.
-void make_failing(Region& branch, std::string message);
-
 // Runs `work`, which builds or changes a branch. If that finds the branch invalid, it becomes a failing one.
 void work_on_branch(Region& branch, llvm::function_ref<void()> work);
 
 // The message of a failing branch. Null for any other.
 const std::string* failure_of(const Region& branch);
 
-// Throws the first branch's failure if both fail.
+// Throws if both fail.
 void require_a_working_branch(const Region& first, const Region& second);
 
 }  // namespace mxflow::ir

@@ -8,6 +8,10 @@ namespace {
 
 // Bounds the work of folding a very long chain into one node. The first origins are the ones that name it.
 constexpr size_t kMostOrigins = 64;
+// About what a node takes, with its operator and origin, and for each of its inputs and outputs.
+constexpr size_t kNodeBytes = 512;
+constexpr size_t kUseBytes = 64;
+constexpr size_t kOutputBytes = 256;
 
 Values pointers(const std::vector<std::unique_ptr<Value>>& owned) {
   Values values;
@@ -45,6 +49,8 @@ Node::Node(dfp::Op op, llvm::ArrayRef<Value*> inputs, std::vector<std::unique_pt
   for (Value* input : inputs) inputs_.emplace_back(this, input);
   for (const auto& region : regions_) region->parent_ = this;
   for (TensorType& type : apply_rule()) outputs_.push_back(std::make_unique<Value>(dfp::Fact{std::move(type)}, this));
+  charge_ = dfp::Charge(kNodeBytes + kUseBytes * inputs_.size() + kOutputBytes * outputs_.size());
+  dfp::LimitScope::check_time();
 }
 
 Node::~Node() = default;
@@ -153,6 +159,7 @@ size_t Graph::node_count() const {
 
 void walk(Region& region, llvm::function_ref<void(Node&)> visit) {
   for (auto next = region.nodes().begin(); next != region.nodes().end();) {
+    dfp::LimitScope::check_time();
     Node& node = *next++;
     for (const auto& inner : node.regions()) walk(*inner, visit);
     visit(node);

@@ -10,6 +10,7 @@
 #include <string>
 #include <vector>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/model.h"
 
 namespace mxflow::ir {
@@ -121,6 +122,7 @@ class Node : public llvm::ilist_node<Node> {
   std::vector<std::unique_ptr<Value>> outputs_;
   std::vector<std::unique_ptr<Region>> regions_;
   Region* parent_ = nullptr;
+  dfp::Charge charge_;
 };
 
 // Nodes in the order in which they run. They may use any value of an enclosing region that is defined before them.
@@ -136,7 +138,7 @@ class Region {
   void add_result(Value* value) { results_.emplace_back(nullptr, value); }
   Values results() const;
 
-  // Change the list only through the four functions below.
+  // Change the list only through `insert`, `remove`, `erase` and `clear`.
   llvm::simple_ilist<Node>& nodes() { return nodes_; }
   const llvm::simple_ilist<Node>& nodes() const { return nodes_; }
   // Inserts before `before`, or at the end if that is null.

@@ -82,21 +82,6 @@ Tensor read_tensor(Scanner& in, const TensorType& type) {
   return tensor;
 }
 
-dfp::Quantization read_quantization(Scanner& in) {
-  dfp::Quantization quantization;
-  in.expect("(");
-  in.expect("[");
-  in.list("]", [&] { quantization.scales.push_back(in.number<float>()); });
-  in.expect(",");
-  quantization.zero_points = read_ints(in);
-  if (in.accept(",")) {
-    in.expect("axis");
-    quantization.axis = in.number<int64_t>();
-  }
-  in.expect(")");
-  return quantization;
-}
-
 dfp::AttributeValue read_attribute_value(Scanner& in) {
   if (in.peek() == '[') return read_ints(in);
   if (in.peek() == '"') return in.string();
@@ -201,7 +186,6 @@ class Parser {
       type.shape.emplace();
       in_.list("]", [&] { type.shape->push_back(read_dim()); });
     }
-    if (in_.accept("quantized")) type.quantization = std::make_shared<dfp::Quantization>(read_quantization(in_));
     in_.blame(start);
     dfp::check_type(type);
     return type;
@@ -296,9 +280,12 @@ Tensor random_tensor(ElementType type, const dfp::Ints& shape, uint32_t seed) {
 std::vector<std::unique_ptr<Graph>> parse(std::string_view text) {
   Scanner in(text);
   std::vector<std::unique_ptr<Graph>> graphs;
+  int64_t symbols = 0;
   do {
     Graph& graph = *graphs.emplace_back(std::make_unique<Graph>());
     with_context([&] { return in.place(); }, [&] { Parser(in, graph).read_graph(); });
+    symbols += std::ssize(graph.symbols);
+    if (symbols > kMostSymbols) fail(ErrorKind::kResource, "the graphs have more than {} symbols", kMostSymbols);
   } while (!in.at_end());
   return graphs;
 }

@@ -52,14 +52,6 @@ std::string join(const Items& items, const Spell& spell) {
   return text;
 }
 
-std::string spell_type(const TensorType& type) {
-  if (!type.quantization) return to_string(type);
-  const dfp::Quantization& quantization = *type.quantization;
-  return fmt::format("{} quantized([{}], {}{})", to_string(type), join(quantization.scales, number<float>),
-                     dfp::to_string(quantization.zero_points),
-                     quantization.axis ? fmt::format(", axis {}", *quantization.axis) : "");
-}
-
 std::string spell_attribute(const dfp::Attribute& attribute) {
   struct Spell {
     std::string operator()(int64_t value) const { return number(value); }
@@ -100,7 +92,7 @@ class Printer {
       const std::string port = index < graph.input_names.size() ? graph.input_names[index++] : "";
       const bool plain = is_plain(port) && taken.insert(port).second;
       if (plain) names_[input] = '%' + port;
-      return name(input) + (plain ? "" : ' ' + quoted(port)) + ": " + spell_type(input->type());
+      return name(input) + (plain ? "" : ' ' + quoted(port)) + ": " + to_string(input->type());
     });
   }
 
@@ -119,7 +111,7 @@ class Printer {
     for (const Value* value : values) {
       if (value == nullptr || value->constant() == nullptr || names_.count(value) != 0) continue;
       const Tensor& tensor = *value->constant();
-      text_ += fmt::format("  {} = constant {} [{}]\n", name(value), spell_type(value->type()),
+      text_ += fmt::format("  {} = constant {} [{}]\n", name(value), to_string(value->type()),
                            tensor.element_count() > options_.most_elements ? "..." : spell_elements(tensor));
     }
   }
@@ -135,7 +127,7 @@ class Printer {
   void print_region(const Region& region, size_t depth) {
     const std::string indent(2 * depth, ' ');
     if (depth > 0 && !region.arguments().empty()) {
-      const auto spell = [&](const Value* argument) { return name(argument) + ": " + spell_type(argument->type()); };
+      const auto spell = [&](const Value* argument) { return name(argument) + ": " + to_string(argument->type()); };
       text_ += " (" + join(region.arguments(), spell) + ')';
     }
     text_ += " {\n";
@@ -157,7 +149,7 @@ class Printer {
     const std::vector<dfp::Attribute> attributes = node.op().attributes();
     if (!attributes.empty()) text_ += " {" + join(attributes, spell_attribute) + '}';
     for (const auto& region : node.regions()) print_region(*region, depth);
-    if (!outputs.empty()) text_ += " : " + join(outputs, [](const Value* value) { return spell_type(value->type()); });
+    if (!outputs.empty()) text_ += " : " + join(outputs, [](const Value* value) { return to_string(value->type()); });
     if (!node.origins.empty()) text_ += " from " + join(node.origins, spell_origin);
     text_ += '\n';
   }

@@ -1,7 +1,7 @@
 // Turning a DFP's model into IR again.
 #include "compiler/ir/restore.h"
 
-#include <llvm/ADT/STLExtras.h>
+#include <llvm/ADT/DenseSet.h>
 
 #include "compiler/ir/builder.h"
 #include "dfp-format/ops/control.h"
@@ -12,7 +12,7 @@ namespace {
 class Restorer {
  public:
   Restorer(const dfp::Model& model, llvm::ArrayRef<int64_t> ones, Graph& graph)
-      : model_(model), ones_(ones), graph_(graph), values_(model.values.size()) {}
+      : model_(model), ones_(ones.begin(), ones.end()), graph_(graph), values_(model.values.size()) {}
 
   void run() { restore(model_.body, graph_.body()); }
 
@@ -20,7 +20,7 @@ class Restorer {
   dfp::TensorType type_of(dfp::ValueId id) const {
     dfp::TensorType type = model_.values[id].fact.type;
     for (int64_t axis = 0; type.has_rank() && axis < type.rank(); ++axis) {
-      if (type.dim(axis).is_symbol() && llvm::is_contained(ones_, type.dim(axis).symbol_id())) (*type.shape)[axis] = 1;
+      if (type.dim(axis).is_symbol() && ones_.contains(type.dim(axis).symbol_id())) (*type.shape)[axis] = 1;
     }
     return type;
   }
@@ -63,7 +63,7 @@ class Restorer {
   }
 
   const dfp::Model& model_;
-  llvm::ArrayRef<int64_t> ones_;
+  llvm::DenseSet<int64_t> ones_;
   Graph& graph_;
   std::vector<Value*> values_;
 };

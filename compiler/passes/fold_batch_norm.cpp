@@ -13,6 +13,7 @@ namespace {
 
 // Scaling weights that another node also reads stores them twice. An epilogue serves larger ones.
 constexpr size_t kMostCopiedBytes = 1 << 20;
+constexpr size_t kMostCopiedBytesInAll = 64 << 20;
 
 // x * scale + shift, for each channel.
 struct Affine {
@@ -80,9 +81,13 @@ bool all_equal(const std::vector<double>& values, double number) {
 }
 
 // Null to decline.
-Value* scaled_weights(Graph& graph, Value* weights, const std::vector<double>& scale) {
+Value* scaled_weights(Graph& graph, Value* weights, const std::vector<double>& scale, size_t& copied) {
   if (all_equal(scale, 1)) return weights;
-  if (weights->only_user() == nullptr && weights->type().byte_size() > kMostCopiedBytes) return nullptr;
+  if (weights->only_user() == nullptr) {
+    const size_t bytes = weights->type().byte_size();
+    if (bytes > std::min(kMostCopiedBytes, kMostCopiedBytesInAll - copied)) return nullptr;
+    copied += bytes;
+  }
   const auto apply = weights->type().element == ElementType::kFloat32 ? scale_weights<float> : scale_weights<double>;
   dfp::TensorPtr scaled = apply(*weights->constant(), scale);
   return scaled ? graph.add_constant(std::move(scaled)) : nullptr;
@@ -97,7 +102,7 @@ bool has_foldable_weights(const Node& node) {
          (node.input(2) == nullptr || node.input(2)->constant() != nullptr);
 }
 
-void fold_into(Graph& graph, Node& head) {
+void fold_into(Graph& graph, Node& head, size_t& copied) {
   Value* weights = head.input(1);
   const int64_t channels = weights->type().dim(-1).number();
   Affine affine{std::vector<double>(channels, 1), std::vector<double>(channels, 0)};
@@ -114,7 +119,7 @@ void fold_into(Graph& graph, Node& head) {
   const bool has_shift = !all_equal(affine.shift, 0);
   const bool adds_shift = has_shift && head.as<dfp::MatMul>();
   if (chain.size() <= (adds_shift ? 2 : 1)) return;
-  Value* scaled = scaled_weights(graph, weights, affine.scale);
+  Value* scaled = scaled_weights(graph, weights, affine.scale, copied);
   if (scaled == nullptr) return;
 
   Builder builder(graph, *chain.back());
@@ -135,7 +140,8 @@ void fold_batch_norm(Graph& graph) {
   ir::walk(graph.body(), [&](Node& node) {
     if (has_foldable_weights(node)) heads.push_back(&node);
   });
-  for (Node* head : heads) fold_into(graph, *head);
+  size_t copied = 0;
+  for (Node* head : heads) fold_into(graph, *head, copied);
 }
 
 }  // namespace mxflow::passes

@@ -22,8 +22,9 @@ constexpr double kMostNodeGrowth = 1 << 20;
 constexpr double kMostModelGrowth = 64 << 20;
 // A larger weight stays in the narrow type that the model's author chose for it.
 constexpr int64_t kMostWidenedElements = 4096;
-// About a second of the reference kernels.
+// About a second of the reference kernels for one node, and ten for all.
 constexpr double kMostFlops = 1e9;
+constexpr double kMostModelFlops = 1e10;
 
 template <class Range>
 double bytes_of(const Range& values) {
@@ -137,14 +138,18 @@ class Folder {
     }
   }
 
-  bool is_affordable(const Node& node, const Constants& operands) const {
+  // If so, its arithmetic is counted.
+  bool can_afford(const Node& node, const Constants& operands) {
     dfp::Types results;
     for (const Value* output : node.outputs()) results.push_back(output->type());
     if (!llvm::all_of(results, [](const TensorType& type) { return type.is_static(); })) return false;
     const double bytes = bytes_of(node.outputs());
+    if (bytes > bytes_of(operands) + kMostNodeGrowth || bytes > room_ || widens_weight(node)) return false;
     const auto facts = node.input_facts();
-    return bytes <= bytes_of(operands) + kMostNodeGrowth && bytes <= room_ && !widens_weight(node) &&
-           node.op().cost({facts}, results).flops <= kMostFlops;
+    const double flops = node.op().cost({facts}, results).flops;
+    if (flops > std::min(kMostFlops, flops_left_)) return false;
+    flops_left_ -= flops;
+    return true;
   }
 
   bool fold_values(Node& node) {
@@ -155,7 +160,7 @@ class Folder {
       if (input != nullptr) operands.insert(input);
       tensors.push_back(input != nullptr ? input->fact.value : nullptr);
     }
-    if (!is_affordable(node, operands)) return false;
+    if (!can_afford(node, operands)) return false;
     try {
       tensors = runtime::reference::evaluate(node.op(), tensors);
     } catch (const Error&) {
@@ -187,6 +192,7 @@ class Folder {
 
   Graph& graph_;
   double room_;  // The bytes by which the constants may still grow.
+  double flops_left_ = kMostModelFlops;
 };
 
 }  // namespace

@@ -1,6 +1,8 @@
 // The table of passes, and their usual order.
 #include "compiler/passes/passes.h"
 
+#include <fmt/ranges.h>
+
 #include <array>
 
 #include "compiler/ir/verifier.h"
@@ -52,12 +54,12 @@ constexpr auto kPipeline = std::to_array<std::string_view>({
 std::span<const Pass> all_passes() { return kPasses; }
 
 const Pass& find_pass(std::string_view name) {
-  std::string names;
+  std::vector<std::string_view> names;
   for (const Pass& pass : kPasses) {
     if (pass.name == name) return pass;
-    names += fmt::format("{}{}", names.empty() ? "" : ", ", pass.name);
+    names.push_back(pass.name);
   }
-  invalid("there is no pass named {}; the passes are {}", quote(name), names);
+  invalid("there is no pass named {}; the passes are {}", quote(name), fmt::join(names, ", "));
 }
 
 std::span<const std::string_view> default_pipeline() { return kPipeline; }

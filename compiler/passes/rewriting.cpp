@@ -1,7 +1,7 @@
 // Looking at a node's operands, and putting other values in its place.
 #include "compiler/passes/rewriting.h"
 
-#include <algorithm>
+#include <cstring>
 
 namespace mxflow::passes {
 
@@ -14,7 +14,8 @@ std::optional<double> uniform_value(const Value* value) {
   const Tensor* tensor = value != nullptr ? value->constant() : nullptr;
   if (tensor == nullptr || tensor->element_count() == 0) return std::nullopt;
   const std::span<const std::byte> bytes = tensor->bytes();
-  if (!std::equal(bytes.begin() + dfp::size_of(tensor->type()), bytes.end(), bytes.begin())) return std::nullopt;
+  const size_t size = dfp::size_of(tensor->type());
+  if (std::memcmp(bytes.data() + size, bytes.data(), bytes.size() - size) != 0) return std::nullopt;
   return dfp::to_doubles({tensor->type(), {}, bytes.data()})[0];
 }
 

@@ -43,8 +43,8 @@ mxflow_status report_exception() noexcept {
   }
 }
 
-size_t known_size(size_t stated, size_t own) {
-  if (stated < sizeof(size_t) || stated > kLargestStruct || stated % sizeof(int32_t) != 0) {
+size_t known_size(size_t stated, size_t least, size_t own) {
+  if (stated < least || stated > kLargestStruct || stated % sizeof(int32_t) != 0) {
     invalid("`struct_size` is {}; set it to the struct's sizeof", stated);
   }
   return std::min(stated, own);

@@ -41,8 +41,12 @@ mxflow_status create(Handle** result, const char* name, const Make& make) noexce
   });
 }
 
+// A struct's size in the first release that had it. One that grows needs a specialisation.
+template <class Struct>
+inline constexpr size_t kFirstSize = sizeof(Struct);
+
 // The bytes of a caller's struct that this release knows.
-size_t known_size(size_t stated, size_t own);
+size_t known_size(size_t stated, size_t least, size_t own);
 // Throws if the caller has set a member from a later release.
 void require_defaults(const void* options, size_t from, size_t stated);
 
@@ -51,7 +55,7 @@ template <class Options>
 Options read_options(const Options* given) {
   Options options{};
   if (given == nullptr) return options;
-  std::memcpy(&options, given, known_size(given->struct_size, sizeof options));
+  std::memcpy(&options, given, known_size(given->struct_size, kFirstSize<Options>, sizeof options));
   require_defaults(given, sizeof options, given->struct_size);
   return options;
 }

@@ -10,7 +10,7 @@ void copy_port(const std::vector<mxflow_port>& ports, size_t index, mxflow_port*
   if (index >= ports.size()) invalid("there is no port {}: the model has {}", index, ports.size());
   mxflow_port found = ports[index];
   found.struct_size = required(port, "port").struct_size;
-  std::memcpy(port, &found, known_size(found.struct_size, sizeof found));
+  std::memcpy(port, &found, known_size(found.struct_size, kFirstSize<mxflow_port>, sizeof found));
 }
 
 }  // namespace

@@ -69,7 +69,7 @@ SessionOptions session_options(const mxflow_session_options& given) {
   if (given.device != nullptr) options.device = given.device;
   if (given.streams != 0) options.streams = given.streams;
   if (given.device_timeout_ms != 0) options.device_timeout_ms = given.device_timeout_ms;
-  options.chips = static_cast<int>(std::clamp<int64_t>(given.chips, INT32_MIN, INT32_MAX));
+  options.chips = given.chips;
   return options;
 }
 

@@ -3,9 +3,12 @@
 
 #include <algorithm>
 
+#include "dfp-format/limits.h"
+
 namespace mxflow::runtime {
 
 std::optional<size_t> position_in_chain(std::span<const Call> calls, const Call& call, const dfp::Fact* previous) {
+  dfp::count_work(std::ssize(calls));
   const auto is_made = [&](const dfp::Fact* value) {
     return std::any_of(calls.begin(), calls.end(), [&](const Call& other) { return other.outputs[0] == value; });
   };

@@ -6,7 +6,7 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/mxa/mxa_device.h"
 #include "runtime/devices/opencl/opencl_device.h"
-#include "runtime/devices/reference_device.h"
+#include "runtime/devices/reference/reference_device.h"
 
 namespace mxflow::runtime {
 namespace {

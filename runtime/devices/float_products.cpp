@@ -284,12 +284,13 @@ class Rewriter {
     std::vector<Node> group;
     std::optional<Node> after;
     for (Node& node : layer.nodes) {
-      const bool is_independent = std::none_of(group.begin(), group.end(), [&](const Node& member) {
-        return std::find_first_of(node.inputs.begin(), node.inputs.end(), member.outputs.begin(),
-                                  member.outputs.end()) != node.inputs.end();
-      });
+      const bool is_independent =
+          layer.was_integer && std::none_of(group.begin(), group.end(), [&](const Node& member) {
+            return std::find_first_of(node.inputs.begin(), node.inputs.end(), member.outputs.begin(),
+                                      member.outputs.end()) != node.inputs.end();
+          });
       const bool is_last = &node == &layer.nodes.back();
-      if (layer.was_integer && node.op.as<dfp::Dequantize>() && is_independent && !is_last) {
+      if (node.op.as<dfp::Dequantize>() && is_independent && !is_last) {
         region.nodes.push_back(std::move(node));
       } else if (layer.was_integer && node.op.as<dfp::Quantize>() && is_last && !group.empty() &&
                  node.inputs[0] == group.back().outputs[0]) {

@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "runtime/engine/executor.h"
+#include "runtime/engine/forks.h"
 #include "runtime/engine/turnstile.h"
 
 namespace mxflow::runtime {
@@ -19,6 +20,7 @@ class HostStream final : public Stream {
       : executor_(std::move(schedule), threads), gate_(std::move(gate)), allowance_(std::move(allowance)) {}
 
   ~HostStream() override {
+    forget_parent();
     if (!thread_.joinable()) return;
     {
       const std::lock_guard lock(mutex_);
@@ -39,6 +41,7 @@ class HostStream final : public Stream {
   }
 
   void submit(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options) override {
+    forget_parent();
     dfp::reporting_memory([&] { hand_over(take(), inputs, outputs, options); });
   }
 
@@ -65,6 +68,15 @@ class HostStream final : public Stream {
   };
   // Keeps everyone else out of the executor for as long as it lives.
   using Claim = std::unique_ptr<std::atomic<bool>, Release>;
+
+  // In a forked child, joining the parent's thread, or using what it waits on, would hang.
+  void forget_parent() {
+    if (fork_depth_ == fork_depth()) return;
+    fork_depth_ = fork_depth();
+    std::construct_at(&thread_);
+    std::construct_at(&mutex_);
+    std::construct_at(&changed_);
+  }
 
   Claim take() {
     if (is_busy_.exchange(true)) invalid("the stream has a frame in flight; wait for it first");
@@ -133,6 +145,7 @@ class HostStream final : public Stream {
   std::exception_ptr error_;
   bool closing_ = false;
   std::thread thread_;
+  std::atomic<int> fork_depth_ = fork_depth();
 };
 
 class HostExecutable final : public Executable {

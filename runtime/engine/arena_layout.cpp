@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/tensor_type.h"
 
 namespace mxflow::runtime {
@@ -12,6 +13,7 @@ size_t ArenaLayout::allocate(size_t size) {
     fail(ErrorKind::kResource, "out of memory: a frame would need {} more bytes", size);
   }
   size = (size + kAlignment - 1) / kAlignment * kAlignment;
+  dfp::count_work(std::ssize(live_));
   size_t offset = 0;
   auto next = live_.begin();
   for (; next != live_.end() && next->offset - offset < size; ++next) offset = next->offset + next->size;

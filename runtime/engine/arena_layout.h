@@ -20,6 +20,8 @@ class ArenaLayout {
 
   // The size that the arena needs for all blocks so far.
   size_t peak() const { return peak_; }
+  // What a copy of this layout takes.
+  size_t own_bytes() const { return live_.size() * sizeof(Block); }
 
  private:
   struct Block {

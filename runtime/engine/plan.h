@@ -10,6 +10,7 @@
 #include <variant>
 #include <vector>
 
+#include "dfp-format/limits.h"
 #include "mxflow/runtime.h"
 #include "runtime/engine/arena_layout.h"
 #include "runtime/engine/schedule.h"
@@ -56,6 +57,7 @@ struct Segment {
   // those need is then on the host, as are the block's results after the last segment.
   std::vector<dfp::ValueId> awaited;
   const Instruction* control = nullptr;
+  dfp::Charge layouts_charge;  // Each of many segments may have a copy of many blocks.
 
   bool is_last() const { return awaited.empty() && control == nullptr; }
 };

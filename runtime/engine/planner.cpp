@@ -285,7 +285,10 @@ class Planner {
       if (!calls) break;
       for (const Instruction& member : members) {
         alive.insert(alive.end(), member.node->outputs.begin(), member.node->outputs.end());
-        for (const dfp::ValueId id : member.dying) std::erase(alive, id);
+        for (const dfp::ValueId id : member.dying) {
+          dfp::count_work(std::ssize(alive));
+          std::erase(alive, id);
+        }
       }
       Stage stage{std::move(*calls), alive.size() == 1 && alive == members.back().node->outputs};
       const bool joins = may_join(stage);
@@ -341,6 +344,7 @@ std::shared_ptr<Segment> plan_next_segment(const PlanContext& context, const Seg
                                            std::span<const TensorView> learned) {
   auto segment = std::make_shared<Segment>(
       Segment{.arena = previous.arena, .remote_arena = previous.remote_arena, .end = previous.end});
+  segment->layouts_charge = dfp::Charge(previous.arena.own_bytes() + previous.remote_arena.own_bytes());
   Planner planner(context, *segment);
   if (previous.control != nullptr) planner.pass_control(*previous.control, learned);
   for (size_t index = 0; index < previous.awaited.size(); ++index) {

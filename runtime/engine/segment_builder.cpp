@@ -17,7 +17,7 @@ size_t first_transfer_id(const Instruction& instruction) { return instruction.id
 void SegmentBuilder::define(dfp::ValueId id, dfp::Fact fact, Place place, RemotePlace remote) {
   // Ports and passes rely on the stored types, which may say more than the verifier could confirm.
   const dfp::TensorType& stored = schedule_.model().values[id].fact.type;
-  if (!stored.quantization && !compatible(stored, fact.type)) {
+  if (!compatible(stored, fact.type)) {
     invalid("its result is {}, where the program states {}", to_string(fact.type), to_string(stored));
   }
   // Kernels make tables that grow with their tensors, so this cannot wait for the arena.

@@ -2,12 +2,12 @@
 #include "runtime/engine/thread_pool.h"
 
 #include <chrono>
-#include <system_error>
-
-#include <pthread.h>
 #include <memory>
+#include <system_error>
+#include <utility>
+
 #include "dfp-format/fail.h"
-#include "dfp-format/limits.h"
+#include "runtime/engine/forks.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -18,13 +18,6 @@ using namespace std::chrono_literals;
 constexpr auto kSpinTime = 500us;
 // After this long a spinning thread gives way, in case the thread that it waits for needs its core.
 constexpr auto kYieldTime = 20us;
-
-// How many forks lie between the first process and this one.
-int fork_depth() {
-  static std::atomic<int> depth = 0;
-  [[maybe_unused]] static const int registered = pthread_atfork(nullptr, nullptr, [] { ++depth; });
-  return depth;
-}
 
 void pause() {
 #if defined(__x86_64__)
@@ -84,13 +77,13 @@ void ThreadPool::announce() {
 }
 
 void ThreadPool::run(int64_t count, const void* context, Function function) {
-  const dfp::Untimed untimed;
   if (fork_depth_ != fork_depth()) {
     for (int64_t index = 0; index < count; ++index) function(context, index, 0);
     return;
   }
   context_ = context;
   function_ = function;
+  deadline_ = dfp::LimitScope::deadline();
   for (int thread = 0; thread < threads(); ++thread) {
     shares_[thread].next.store(count * thread / threads(), std::memory_order_relaxed);
     shares_[thread].end = count * (thread + 1) / threads();
@@ -101,9 +94,12 @@ void ThreadPool::run(int64_t count, const void* context, Function function) {
   // Every task is taken now. A worker that joins from here on finds the job closed, and touches nothing of it.
   open_ = false;
   spin([&] { return joined_ == 0; }, std::chrono::steady_clock::duration::max());
+  if (!has_failed_) return;
+  has_failed_ = false;
+  std::rethrow_exception(std::exchange(error_, nullptr));
 }
 
-void ThreadPool::take_tasks(int thread) {
+void ThreadPool::take_tasks(int thread) try {
   for (int offset = 0; offset < threads(); ++offset) {
     Share& share = shares_[(thread + offset) % threads()];
     while (share.next.load(std::memory_order_relaxed) < share.end) {
@@ -111,6 +107,9 @@ void ThreadPool::take_tasks(int thread) {
       if (index < share.end) function_(context_, index, thread);
     }
   }
+} catch (...) {
+  if (!has_failed_.exchange(true)) error_ = std::current_exception();
+  for (Share& share : shares_) share.next.store(share.end, std::memory_order_relaxed);
 }
 
 void ThreadPool::await_job(uint64_t seen) {
@@ -128,7 +127,10 @@ void ThreadPool::serve(int thread) {
     seen = jobs_;
     if (stopping_) return;
     ++joined_;
-    if (open_) take_tasks(thread);
+    if (open_) {
+      const dfp::LimitScope scope(deadline_);
+      take_tasks(thread);
+    }
     --joined_;
   }
 }

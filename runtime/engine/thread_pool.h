@@ -4,9 +4,12 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstdint>
+#include <exception>
 #include <mutex>
 #include <thread>
 #include <vector>
+
+#include "dfp-format/limits.h"
 
 namespace mxflow::runtime {
 
@@ -21,7 +24,8 @@ class ThreadPool {
 
   int threads() const { return static_cast<int>(shares_.size()); }
 
-  // Calls `task(index, thread)` for each index in [0, count), and returns when all are done. `task` must not throw.
+  // Calls `task(index, thread)` for each index in [0, count), and returns when all are done. If one throws, as at the
+  // caller's deadline, the rest are dropped and the caller gets that exception.
   // Thread t starts on the t-th run of indices, so that it meets the data that it wrote in the layer before, and then
   // helps the others. The caller never waits for a worker that has not woken up.
   template <class Task>
@@ -56,8 +60,11 @@ class ThreadPool {
   std::atomic<bool> stopping_{false};
   const void* context_ = nullptr;
   Function function_ = nullptr;
+  dfp::Deadline deadline_;
+  std::atomic<bool> has_failed_{false};
   alignas(64) std::atomic<int> joined_{0};
   std::atomic<int> sleepers_{0};
+  std::exception_ptr error_;
   std::mutex mutex_;
   std::condition_variable wake_;
   std::vector<std::thread> workers_;

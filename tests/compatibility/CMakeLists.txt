@@ -1,5 +1,5 @@
 mxflow_test(compatibility_test .)
-target_link_libraries(compatibility_test PRIVATE mxflow_runner)
+target_link_libraries(compatibility_test PRIVATE mxflow_inputs)
 target_compile_definitions(compatibility_test PRIVATE VERSIONS="${CMAKE_CURRENT_SOURCE_DIR}")
 add_dependencies(compatibility_test mxflow_virtual_driver)
 

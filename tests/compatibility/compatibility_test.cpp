@@ -10,7 +10,7 @@
 #include "dfp-format/ops/families.h"
 #include "dfp-format/reader.h"
 #include "tests/support/harness.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow {
 namespace {

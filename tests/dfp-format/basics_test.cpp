@@ -144,24 +144,26 @@ TEST(TensorType, ComparesAndMerges) {
   EXPECT_TRUE(fails_with("the sizes of float32[?0] are not known", [] { parse_type("[?0]").sizes(); }));
 }
 
-TEST(TensorType, ChecksItsQuantization) {
-  const auto quantized = [](const std::string& text, const dfp::Quantization& quantization) {
-    dfp::TensorType type = parse_type(text);
-    type.quantization = std::make_shared<dfp::Quantization>(quantization);
-    check_type(type);
-    return type;
-  };
-  EXPECT_TRUE(quantized("int8[?,2]", {{1, 2}, {-128, 127}, 1}) == quantized("int8[?,2]", {{1, 2}, {-128, 127}, 1}));
-  EXPECT_FALSE(compatible(quantized("int8[*]", {{1}, {0}}), quantized("int8[*]", {{2}, {0}})));
-  EXPECT_FALSE(compatible(quantized("int8[*]", {{1}, {0}}), parse_type("int8[*]")));
-  EXPECT_TRUE(fails_with("a float32 tensor cannot have a scale", [&] { quantized("[2]", {{1}, {0}}); }));
-  EXPECT_TRUE(fails_with("has no axis 1", [&] { quantized("int8[1]", {{1}, {0}, 1}); }));
-  EXPECT_TRUE(fails_with("has no axis 0", [&] { quantized("int8[*]", {{1}, {0}, 0}); }));
-  EXPECT_TRUE(fails_with("1 scales and 1 zero points do not fit", [&] { quantized("int8[2]", {{1}, {0}, 0}); }));
-  EXPECT_TRUE(fails_with("1 scales and 0 zero points do not fit", [&] { quantized("int8[2]", {{1}, {}}); }));
-  EXPECT_TRUE(fails_with("scale is inf", [&] { quantized("int8[2]", {{INFINITY}, {0}}); }));
-  EXPECT_TRUE(fails_with("a zero point of 128 does not fit int8", [&] { quantized("int8[2]", {{1}, {128}}); }));
-  EXPECT_TRUE(fails_with("a zero point of -1 does not fit uint64", [&] { quantized("uint64[2]", {{1}, {-1}}); }));
+TEST(Tensor, GivesItsElementsOnlyAsTheirType) {
+  const Tensor numbers = ints({1}, {7});
+  EXPECT_EQ(numbers.elements<int64_t>()[0], 7);
+  EXPECT_EQ(numbers.elements<uint8_t>().size(), 8);
+  EXPECT_TRUE(fails_with("holds int64", [&] { numbers.elements<float>(); }));
+  EXPECT_TRUE(fails_with("holds int64", [&] { numbers.elements<double>(); }));
+  EXPECT_TRUE(fails_with("holds int64", [&] { numbers.elements<uint64_t>(); }));
+  EXPECT_EQ(dfp::tensor_from_doubles(ElementType::kBfloat16, {1}, std::vector{1.0}).elements<uint16_t>()[0], 0x3f80);
+  EXPECT_TRUE(fails_with("has no data", [&] { Tensor(TensorView{numbers.type(), numbers.shape()}); }));
+}
+
+TEST(Tensor, IsEmptyAndItsOwnAfterAMove) {
+  float memory = 0;
+  std::vector<Tensor> tensors(1);
+  tensors[0] = Tensor::borrow(std::as_writable_bytes(std::span(&memory, 1)));
+  tensors[0].resize(ElementType::kFloat32, {});
+  const Tensor scalar = std::move(tensors[0]);
+  EXPECT_EQ(scalar.shape(), dfp::Ints());
+  EXPECT_EQ(Tensor(tensors[0].view()).shape(), dfp::Ints{0});
+  EXPECT_FALSE(tensors[0].is_borrowed());
 }
 
 TEST(Attributes, SetAnOperatorsFields) {
@@ -192,6 +194,19 @@ TEST(Attributes, AreNeverIgnored) {
   EXPECT_TRUE(fails_with("attribute 'keep_dims' must be 0 or 1, not 2", [] { parse_op("reduce keep_dims=2"); }));
   EXPECT_TRUE(fails_with("attribute 'mode' has the unknown value 'mirror'", [] { parse_op("pad mode=mirror"); }));
   EXPECT_TRUE(fails_with("names the unknown type 'int3'", [] { parse_op("cast to=int3"); }));
+}
+
+TEST(Errors, QuoteLettersOfAnyScriptButNothingThatSteersATerminal) {
+  EXPECT_EQ(printable("é 猫 😀"), "é 猫 😀");
+  // A control character, a turn of direction, Latin-1, a long spelling, a surrogate, and a letter cut short.
+  for (const std::string text :
+       {R"(\xc2\x9b)", R"(\xe2\x80\xae)", R"(\xe9)", R"(\xc0\xaf)", R"(\xed\xa0\x80)", R"(\xe7\x8c)"}) {
+    std::string bytes;
+    for (size_t start = 2; start < text.size(); start += 4)
+      bytes += static_cast<char>(std::stoi(text.substr(start, 2), nullptr, 16));
+    EXPECT_EQ(printable(bytes), text);
+    EXPECT_EQ(printable(bytes + "."), text + ".");
+  }
 }
 
 TEST(Errors, GainContextAndKeepTheirKind) {

@@ -34,9 +34,6 @@ Model sample() {
   }
   model.values[kWeights] = constant(random_tensor(ElementType::kFloat32, {43, 3}, 1));
   model.values[kCodes] = constant(random_tensor(ElementType::kInt8, {2, 300}, 2));
-  model.values[kCodes].fact.type.quantization =
-      std::make_shared<dfp::Quantization>(dfp::Quantization{{0.5F, 0.25F}, {0, -3}, 0});
-  model.values[kAnyRank].fact.type.quantization = std::make_shared<dfp::Quantization>(dfp::Quantization{{2}, {128}});
   const dfp::Region region{
       .nodes = {{parse_op("matmul"), {kX, kWeights}, {kProduct}, {}, {{"Gemm", "head"}, {"Add", ""}}},
                 {parse_op("unary alpha=-0.0 beta=inf"), {kProduct}, {kClamped}}},

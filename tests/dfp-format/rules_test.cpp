@@ -45,12 +45,6 @@ TEST(Rules, NameWhatIsWrong) {
   }
 }
 
-TEST(Rules, RefuseQuantisedOperands) {
-  Facts operands = parse_facts("int8[2]");
-  operands[0]->type.quantization = std::make_shared<dfp::Quantization>(dfp::Quantization{{0.5F}, {0}});
-  EXPECT_TRUE(fails_with("transpose does not take quantised tensors", [&] { infer(parse_op("transpose"), operands); }));
-}
-
 TEST(Rules, FusedGivesItsRegionsResults) {
   const std::vector<dfp::RegionTypes> regions{{.results = {parse_type("[?0,2]"), parse_type("int8[*]")}}};
   EXPECT_EQ(parse_op("fused").infer({{}, regions}), regions[0].results);

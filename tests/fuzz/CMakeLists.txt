@@ -1,6 +1,6 @@
 set(driver ${PROJECT_SOURCE_DIR}/runtime/virtual-driver)
 add_library(mxflow_fuzz_targets STATIC targets.cpp mutation.cpp onnx_mutation.cpp ${driver}/pipeline.cpp)
-target_link_libraries(mxflow_fuzz_targets PUBLIC mxflow_test_support mxflow_runner onnx_proto)
+target_link_libraries(mxflow_fuzz_targets PUBLIC mxflow_test_support mxflow_inputs onnx_proto)
 add_dependencies(mxflow_fuzz_targets mxflow_virtual_driver)
 
 add_executable(fuzz_test replay_test.cpp ../compiler/importer/onnx_model.cpp)

@@ -24,7 +24,7 @@ int LLVMFuzzerInitialize(int* /*count*/, char*** /*arguments*/) {
     if (name != nullptr && known.name == name) target = &known;
   }
   if (target == nullptr) {
-    std::fputs("MXFLOW_FUZZ_TARGET must name a target; tools/fuzz.sh sets it\n", stderr);
+    std::fputs("MXFLOW_FUZZ_TARGET must name a target; tools/checks/fuzz.sh sets it\n", stderr);
     std::exit(2);
   }
   google::protobuf::SetLogHandler(nullptr);

@@ -7,7 +7,7 @@
 #include "tests/fuzz/targets.h"
 #include "tests/support/networks.h"
 #include "tests/support/seeds.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::fuzz {
 namespace {

@@ -13,7 +13,7 @@
 #include "runtime/virtual-driver/pipeline.h"
 #include "tests/fuzz/mutation.h"
 #include "tests/support/harness.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::fuzz {
 namespace {

@@ -43,6 +43,13 @@ TEST(Limits, MemoryBoundsWeightsAndCompiling) {
   EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory", [&] { Session(program_of(text), {.limits = limits}); }));
 }
 
+TEST(Limits, MemoryBoundsTheGraphToo) {
+  std::string text = "graph (%v0: float32[1]) {";
+  for (int node = 0; node < 3000; ++node) text += fmt::format(" %v{} = unary(%v{})", node + 1, node);
+  EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory",
+                       [&] { test::compile_text(text + " yield %v3000 }", {.limits = {.max_memory = 1 << 20}}); }));
+}
+
 // The layers share 16 MiB of weights, and the pieces of all would take 1.3 GiB.
 TEST(Limits, AModelFarTooLargeForTheAcceleratorIsNotCutUp) {
   const Compilation compilation = test::compile_text(test::dense_chain(81, 2048), {.limits = {.max_memory = 64 << 20}});
@@ -79,6 +86,42 @@ TEST(Limits, TheTimeoutEndsOneLongLayer) {
     EXPECT_TRUE(fails_as(ErrorKind::kResource, "timeout", [&] {
       test::run(program, one(test::floats({1, 1, 1}, {1})), {.device = device, .limits = {.timeout_ms = 500}});
     }));
+  }
+}
+
+// Each would take from minutes to hours.
+TEST(Limits, TheTimeoutEndsEveryKindOfLayerOnAnyThread) {
+  const std::vector<std::pair<std::string, std::string>> cases{
+      {"[3] [1, 2000000, 2]",
+       "%t = constant int64[3] [1000000, 1, 2] %w = expand(%x, %t) %y = conv(%a, %w) {groups = 2}"},
+      {"[4] [1, 64, 32768, 2]",
+       "%t = constant int64[4] [1, 32767, 1, 2] %w = expand(%x, %t) %c = conv(%a, %w) {groups = 2, padding = "
+       "same_upper} %y = softmax(%c)"},
+      {"[3] [1, 1, 1]", "%w = constant float32[400000,1,1] [0.5] %y = conv_transpose(%a, %w) {strides = [400000]}"},
+      {"[2] [2, 1000000]", "%s = constant int64[2] [1000000, 1] %y = resize(%a, _, _, %s) {mode = linear}"},
+      {"[4] [1, 1, 1, 1000000]",
+       "%b = constant float32[1,4] [0.0, 0.0, 1.0, 1.0] %i = constant int64[1] [0] %y = roi_align(%a, %b, %i) {samples "
+       "= 4096}"}};
+  for (const auto& [shape, nodes] : cases) {
+    const Program program = program_of(
+        fmt::format("graph (%x: float32[]) {{ %n = constant int64{} %a = expand(%x, %n) {} yield %y }}", shape, nodes));
+    for (const int threads : {1, 3}) {
+      EXPECT_TRUE(fails_as(ErrorKind::kResource, "timeout", [&] {
+        test::run(program, one(test::floats({}, {1})),
+                  {.device = "cpu", .threads = threads, .limits = {.timeout_ms = 200}});
+      })) << nodes;
+    }
+  }
+}
+
+TEST(Limits, MemoryBoundsAKernelsTables) {
+  for (const std::string nodes : {"%a = constant int64[] [0] %n = constant int64[] [100003] %y = dft(%x, %a, %n)",
+                                  "%s = constant int64[2] [200000, 1] %y = resize(%x, _, _, %s) {mode = cubic}"}) {
+    Session session(program_of("graph (%x: float32[2,1]) { " + nodes + " yield %y }"),
+                    {.limits = {.max_memory = 4 << 20}});
+    EXPECT_TRUE(fails_as(ErrorKind::kResource, "out of memory", [&] {
+      session.stream(0).prepare(test::views(one(test::floats({2, 1}, {1, 2}))));
+    })) << nodes;
   }
 }
 

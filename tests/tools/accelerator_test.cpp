@@ -101,6 +101,8 @@ TEST_F(Accelerator, AccuracyWritesBitsThatMxccTakes) {
   EXPECT_EQ(before["ranking"].size(), 4);
   succeed("mxcc net.mxir --weight-bits net.weight-bits.json");
   const double after = report("mxinspect net.dfp --accuracy --input samples")["accuracy"]["error"];
+  EXPECT_TRUE(exists("net.weight-bits.2.json"));
+  refuse("mxinspect net.dfp --input-shape 1,2", "need --accuracy", 2);
   EXPECT_NEAR(after, before["suggestion"]["error"], 1e-6);
   EXPECT_LT(after, before["error"].get<double>() / 3);
 }

@@ -1,5 +1,5 @@
 // What mxrun reads: .npy files, pictures, and the rules that make a model's inputs of them.
-#include "tools/mxrun/inputs.h"
+#include "tools/inputs/inputs.h"
 
 #include <stb_image_write.h>
 
@@ -11,7 +11,7 @@
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
 #include "tools/cli/console.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::tools {
 namespace {
@@ -183,6 +183,15 @@ TEST_F(Pictures, EveryKindOfPngGivesItsColours) {
   EXPECT_EQ(read(png_file(8, 3, "\1\0"s, palette + png_chunk("tRNS", "\x80"))).samples, colour);
 }
 
+TEST_F(Pictures, TransparencyIsReported) {
+  EXPECT_TRUE(read(png_file(8, 4, "\1\x80\2\xff")).is_transparent);
+  EXPECT_TRUE(
+      read(png_file(8, 3, "\1\0"s, png_chunk("PLTE", "\4\5\6\1\2\3") + png_chunk("tRNS", "\x80"))).is_transparent);
+  EXPECT_FALSE(read(png_file(8, 4, "\1\xff\2\xff")).is_transparent);
+  EXPECT_FALSE(read(blocks_file(true)).is_transparent);
+  EXPECT_FALSE(read(blocks_file(false)).is_transparent);
+}
+
 TEST_F(Pictures, AJpegIsTurnedUpright) {
   const std::vector<Ints> upright{{0, 1, 2, 3, 4, 5}, {2, 1, 0, 5, 4, 3}, {5, 4, 3, 2, 1, 0}, {3, 4, 5, 0, 1, 2},
                                   {0, 3, 1, 4, 2, 5}, {3, 0, 4, 1, 5, 2}, {5, 2, 4, 1, 3, 0}, {2, 5, 1, 4, 0, 3}};
@@ -311,6 +320,7 @@ TEST_F(MakeInputs, ConvertsOnlyWhatIsSafe) {
   EXPECT_TRUE(near(narrowed.tensors[0], floats({2}, {0.1, INFINITY})));
   EXPECT_EQ(narrowed.notes.size(), 1);
   EXPECT_TRUE(near(convert(test::ints({2}, {-128, 127}), kInt8).tensors[0], tensor_of(kInt8, {2}, {-128, 127})));
+  EXPECT_TRUE(near(convert(tensor_of(kFloat16, {1}, {1.5}), kFloat32).tensors[0], floats({1}, {1.5})));
   EXPECT_TRUE(near(convert(floats({1}, {1.5}), kBfloat16).tensors[0], tensor_of(kBfloat16, {1}, {1.5})));
   EXPECT_TRUE(fails_with("1e+300 does not fit", [&] { convert(tensor_of(kFloat64, {1}, {1e300}), kFloat32); }));
   EXPECT_TRUE(fails_with("128 does not fit int8", [&] { convert(test::ints({1}, {128}), kInt8); }));

@@ -9,7 +9,7 @@
 #include <filesystem>
 
 #include "dfp-format/file.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::tools {
 

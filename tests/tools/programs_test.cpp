@@ -177,8 +177,24 @@ TEST_F(Mxrun, LosesNoFileThatItWasGiven) {
   succeed("mkdir out && cp x.npy out/output_1.npy && cp net.dfp other.dfp");
   refuse("mxrun net.dfp --input out/output_1.npy --output-dir out", "would overwrite the input");
   refuse("mxrun net.dfp --trace net.onnx", "would overwrite an ONNX model");
-  refuse("mxrun net.dfp --trace other.dfp", "would overwrite a DFP");
+  refuse("mxrun net.dfp --trace other.dfp", "would overwrite a compiled DFP");
+  refuse("cp x.npy array && mxrun net.dfp --trace array", "would overwrite a NumPy array");
+  refuse("mxrun net.dfp --output-dir out --trace out/output_0.npy", "cannot end in .npy", 2);
+  refuse("mxcc net.onnx -o array", "would overwrite a NumPy array");
+  refuse("mxcc net.onnx --emit-ir -o net.mxir", "--emit-ir > net.mxir", 2);
   EXPECT_EQ(read("out/output_1.npy"), read("x.npy"));
+}
+
+TEST_F(Mxrun, AddsATraceAloneToALog) {
+  succeed("echo earlier >log && mxrun net.dfp --trace /dev/stdout >>log");
+  EXPECT_TRUE(read("log").starts_with("earlier\n"));
+  EXPECT_TRUE(nlohmann::json::accept(read("log").substr(8)));
+  refuse("mxrun net.dfp --trace /dev/stdout --json", "cannot share standard output", 2);
+}
+
+TEST_F(Mxrun, TakesALineFromAScriptOfWindows) {
+  succeed("mxrun net.dfp --frames '1\r' && mxrun net.dfp --trace 't.json\r'");
+  EXPECT_TRUE(exists("t.json"));
 }
 
 TEST_F(Mxrun, SaysWhenResultsComeFromDoubtfulInputs) {

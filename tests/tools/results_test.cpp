@@ -6,10 +6,10 @@
 
 #include "dfp-format/file.h"
 #include "tests/support/harness.h"
+#include "tools/cli/progress.h"
 #include "tools/mxrun/comparison.h"
 #include "tools/mxrun/latency.h"
 #include "tools/mxrun/profile.h"
-#include "tools/mxrun/progress.h"
 #include "tools/mxrun/trace.h"
 
 namespace mxflow::tools {

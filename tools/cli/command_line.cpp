@@ -4,31 +4,22 @@
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
-#include <charconv>
-#include <cmath>
 
-#include "dfp-format/accelerator/chip.h"
 #include "dfp-format/fail.h"
 #include "mxflow/version.h"
 #include "tools/cli/console.h"
+#include "tools/cli/words.h"
 
 namespace mxflow::tools {
 namespace {
-
-template <class Number>
-std::optional<Number> parse_whole(std::string_view text) {
-  Number number{};
-  const char* last = std::to_address(text.end());
-  const auto [end, error] = std::from_chars(std::to_address(text.begin()), last, number);
-  if (error != std::errc() || end != last) return std::nullopt;
-  return number;
-}
 
 // In reverse, as CLI11 takes them. "--flag=" is split in two, or CLI11 would take the next word for its value.
 std::vector<std::string> words_of(int argc, const char* const* argv) {
   std::vector<std::string> words;
   for (int index = argc - 1; index > 0; --index) {
     std::string word = argv[index];
+    // A script that was saved on Windows leaves one after a line's last argument.
+    if (index == argc - 1 && word.ends_with('\r')) word.pop_back();
     if (word.starts_with("--") && word.find('=') == word.size() - 1) {
       word.pop_back();
       words.emplace_back();
@@ -127,32 +118,6 @@ bool CommandLine::parse(int argc, const char* const* argv) {
     throw UsageError(error.what());
   }
   return false;
-}
-
-std::vector<std::string> split(std::string_view text, std::string_view separators) {
-  std::vector<std::string> parts;
-  for (size_t start = 0; !text.empty() && start <= text.size();) {
-    const size_t end = std::min(text.find_first_of(separators, start), text.size());
-    std::string& part = parts.emplace_back(text.substr(start, end - start));
-    part.erase(part.find_last_not_of(kWhiteSpace) + 1);
-    part.erase(0, part.find_first_not_of(kWhiteSpace));
-    start = end + 1;
-  }
-  return parts;
-}
-
-std::optional<int64_t> parse_integer(std::string_view text) { return parse_whole<int64_t>(text); }
-
-std::optional<double> parse_number(std::string_view text) {
-  const std::optional<double> number = parse_whole<double>(text);
-  return number && std::isfinite(*number) ? number : std::nullopt;
-}
-
-int parse_chips(std::string_view text) {
-  for (const mxa::Chain& chain : mxa::kChains) {
-    if (parse_integer(text) == chain.chips) return chain.chips;
-  }
-  throw UsageError(quote(text) + " is not 1, 2, 3, 4, 8, 12 or 16");
 }
 
 }  // namespace mxflow::tools

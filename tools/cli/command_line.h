@@ -4,9 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
-#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 namespace mxflow::tools {
@@ -41,18 +39,5 @@ class CommandLine {
   struct State;
   std::unique_ptr<State> state_;
 };
-
-// A script that was saved on Windows leaves a carriage return after a line's last argument.
-inline constexpr std::string_view kWhiteSpace = " \t\r\n";
-
-// The parts between any of `separators`, without the white space around them. An empty text has none.
-std::vector<std::string> split(std::string_view text, std::string_view separators = ",");
-
-// Absent unless all of `text` is a decimal integer, or a finite number.
-std::optional<int64_t> parse_integer(std::string_view text);
-std::optional<double> parse_number(std::string_view text);
-
-// A number of chips that a driver can chain. Throws UsageError for any other.
-int parse_chips(std::string_view text);
 
 }  // namespace mxflow::tools

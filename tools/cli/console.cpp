@@ -23,6 +23,11 @@ bool has_colour(std::FILE* stream) {
 }
 
 // Allocates nothing, so that it works when memory has run out.
+// For the Python package, which has an exception for each kind.
+void tell_kind(ErrorKind kind) {
+  if (std::getenv("MXFLOW_PRIVATE_ERROR_KIND") != nullptr) std::fprintf(stderr, "kind %d\n", static_cast<int>(kind));
+}
+
 void report_error(const char* message) {
   std::fprintf(stderr, "%s: %s %s\n", tool_name, has_colour(stderr) ? "\x1b[1;31merror:\x1b[0m" : "error:", message);
 }
@@ -48,10 +53,15 @@ int run_tool(const char* name, const std::function<void()>& body) {
     body();
     return 0;
   } catch (const UsageError& error) {
+    tell_kind(ErrorKind::kInvalid);
     report_error(fmt::format("{} (see '{} --help')", one_line(error.what()), name).c_str());
     return 2;
   } catch (const std::bad_alloc&) {
+    tell_kind(ErrorKind::kResource);
     report_error("out of memory");
+  } catch (const Error& error) {
+    tell_kind(error.kind());
+    report_error(one_line(error.what()).c_str());
   } catch (const std::exception& error) {
     report_error(one_line(error.what()).c_str());
   }

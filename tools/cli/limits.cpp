@@ -7,6 +7,7 @@
 
 #include "dfp-format/fail.h"
 #include "tools/cli/console.h"
+#include "tools/cli/words.h"
 
 namespace mxflow::tools {
 namespace {

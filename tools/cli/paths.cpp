@@ -16,15 +16,23 @@ std::string head_of(const std::string& path) {
   return dfp::InputFile(path).head(dfp::kFileHeadSize);
 }
 
-void check_output_file(const std::string& path, const std::vector<std::string>& inputs) {
+void check_output_file(const std::string& path, IsKind is_kind, const std::vector<std::string>& inputs) {
   dfp::check_not_an_input(path, inputs);
-  // No tool writes models, so one is named here by a slip such as "mxcc -o *.onnx".
-  if (const std::string head = head_of(path); !dfp::is_dfp(head) && dfp::looks_like_onnx(head)) {
-    invalid("writing {} would overwrite an ONNX model; choose another name, or remove it first", quote(path));
+  // Such a file is named here by a slip, as in "mxcc -o *.onnx".
+  if (const std::string head = head_of(path); !is_kind(head) && !dfp::is_text(head)) {
+    const std::string kind = dfp::identify_file(head);
+    if (!kind.empty()) {
+      invalid("writing {} would overwrite {}; choose another name, or remove it first", quote(path),
+              kind.substr(0, kind.find_first_of(",;")));
+    }
   }
   // To open a pipe and close it would tell its reader that nothing is coming.
   if (struct stat status{}; ::stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode)) return;
   const dfp::OutputFile trial(path);
+}
+
+bool is_standard_output(const std::string& path) {
+  return dfp::same_file(path, "/dev/stdout") && !dfp::same_file(path, "/dev/null");
 }
 
 }  // namespace mxflow::tools

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "dfp-format/fail.h"
-#include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
+#include "tools/cli/words.h"
 
 namespace mxflow::tools {
 namespace {

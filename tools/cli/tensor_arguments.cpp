@@ -2,8 +2,8 @@
 #include "tools/cli/tensor_arguments.h"
 
 #include "dfp-format/fail.h"
-#include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
+#include "tools/cli/words.h"
 
 namespace mxflow::tools {
 

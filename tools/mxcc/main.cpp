@@ -1,10 +1,14 @@
 // mxcc: compiles ONNX models into a Dataflow Program.
+#include <strings.h>
+
 #include <algorithm>
 #include <chrono>
+#include <filesystem>
 
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/fail.h"
 #include "dfp-format/file.h"
+#include "dfp-format/file_kind.h"
 #include "mxflow/compiler.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -15,6 +19,7 @@
 #include "tools/cli/report_text.h"
 #include "tools/cli/tensor_arguments.h"
 #include "tools/cli/weight_bits_file.h"
+#include "tools/cli/words.h"
 #include "tools/mxcc/precision.h"
 
 namespace mxflow::tools {
@@ -87,7 +92,7 @@ void declare_accelerator(CommandLine& line, Options& options) {
       "--target", "WHAT",
       "What the DFP carries: all (the default), cpu or mxa\nWith all, a model that cannot be mapped still compiles",
       [&](const std::string& value) { options.compile.target = target_named(value); });
-  line.option("--chips", "N", "Accelerator chips: 1, 2, 3, 4, 8, 12 or 16 (default: the fewest that fit)",
+  line.option("--chips", "N", fmt::format("Accelerator chips: {} (default: the fewest that fit)", chip_choices()),
               [&](const std::string& value) { options.compile.chips = parse_chips(value); });
   line.option("--weight-bits", "BITS", "On the accelerator: 4, 8 (the default) or 16, or a JSON file with each layer's",
               [&](const std::string& value) {
@@ -204,9 +209,11 @@ void report(const Options& options, const Compilation& compilation, const Outcom
 void run(const Options& options) {
   std::vector<std::string> sources = options.models;
   if (!options.weight_bits_file.empty()) sources.push_back(options.weight_bits_file);
-  if (!options.output.empty()) check_output_file(options.output, sources);
-  const bool takes_stdout =
-      dfp::same_file(options.output, "/dev/stdout") && !dfp::same_file(options.output, "/dev/null");
+  if (::strcasecmp(std::filesystem::path(options.output).extension().c_str(), ".mxir") == 0) {
+    throw UsageError("-o names the DFP, not the IR; save that with --emit-ir > " + printable(options.output));
+  }
+  if (!options.output.empty()) check_output_file(options.output, dfp::is_dfp, sources);
+  const bool takes_stdout = is_standard_output(options.output);
   if (takes_stdout && (options.json || options.emit_ir)) {
     throw UsageError("the DFP and the text cannot share standard output");
   }

@@ -9,9 +9,10 @@
 
 #include "dfp-format/fail.h"
 #include "tools/cli/console.h"
+#include "tools/cli/progress.h"
+#include "tools/cli/words.h"
+#include "tools/inputs/flags.h"
 #include "tools/mxcc/samples.h"
-#include "tools/mxrun/options.h"
-#include "tools/mxrun/progress.h"
 
 namespace mxflow::tools {
 namespace {
@@ -22,8 +23,7 @@ constexpr Names kMethods{"minmax", "percentile", "entropy"};
 constexpr double kLargeError = 0.1;
 
 template <class Enum>
-Enum named(const Names& names, std::string text) {
-  std::erase(text, '-');
+Enum named(const Names& names, std::string_view text) {
   const auto* found = std::find(names.begin(), names.end(), text);
   if (found == names.end()) throw UsageError(fmt::format("{} is not one of {}", quote(text), fmt::join(names, ", ")));
   return static_cast<Enum>(found - names.begin());
@@ -67,7 +67,9 @@ void declare_precision(CommandLine& line, PrecisionFlags& flags) {
       "Pictures, .npy or .npz files that are like real inputs\nint8 needs them, and fp16 measures its error on them",
       flags.folder);
   line.option("--calibration-method", "HOW", "int8's ranges: minmax, percentile (the default) or entropy",
-              [&](const std::string& value) { flags.method = named<RangeMethod>(kMethods, value); });
+              [&](const std::string& value) {
+                flags.method = named<RangeMethod>(kMethods, value == "min-max" ? "minmax" : value);
+              });
   line.option("--max-error", "X", "Keep the worst layers in float32 until the error is at most this, as 0.02 or 2%",
               [&](const std::string& value) { flags.max_error = parse_share(value); });
   declare_pictures(line, flags.picture);
@@ -78,10 +80,8 @@ void apply_precision(const PrecisionFlags& flags, CompileOptions& options) {
     if (!holds) throw UsageError(message);
   };
   const bool is_int8 = flags.precision == Precision::kInt8;
-  const PictureOptions& picture = flags.picture;
   require(!flags.folder.empty() || !is_int8, "--precision int8 needs --calibration, a folder of samples");
-  require(!flags.folder.empty() || (!flags.max_error && picture.mean.empty() && picture.deviation.empty() &&
-                                    !picture.bgr && picture.fit == Fit::kStretch),
+  require(!flags.folder.empty() || (!flags.max_error && flags.picture == PictureOptions()),
           "--max-error, --mean, --std, --bgr and --resize need --calibration");
   require(flags.folder.empty() || flags.precision != Precision::kFp32, "--calibration needs --precision int8 or fp16");
   require(!flags.method || is_int8, "--calibration-method needs --precision int8");

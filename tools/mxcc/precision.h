@@ -4,7 +4,7 @@
 #include "mxflow/compiler.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/json.h"
-#include "tools/mxrun/preprocess.h"
+#include "tools/inputs/preprocess.h"
 
 namespace mxflow::tools {
 

@@ -13,10 +13,10 @@
 #include "runtime/ports.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
-#include "tools/mxcc/npz.h"
-#include "tools/mxrun/conversion.h"
-#include "tools/mxrun/inputs.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/conversion.h"
+#include "tools/inputs/inputs.h"
+#include "tools/inputs/npy.h"
+#include "tools/inputs/npz.h"
 
 namespace mxflow::tools {
 namespace {

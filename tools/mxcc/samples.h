@@ -2,7 +2,7 @@
 #pragma once
 
 #include "mxflow/compiler.h"
-#include "tools/mxrun/preprocess.h"
+#include "tools/inputs/preprocess.h"
 
 namespace mxflow::tools {
 

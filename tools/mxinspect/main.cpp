@@ -6,11 +6,11 @@
 #include "dfp-format/file_kind.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/progress.h"
 #include "tools/cli/report_text.h"
 #include "tools/cli/weight_bits_file.h"
+#include "tools/inputs/flags.h"
 #include "tools/mxinspect/findings.h"
-#include "tools/mxrun/options.h"
-#include "tools/mxrun/progress.h"
 
 namespace mxflow::tools {
 namespace {
@@ -32,6 +32,16 @@ struct Options {
   std::string weight_bits;
 };
 
+// The user may have edited an earlier one.
+std::string free_weight_bits_name(const std::string& program) {
+  const std::string stem = std::filesystem::path(program).stem();
+  std::string name = stem + ".weight-bits.json";
+  std::error_code ignored;
+  for (int number = 2; std::filesystem::exists(name, ignored); ++number)
+    name = fmt::format("{}.weight-bits.{}.json", stem, number);
+  return name;
+}
+
 std::optional<Options> parse_options(int argc, const char* const* argv) {
   Options options;
   CommandLine line("mxinspect", "Shows what a Dataflow Program (DFP) holds, and how it would run on the accelerator.",
@@ -51,12 +61,12 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   if (options.accuracy && options.inputs.files.empty()) {
     throw UsageError("--accuracy needs --input: a picture, a .npy file or a folder");
   }
-  if (!options.accuracy && !(options.inputs.files.empty() && options.weight_bits.empty() && options.model.empty())) {
-    throw UsageError("--input, --model and --weight-bits need --accuracy");
+  const InputOptions& inputs = options.inputs;
+  if (!options.accuracy && !(inputs.files.empty() && inputs.shapes.empty() && inputs.picture == PictureOptions() &&
+                             options.weight_bits.empty() && options.model.empty())) {
+    throw UsageError("--model, --weight-bits and the flags for inputs need --accuracy");
   }
-  if (options.accuracy && options.weight_bits.empty()) {
-    options.weight_bits = std::filesystem::path(options.program).stem().string() + ".weight-bits.json";
-  }
+  if (options.accuracy && options.weight_bits.empty()) options.weight_bits = free_weight_bits_name(options.program);
   if (!options.html.empty() &&
       (options.html == options.weight_bits || dfp::same_file(options.html, options.weight_bits))) {
     throw UsageError("--html and --weight-bits name one file");
@@ -68,8 +78,8 @@ void check_destinations(const Options& options, std::vector<std::string> sources
   sources.push_back(options.program);
   for (const std::string& path : {options.html, options.weight_bits}) {
     if (path.empty()) continue;
-    check_output_file(path, sources);
-    if (dfp::is_dfp(head_of(path))) invalid("writing {} would overwrite a DFP", quote(path));
+    if (options.json && is_standard_output(path)) throw UsageError("a file and --json cannot share standard output");
+    check_output_file(path, dfp::is_text, sources);
   }
 }
 
@@ -83,9 +93,7 @@ Accuracy measure_accuracy(const Options& options, const Program& program) {
     samples.push_back(views_of(frames.emplace_back(inputs.frame(file))));
   }
   for (const std::string& message : inputs.notes()) note(message);
-  for (const std::string& name : inputs.random_names()) {
-    note(fmt::format("using seeded random values for {}, as no --input names a file", quote(name)));
-  }
+  note_random_values(inputs);
   std::optional<ProgressBar> progress;
   const auto on_progress = [&](size_t /*done*/, size_t all) {
     progress ? progress->advance() : void(progress.emplace("trying each layer", all));
@@ -106,6 +114,7 @@ void run(const Options& options) {
     file.commit();
     note("wrote " + printable(options.html));
   }
+  if (is_standard_output(options.html) || is_standard_output(options.weight_bits)) return;
   print(options.json ? json_text_of(findings) : text_of(findings, options.layers));
 }
 

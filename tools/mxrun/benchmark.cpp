@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "dfp-format/fail.h"
-#include "tools/mxrun/progress.h"
+#include "tools/cli/progress.h"
 
 namespace mxflow::tools {
 namespace {

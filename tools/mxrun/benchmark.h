@@ -9,8 +9,8 @@
 #include <vector>
 
 #include "mxflow/runtime.h"
+#include "tools/inputs/inputs.h"
 #include "tools/mxrun/feedback.h"
-#include "tools/mxrun/inputs.h"
 #include "tools/mxrun/latency.h"
 
 namespace mxflow::tools {

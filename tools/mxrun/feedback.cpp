@@ -6,7 +6,7 @@
 #include "dfp-format/tensor_type.h"
 #include "runtime/ports.h"
 #include "tools/cli/console.h"
-#include "tools/mxrun/port_names.h"
+#include "tools/cli/port_names.h"
 
 namespace mxflow::tools {
 namespace {

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "mxflow/runtime.h"
-#include "tools/mxrun/inputs.h"
+#include "tools/inputs/inputs.h"
 
 namespace mxflow::tools {
 

@@ -3,10 +3,10 @@
 #include "dfp-format/file_kind.h"
 #include "dfp-format/limits.h"
 #include "mxflow/runtime.h"
-#include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/report_text.h"
+#include "tools/cli/words.h"
 #include "tools/mxrun/options.h"
 #include "tools/mxrun/report.h"
 #include "tools/mxrun/trace.h"
@@ -21,14 +21,6 @@ size_t choose_vendor_model(const std::string& choice) {
   const std::optional<int64_t> number = choice.empty() ? 0 : parse_integer(choice);
   if (number.value_or(-1) < 0) invalid("the models of a vendor's DFP go by number, not by {}", quote(choice));
   return *number;
-}
-
-// Random inputs go without saying only where nothing but the speed is asked for.
-void note_random_inputs(const RunOptions& options, const Inputs& inputs) {
-  if (options.inputs.files.empty() && !options.outputs.wanted()) return;
-  std::vector<std::string> names = inputs.random_names();
-  for (std::string& name : names) name = quote(name);
-  if (!names.empty()) note(fmt::format("using seeded random values for {}, as no --input names a file", join(names)));
 }
 
 void note_pinned_inputs(const ModelInfo& compiled, const ModelInfo& running) {
@@ -82,7 +74,8 @@ Loaded load(const RunOptions& options) {
   Feedback feedback(session.model(), options.feedback);
   Inputs inputs(session.model().inputs, options.inputs, feedback.inputs());
   for (const std::string& message : inputs.notes()) note(message);
-  note_random_inputs(options, inputs);
+  // Random inputs go without saying only where nothing but the speed is asked for.
+  if (!options.inputs.files.empty() || options.outputs.wanted()) note_random_values(inputs);
   const FrameInputs first = inputs.frame(0);
 
   start = Clock::now();
@@ -105,10 +98,11 @@ Outputs prepare_destinations(const RunOptions& options, const Loaded& loaded) {
   std::vector<std::string> sources = loaded.inputs.paths();
   sources.push_back(options.program);
   Outputs outputs(loaded.session.model().outputs, options.outputs, loaded.inputs.file_names(), sources);
-  if (!options.trace.empty()) {
-    check_output_file(options.trace, sources);
-    if (dfp::is_dfp(head_of(options.trace))) invalid("writing {} would overwrite a DFP", quote(options.trace));
-  }
+  if (options.trace.empty()) return outputs;
+  if (options.trace.ends_with(".npy")) throw UsageError("a trace is JSON, so its name cannot end in .npy");
+  if (options.json && is_standard_output(options.trace))
+    throw UsageError("--trace and --json cannot share standard output");
+  check_output_file(options.trace, dfp::is_text, sources);
   return outputs;
 }
 
@@ -161,7 +155,7 @@ void run(const RunOptions& options) {
   if (loaded.inputs.file_names().empty()) outputs.take(0, measurement.outputs);
   report.verdicts = outputs.verdicts();
   if (trace) save_trace(options.trace, *trace, session.model().name, measurement.frames);
-  print(options.json ? json_of(report) : text_of(report));
+  if (!is_standard_output(options.trace)) print(options.json ? json_of(report) : text_of(report));
   outputs.fail_on_mismatch();
 }
 

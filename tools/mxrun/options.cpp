@@ -11,6 +11,8 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 #include "tools/cli/limits.h"
+#include "tools/cli/words.h"
+#include "tools/inputs/flags.h"
 
 namespace mxflow::tools {
 namespace {
@@ -33,25 +35,6 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
 MXFLOW_ISA=avx512_vnni, avx512, avx2_vnni, avx2 or portable caps the instruction set.
 MXFLOW_DRIVER names the accelerator's driver library, and MXFLOW_OPENCL_LIBRARY the OpenCL library.
 MXFLOW_CACHE_DIR holds compiled OpenCL kernels (default ~/.cache/mxflow).)";
-
-std::vector<double> channel_values(const std::string& text) {
-  const std::vector<std::string> words = split(text);
-  std::vector<double> values;
-  for (const std::string& word : words) {
-    if (const std::optional<double> value = parse_number(word)) values.push_back(*value);
-  }
-  if (values.empty() || values.size() != words.size()) {
-    throw UsageError(fmt::format("{} is not a number, or numbers with commas between them", quote(text)));
-  }
-  return values;
-}
-
-Fit fit_named(const std::string& name) {
-  if (name == "stretch") return Fit::kStretch;
-  if (name == "letterbox") return Fit::kLetterbox;
-  if (name == "crop") return Fit::kCrop;
-  throw UsageError(fmt::format("{} is not stretch, letterbox or crop", quote(name)));
-}
 
 std::string device_choices() { return fmt::format("{}, opencl:N", fmt::join(device_names(), ", ")); }
 
@@ -124,28 +107,6 @@ void declare_results(CommandLine& line, RunOptions& options) {
 }
 
 }  // namespace
-
-void declare_pictures(CommandLine& line, PictureOptions& options) {
-  line.option("--mean", "M", "A pixel becomes (pixel - M) / S; one value or one a channel (default 0)",
-              [&](const std::string& value) { options.mean = channel_values(value); });
-  line.option("--std", "S", "One value or one a channel (default 255)", [&](const std::string& value) {
-    const std::vector<double>& values = options.deviation = channel_values(value);
-    if (std::find(values.begin(), values.end(), 0.0) != values.end()) throw UsageError("cannot divide by 0");
-  });
-  line.flag("--bgr", "Order a picture's channels blue, green, red", options.bgr);
-  line.option("--resize", "HOW", "Fit a picture by stretch (the default), letterbox or crop",
-              [&](const std::string& value) { options.fit = fit_named(value); });
-}
-
-void declare_inputs(CommandLine& line, InputOptions& options) {
-  line.option("--input", "NAME=FILE",
-              "A .npy file, a picture, or a folder with one for each frame\nA single input needs no NAME=; inputs not "
-              "given get seeded random values",
-              [&](const std::string& value) { options.files.push_back(value); });
-  line.option("--input-shape", "NAME=SHAPE", "Sizes for open dimensions, as 1,3,224,224 or 1x3x224x224",
-              [&](const std::string& value) { add_named_shape(options.shapes, value); });
-  declare_pictures(line, options.picture);
-}
 
 std::optional<RunOptions> parse_run_options(int argc, const char* const* argv) {
   RunOptions options;

@@ -6,8 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "tools/cli/command_line.h"
-#include "tools/mxrun/inputs.h"
+#include "tools/inputs/inputs.h"
 #include "tools/mxrun/outputs.h"
 
 namespace mxflow::tools {
@@ -33,10 +32,6 @@ struct RunOptions {
   bool profile = false;
   bool json = false;
 };
-
-void declare_pictures(CommandLine& line, PictureOptions& options);
-// The flags that name and prepare inputs.
-void declare_inputs(CommandLine& line, InputOptions& options);
 
 // Absent if it printed the help or the version. Throws UsageError.
 std::optional<RunOptions> parse_run_options(int argc, const char* const* argv);

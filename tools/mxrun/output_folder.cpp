@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "dfp-format/fail.h"
-#include "tools/cli/command_line.h"
 #include "tools/cli/paths.h"
-#include "tools/mxrun/npy.h"
+#include "tools/cli/words.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::tools {
 namespace {
@@ -90,10 +90,10 @@ void prepare_output_folders(const std::string& folder, const std::vector<std::st
     }
     check_not_an_input(path);
     create_folder(path);
-    check_output_file(path_of(path, 0));
+    check_output_file(path_of(path, 0), is_npy);
     for (const size_t index : indices_in(path)) {
       check_not_an_input(path_of(path, index));
-      check_output_file(path_of(path, index));
+      check_output_file(path_of(path, index), is_npy);
     }
   }
 }

@@ -8,7 +8,7 @@ import inspect
 import logging
 import queue
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Container, Iterable, Iterator
 from concurrent.futures import Future
 from dataclasses import dataclass, field
 from functools import partial
@@ -200,13 +200,20 @@ class AsyncAccl(_Streaming):
 
     def connect_input(self, callback: Callable[[], Any] | Iterable[Any], model_idx: int = 0) -> None:
         """A function that returns each frame and then None, or a generator of frames. Each frame is copied."""
+        self._require_unconnected(model_idx, self._sources, "input")
         self._sources[model_idx] = _Source(callback)
         self._start_if_connected(model_idx)
 
     def connect_output(self, callback: Callable[..., object], model_idx: int = 0) -> None:
         """It is called with each frame's outputs as its arguments, and may keep them."""
-        self._sinks[model_idx] = _require_callable(callback)
+        self._require_unconnected(model_idx, self._sinks, "output")
+        self._sinks[model_idx] = _require_sink(callback)
         self._start_if_connected(model_idx)
+
+    def _require_unconnected(self, model_idx: int, waiting: Container[int], end: str) -> None:
+        self._lane(model_idx)
+        if model_idx in waiting:
+            raise InvalidError(f"model {model_idx} has an {end} already, which waits for its other end")
 
     def _start_if_connected(self, model_idx: int) -> None:
         lane = self._lane(model_idx)
@@ -230,13 +237,20 @@ class MultiStreamAsyncAccl(_Streaming):
         lane = self._lane(model_idx)
         for index in range(stream_count):
             source = _Source(_require_callable(input_callback), index)
-            self._start(lane, source, partial(_require_callable(output_callback), index))
+            self._start(lane, source, partial(_require_sink(output_callback), index))
 
 
 def _require_callable(callback: Callable[..., object]) -> Callable[..., object]:
     if not callable(callback):
         raise TypeError(f"a callback must be a function, not {type(callback).__name__}")
     return callback
+
+
+def _require_sink(callback: Callable[..., object]) -> Callable[..., object]:
+    kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
+    if any(is_kind(callback) for is_kind in kinds):
+        raise TypeError("an output callback must be a plain function, as calling any other would not run it")
+    return _require_callable(callback)
 
 
 def _frames_from(function: Callable[[], Any]) -> Iterator[Any]:

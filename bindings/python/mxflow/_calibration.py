@@ -4,6 +4,8 @@ import os
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 
+import numpy as np
+
 from mxflow._files import PathLike
 
 
@@ -20,7 +22,7 @@ class Preprocessing:
         flags = ["--bgr"] if self.bgr else []
         for name, value in (("mean", self.mean), ("std", self.std)):
             if value is not None:
-                numbers = value if isinstance(value, Sequence) else [value]
+                numbers = np.ravel(value).tolist()
                 flags.append(f"--{name}={','.join(str(number) for number in numbers)}")
         return flags if self.resize is None else [*flags, f"--resize={self.resize}"]
 

@@ -13,7 +13,7 @@ from typing import Any, Literal, TypeAlias
 from mxflow import _programs
 from mxflow._calibration import Calibration
 from mxflow._dfp import Dfp, is_dfp
-from mxflow._errors import CompileError, InvalidError
+from mxflow._errors import COMPILE_ERRORS, InvalidError
 from mxflow._files import PathLike
 from mxflow._limits import Limits
 from mxflow._sources import onnx_file
@@ -101,7 +101,7 @@ class NeuralCompiler:
 
     def _run_mxcc(self, flags: list[PathLike], files: list[Path], folder: Path) -> None:
         operands = [f"./{file}" if str(file).startswith("-") else file for file in files]
-        output, notes = _programs.run("mxcc", [*flags, *operands], folder, CompileError)
+        output, notes = _programs.run("mxcc", [*flags, *operands], folder, COMPILE_ERRORS)
         if self._verbose:
             sys.stderr.write(notes)
             print(*output.splitlines()[:-1], sep="\n", flush=True)

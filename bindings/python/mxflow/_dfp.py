@@ -5,8 +5,10 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Iterator
-from typing import NamedTuple, TypeAlias
+from dataclasses import dataclass
+from typing import TypeAlias
 
+from mxflow._errors import InvalidError
 from mxflow._files import PathLike, write_whole
 from mxflow._model import Model, describe
 from mxflow._native import core
@@ -14,7 +16,8 @@ from mxflow._native import core
 Bytes: TypeAlias = bytes | bytearray | memoryview
 
 
-class Estimate(NamedTuple):
+@dataclass(frozen=True)
+class Estimate:
     """From the accelerator's timing model. Nothing here is measured."""
 
     chips: int
@@ -34,6 +37,7 @@ class Dfp:
         else:
             self._contents = os.open(source, os.O_RDONLY | os.O_NONBLOCK)
             weakref.finalize(self, os.close, self._contents)
+            self._stamp = _stamp_of(self._contents)
             self._program = core.Program.load(os.fsencode(source))
 
     @property
@@ -43,6 +47,8 @@ class Dfp:
 
     def estimate(self, model_idx: int = 0) -> Estimate | None:
         """None if that model is not mapped onto the accelerator."""
+        if model_idx < 0:
+            raise InvalidError(f"there is no model {model_idx}")
         found = self._program.estimate(model_idx)
         return Estimate(*found) if found else None
 
@@ -64,6 +70,13 @@ class Dfp:
         while block := os.pread(self._contents, 1 << 22, offset):
             offset += len(block)
             yield block
+        if _stamp_of(self._contents) != self._stamp:
+            raise InvalidError("the DFP's file was overwritten after it was opened")
+
+
+def _stamp_of(descriptor: int) -> tuple[int, int]:
+    status = os.fstat(descriptor)
+    return status.st_size, status.st_mtime_ns
 
 
 DfpLike: TypeAlias = Dfp | PathLike | Bytes

@@ -26,4 +26,21 @@ class CancelledError(Error):
 
 
 class CompileError(Error):
-    """The compiler refused a model or an option."""
+    """The compiler refused a model or an option. It is also one of the classes above, which tells why."""
+
+
+class InvalidModelError(CompileError, InvalidError):
+    pass
+
+
+class UnsupportedModelError(CompileError, UnsupportedError):
+    pass
+
+
+class CompilerResourceError(CompileError, ResourceError):
+    pass
+
+
+# By the numbers of the C++ ErrorKind.
+COMPILE_ERRORS: dict[int, type[Error]] = {0: InvalidModelError, 1: UnsupportedModelError, 2: CompilerResourceError}
+RUN_ERRORS: dict[int, type[Error]] = {0: InvalidError, 1: UnsupportedError, 2: ResourceError, 3: DeviceError}

@@ -10,7 +10,7 @@ _LARGEST = 2**60
 
 @dataclass(frozen=True, kw_only=True)
 class Limits:
-    """For files that cannot be trusted. Passing either raises a ResourceError, or while compiling a CompileError.
+    """For files that cannot be trusted. Passing either raises a ResourceError.
 
     max_memory: bytes of tensors. None is all that the machine has.
     timeout: seconds for one compilation, or for one frame.

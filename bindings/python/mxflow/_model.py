@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -117,7 +117,8 @@ class NodeArg:
         return None if self._is_optional and not next(parts) else value
 
 
-class ModelMetadata(NamedTuple):
+@dataclass(frozen=True)
+class ModelMetadata:
     producer_name: str
     graph_name: str
     domain: str
@@ -127,7 +128,8 @@ class ModelMetadata(NamedTuple):
     custom_metadata_map: dict[str, str]
 
 
-class SpatialAxis(NamedTuple):
+@dataclass(frozen=True)
+class SpatialAxis:
     """An axis of the first input along which a convolution or pooling slides."""
 
     input_axis: int

@@ -5,6 +5,7 @@ ThreadPoolExecutor takes no work once the main thread has returned, and at exit 
 
 import atexit
 import contextlib
+import os
 import queue
 import threading
 import weakref
@@ -30,18 +31,25 @@ class Pool:
     """Its threads end when it is closed or collected."""
 
     def __init__(self, threads: int) -> None:
-        self._jobs: _Jobs = queue.SimpleQueue()
+        self._count = threads
         self._closed = Cancellation()
+        _pools.add(self)
+        self._start()
+
+    def _start(self) -> None:
+        self._process = os.getpid()
+        self._jobs: _Jobs = queue.SimpleQueue()
         self._threads = [
-            threading.Thread(target=_serve, args=(self._jobs,), name="mxflow", daemon=True) for _ in range(threads)
+            threading.Thread(target=_serve, args=(self._jobs,), name="mxflow", daemon=True) for _ in range(self._count)
         ]
         weakref.finalize(self, self._jobs.put, None)
-        _pools.add(self)
         for thread in self._threads:
             thread.start()
 
     def submit(self, work: Callable[[Callable[[], None]], T], poll: Callable[[], None]) -> Future[T]:
         """`work` is given a function to call now and then, which raises once `poll` does or the pool is closed."""
+        if self._process != os.getpid() and not self._closed.is_set():
+            self._start()  # A forked child has none of the threads.
         future: Future[T] = Future()
 
         def heed() -> None:

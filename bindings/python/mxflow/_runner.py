@@ -1,5 +1,6 @@
 """One model of a program on one device, which takes and gives its values in order."""
 
+import operator
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -16,7 +17,7 @@ _seed = 0
 def set_seed(seed: int) -> None:
     """For the random operators of the sessions that are opened from now on."""
     global _seed
-    _seed = seed % 2**64
+    _seed = operator.index(seed) % 2**64
 
 
 class Runner:
@@ -32,11 +33,20 @@ class Runner:
         chips: int = 0,
         half: bool = False,
         limits: Limits | None = None,
+        winograd: bool = True,
     ) -> None:
         if model < 0:
             raise InvalidError(f"there is no model {model}")
         self.session = core.Session(
-            dfp._program, device, model, threads, streams, chips, half, *(limits or Limits())._numbers()
+            dfp._program,
+            device,
+            model,
+            threads,
+            streams,
+            chips,
+            bool(half),
+            bool(winograd),
+            *(limits or Limits())._numbers(),
         )
         if note := self.session.device_note:
             warnings.warn(f"mxflow runs on the {self.session.device} device: {note}", stacklevel=2)

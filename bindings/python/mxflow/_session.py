@@ -60,9 +60,20 @@ class InferenceSession:
         dfp = open_program(path_or_bytes, target=target_for(device), limits=limits)
         if options.optimized_model_filepath:
             _keep(dfp, Path(options.optimized_model_filepath), path_or_bytes)
+        if (count := len(dfp.models)) > 1:
+            warnings.warn(
+                f"the DFP holds {count} models, and the session runs the first; SyncAccl runs any", stacklevel=2
+            )
         half = self._settings.get("half") == "1"
         self._runner = Runner(
-            dfp, 0, device, options.intra_op_num_threads, getattr(options, "streams", 1), half=half, limits=limits
+            dfp,
+            0,
+            device,
+            options.intra_op_num_threads,
+            getattr(options, "streams", 1),
+            half=half,
+            limits=limits,
+            winograd=getattr(options, "winograd", True),
         )
         self._output_index = {port.name: index for index, port in enumerate(self._runner.model.outputs)}
 

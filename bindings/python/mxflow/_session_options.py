@@ -19,14 +19,15 @@ class ExecutionMode(IntEnum):
     ORT_PARALLEL = 1
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class SessionOptions:
-    """Only the first four change anything. The rest tune parts of ONNX Runtime that mxflow lacks or always has on."""
+    """Only the first five change anything. The rest tune parts of ONNX Runtime that mxflow lacks or always has on."""
 
     intra_op_num_threads: int = 0  # In all. 0 takes the cores that the process may use.
     streams: int = 1  # How many threads' calls of `run` compute at once, each on a share of the threads.
     optimized_model_filepath: str = ""  # Where to write the DFP, which opens faster than the ONNX file.
-    limits: Limits | None = field(default=None, kw_only=True)  # For compiling, and then for each frame.
+    limits: Limits | None = None  # For compiling, and then for each frame.
+    winograd: bool = True  # False convolves the plain way: slower, but more exact.
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL
@@ -54,7 +55,7 @@ class SessionOptions:
         return self._entries[key]
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, kw_only=True)
 class RunOptions:
     terminate: bool = False  # Setting it, from any thread, ends the runs that have these options with CancelledError.
 

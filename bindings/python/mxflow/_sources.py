@@ -7,7 +7,7 @@ import re
 from pathlib import Path
 from typing import Any
 
-from mxflow._errors import CompileError
+from mxflow._errors import InvalidModelError, UnsupportedModelError
 from mxflow._extras import missing, require
 
 _KERAS_FILES = (".keras", ".h5", ".hdf5")
@@ -18,9 +18,9 @@ def onnx_file(model: Any, folder: Path) -> Path:
     if isinstance(model, str | os.PathLike):
         path = Path(model)
         suffix = path.suffix.lower()
+        path.stat()  # A missing file gives an OSError, and before the slow imports.
         if suffix not in (*_KERAS_FILES, ".tflite"):
             return path
-        path.stat()  # Before the slow imports.
         target = folder / f"{path.stem}.onnx"
         if suffix == ".tflite":
             _export_tflite(path, target)
@@ -49,7 +49,9 @@ def _named(name: str, folder: Path) -> Path:
 
 def _export_keras(model: Any, target: Path) -> None:
     if not hasattr(model, "export"):
-        raise CompileError("this version of Keras cannot export ONNX; pip install 'mxflow[keras]' brings one that can")
+        raise UnsupportedModelError(
+            "this version of Keras cannot export ONNX; pip install 'mxflow[keras]' brings one that can"
+        )
     try:
         with contextlib.redirect_stdout(io.StringIO()):
             model.export(str(target), format="onnx", verbose=False, input_signature=_signature(model))
@@ -72,8 +74,7 @@ def _signature(model: Any) -> list[Any] | None:
 
 def _export_tflite(path: Path, target: Path) -> None:
     converter = require("tf2onnx", "keras", "a .tflite file").convert
-    path.stat()
     try:
         converter.from_tflite(str(path), output_path=str(target))
     except Exception as error:  # A damaged file can give any.
-        raise CompileError(f"{str(path)!r} cannot be converted as a TFLite model: {error}") from error
+        raise InvalidModelError(f"{str(path)!r} cannot be converted as a TFLite model: {error}") from error

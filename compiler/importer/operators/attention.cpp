@@ -229,13 +229,6 @@ Value* causal_bias(NodeContext& node, const Sized& scores, Value* offset) {
   return bias_from(node, allowed, scores.value->type().element, -HUGE_VAL);
 }
 
-OnnxOperators attention_operators() {
-  OnnxOperators all{{"Attention", import_attention, 23}};
-  for (const OnnxOperators& part :
-       {linear_attention_operators(), microsoft_attention_operators(), rotary_embedding_operators()}) {
-    all.insert(all.end(), part.begin(), part.end());
-  }
-  return all;
-}
+OnnxOperators attention_operators() { return {{"Attention", import_attention, 23}}; }
 
 }  // namespace mxflow::importer

@@ -46,10 +46,7 @@ Value* causal_bias(NodeContext& node, const Sized& scores, Value* offset);
 // a row for each position and a column for each pair of elements.
 Value* rotate(NodeContext& node, const Sized& x, Value* cosines, Value* sines, Value* positions, bool interleaved);
 
-// The parts of this family that have files of their own.
+// It has a file of its own.
 void import_group_query_attention(NodeContext& node);
-OnnxOperators linear_attention_operators();
-OnnxOperators microsoft_attention_operators();
-OnnxOperators rotary_embedding_operators();
 
 }  // namespace mxflow::importer

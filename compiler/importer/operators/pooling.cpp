@@ -1,6 +1,8 @@
 // Importing pooling, and its inverse.
 #include "compiler/importer/operators/pooling.h"
 
+#include <llvm/ADT/STLExtras.h>
+
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
@@ -99,17 +101,9 @@ Value* least_unpooled_shape(NodeContext& node, Value* x) {
   return node.plus(node.times(sizes, node.ints(factors)), node.ints(terms));
 }
 
-bool comes_from_max_pool(const Value* indices) {
-  while (indices != nullptr && indices->producer() != nullptr) {
-    if (indices->producer()->as<dfp::PoolIndices>() != nullptr) return true;
-    indices = indices->producer()->input(0);
-  }
-  return false;
-}
-
 // MaxPool's indices count in the tensor that it pooled, which has the shape `output_shape`. ONNX's own reference counts
 // them in the least shape, and then pads that. The two agree unless pooling dropped an edge, and then only the first
-// inverts a MaxPool, so it serves the indices that come from one.
+// inverts a MaxPool. So it serves all indices that the model computes, and the second those that it is given.
 void import_max_unpool(NodeContext& node) {
   Value* x = node.input(0);
   Value* indices = node.input(1);
@@ -117,7 +111,9 @@ void import_max_unpool(NodeContext& node) {
   Value* shape = least_unpooled_shape(node, x);
   if (given != nullptr) {
     given = with_shape_of(node, given, shape, "output_shape");
-    shape = comes_from_max_pool(indices) ? given : node.binary(dfp::BinaryFunction::kMinimum, shape, given);
+    const bool are_given =
+        indices->constant() != nullptr || llvm::is_contained(node.graph().body().arguments(), indices);
+    shape = are_given ? node.binary(dfp::BinaryFunction::kMinimum, shape, given) : given;
   }
   Value* count = node.reduce(dfp::ReduceFunction::kProduct, shape, {0}, /*keep_dims=*/true);
   indices = node.reshape(with_shape_of(node, indices, x, "the tensor of indices"), {-1});

@@ -94,7 +94,7 @@ Quantized quantize_dynamically(NodeContext& node, Value* x) {
 }
 
 OnnxOperators quantization_operators() {
-  OnnxOperators all{
+  return {
       {"DequantizeLinear", [](NodeContext& node) { dequantize(node, node.opset()); }, 10},
       {"DynamicQuantizeLinear", import_dynamic_quantize_linear, 11},
       {"QuantizeLinear", [](NodeContext& node) { quantize(node, node.opset()); }, 10},
@@ -103,10 +103,6 @@ OnnxOperators quantization_operators() {
        "`g_idx`, prepacked or empty weights, and bits other than 2, 4 or 8"},
       {"com.microsoft.QuantizeLinear", [](NodeContext& node) { quantize(node, kFirstWithAxis); }},
   };
-  for (const OnnxOperators& part : {integer_product_operators(), qlinear_operators()}) {
-    all.insert(all.end(), part.begin(), part.end());
-  }
-  return all;
 }
 
 }  // namespace mxflow::importer

@@ -19,9 +19,7 @@ Quantized quantize_dynamically(NodeContext& node, Value* x);
 // The matrix product of the numbers that a and b stand for, as float32. Neither may be a vector.
 Value* real_product(NodeContext& node, const Quantized& a, const Quantized& b);
 
-// The parts of the family that have files of their own.
+// It has a file of its own.
 void import_matmul_nbits(NodeContext& node);
-OnnxOperators integer_product_operators();
-OnnxOperators qlinear_operators();
 
 }  // namespace mxflow::importer

@@ -14,9 +14,6 @@ namespace {
 
 using ir::Builder;
 
-// A longer sequence is packed, since a list costs a node or more for each of its tensors.
-constexpr int64_t kLongestList = 1024;
-
 Item required_item(NodeContext& node, size_t index) {
   Item item = node.item(index);
   if (!item.exists()) invalid("has too few inputs: input {} is required", index);
@@ -105,7 +102,7 @@ void import_split(NodeContext& node) {
   const auto finish = [&](Builder& builder, Value* part) { return keeps_axis ? part : builder.squeeze(part, {axis}); };
 
   const dfp::Dim count = sizes->type().dim(0);
-  if (count.is_number() && count.number() > 0 && count.number() <= kLongestList) {
+  if (count.is_number() && count.number() > 0 && count.number() <= Sequence::kLongestList) {
     ir::Values parts = node.node(dfp::Split{axis, count.number()}, {x, sizes})->outputs();
     for (Value*& part : parts) part = finish(node, part);
     return set_sequence(node, Sequence::of(node, x->type().element, parts));

@@ -136,7 +136,7 @@ struct ModelBytes {
   std::span<const std::byte> bytes;
 };
 
-// The compiled models, ready to be written as one DFP.
+// The compiled models, ready to be written as one DFP. After a move, the old one can only be assigned to or destroyed.
 class MXFLOW_API Compilation {
  public:
   ~Compilation();
@@ -157,7 +157,7 @@ class MXFLOW_API Compilation {
   friend Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options);
   friend Compilation compile_bytes(const std::vector<ModelBytes>& models, const CompileOptions& options);
   struct State;
-  explicit Compilation(std::unique_ptr<State> state);
+  MXFLOW_PRIVATE explicit Compilation(std::unique_ptr<State> state);
 
   std::unique_ptr<State> state_;
 };

@@ -6,6 +6,8 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
 
 #include "mxflow/export.h"
@@ -50,8 +52,13 @@ struct TensorView {
 // request. Any threads may read it while none changes it.
 class MXFLOW_API Tensor {
  public:
-  // An empty float32 tensor of shape [0].
+  // An empty float32 tensor of shape [0], which is also what a move leaves behind.
   Tensor() = default;
+  Tensor(Tensor&& other) noexcept { swap(other); }
+  Tensor& operator=(Tensor&& other) noexcept {
+    Tensor(std::move(other)).swap(*this);
+    return *this;
+  }
   // The elements are left uninitialised.
   Tensor(ElementType type, std::span<const int64_t> shape) { resize(type, shape); }
   // Copies the elements.
@@ -66,21 +73,24 @@ class MXFLOW_API Tensor {
   void resize(ElementType type, std::span<const int64_t> shape);
 
   ElementType type() const { return type_; }
-  const std::vector<int64_t>& shape() const { return shape_; }
+  const std::vector<int64_t>& shape() const { return data_ || !shape_.empty() ? shape_ : empty_shape(); }
   int64_t element_count() const;
-  std::span<std::byte> bytes() { return {data_.get(), data_ ? size_ : 0}; }
-  std::span<const std::byte> bytes() const { return {data_.get(), data_ ? size_ : 0}; }
+  std::span<std::byte> bytes() { return {data_.get(), size_}; }
+  std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
   // All that it could use without growing.
-  std::span<const std::byte> memory() const { return {data_.get(), data_ ? capacity_ : 0}; }
-  TensorView view() const { return {type_, shape_, data_.get()}; }
+  std::span<const std::byte> memory() const { return {data_.get(), capacity_}; }
+  TensorView view() const { return {type_, shape(), data_.get()}; }
 
-  // `T` must be the C++ type of `type()`.
+  // Throws unless `T` is the C++ type of `type()`. float16 and bfloat16 take any of two bytes, and uint8_t reads the
+  // bytes of every type.
   template <class T>
   std::span<T> elements() {
+    require<T>();
     return {reinterpret_cast<T*>(data_.get()), bytes().size() / sizeof(T)};
   }
   template <class T>
   std::span<const T> elements() const {
+    require<T>();
     return {reinterpret_cast<const T*>(data_.get()), bytes().size() / sizeof(T)};
   }
 
@@ -93,8 +103,30 @@ class MXFLOW_API Tensor {
     void operator()(std::byte* memory) const;
   };
 
+  template <class T>
+  void require() const {
+    if constexpr (!std::is_same_v<std::remove_cv_t<T>, uint8_t>) {
+      // NumPy's letters.
+      constexpr char kKind = std::is_floating_point_v<T>                 ? 'f'
+                             : std::is_same_v<std::remove_cv_t<T>, bool> ? 'b'
+                             : std::is_signed_v<T>                       ? 'i'
+                             : std::is_unsigned_v<T>                     ? 'u'
+                                                                         : '?';
+      require_elements(kKind, sizeof(T));
+    }
+  }
+  void require_elements(char kind, size_t size) const;
+  static const std::vector<int64_t>& empty_shape();
+  void swap(Tensor& other) noexcept {
+    std::swap(type_, other.type_);
+    shape_.swap(other.shape_);
+    data_.swap(other.data_);
+    std::swap(size_, other.size_);
+    std::swap(capacity_, other.capacity_);
+  }
+
   ElementType type_ = ElementType::kFloat32;
-  std::vector<int64_t> shape_{0};
+  std::vector<int64_t> shape_;
   std::unique_ptr<std::byte, Free> data_;
   size_t size_ = 0;
   size_t capacity_ = 0;

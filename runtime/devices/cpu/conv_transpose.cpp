@@ -58,6 +58,7 @@ class TransposeKernel {
     const Range span{strides.begin * stride, std::min(strides.end * stride, volume_.x.input)};
     for (int64_t x = span.begin; x < std::min(span.begin + stride, span.end); ++x) {
       const int64_t count = divide_up(span.end - x, stride);
+      dfp::count_work(volume_.taps());
       const int64_t taps = find_taps(buffers, row, x, count, thread);
       for (int64_t index = panels.begin; index < panels.end; ++index) {
         run_panel(buffers, row * volume_.x.input + x, count, taps, layout_.panel(index), thread);

@@ -1,4 +1,4 @@
-// The simulator that stands in for the accelerator: the same program at full speed, on tuned kernels.
+// The device that runs a program on the CPU at full speed, on tuned kernels.
 #pragma once
 
 #include "runtime/devices/cpu/caches.h"

@@ -92,8 +92,8 @@ class ProductKernel {
     const int64_t row_block = unit / blocking_.column_blocks;
     const int64_t batch = row_block / blocking_.row_blocks;
     const Range tiles = part_of(blocking_.tiles, blocking_.row_blocks, row_block % blocking_.row_blocks);
-    const Range rows{batch * product_.rows + product_.rows * tiles.begin / blocking_.tiles,
-                     batch * product_.rows + product_.rows * tiles.end / blocking_.tiles};
+    const Range rows{batch * product_.rows + part_of(product_.rows, blocking_.tiles, tiles.begin).begin,
+                     batch * product_.rows + part_of(product_.rows, blocking_.tiles, tiles.end).begin};
     const Range panels = part_of(layout_.panels(), blocking_.column_blocks, unit % blocking_.column_blocks);
 
     const float** pointers = pointers_.in(buffers, thread);

@@ -67,6 +67,7 @@ class RecurrenceKernel {
     const float* previous = last;
     const float* products = products_.in(buffers, 0);
     for (int64_t step = 0; step < length; ++step) {
+      dfp::count_work(items.size() * hidden_ * width_);
       const int64_t place = (op_.reverse ? length - 1 - step : step) * batch_ + items.begin;
       const float* inputs = buffers.input<float>(kInput) + place * width_;
       float* state = buffers.output<float>() + place * hidden_;

@@ -52,6 +52,7 @@ class ResizeKernel {
   void run_row(const Buffers& buffers, int64_t index, int thread) const {
     const int64_t channels = plane_.channels;
     const int64_t row_floats = plane_.x.input * channels;
+    dfp::count_work(y_.count * row_floats + x_.count * plane_.x.output * channels);
     const float* image = buffers.input<float>(0) + index / plane_.y.output * plane_.y.input * row_floats;
     const int64_t first_tap = index % plane_.y.output * y_.count;
     const float** sources = sources_.in(buffers, thread);

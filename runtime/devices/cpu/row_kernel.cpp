@@ -52,6 +52,7 @@ class PipelineKernel {
 
  private:
   void run(const Buffers& buffers, const Action& action, int64_t item, int thread) const {
+    dfp::LimitScope::check_time();
     for (const RowSchedule::Slide& slide : action.slides) {
       float* buffer = buffers_[slide.value].in(buffers, thread);
       std::memmove(buffer, buffer + slide.from, slide.count * sizeof(float));

@@ -32,6 +32,9 @@ inline int64_t task_count(double cycles, int threads) {
   return static_cast<int64_t>(std::clamp(cycles / kLeastCycles, 1.0, static_cast<double>(kTasksPerThread * threads)));
 }
 
+// In cycles. A frame's timeout can end it between rounds.
+inline constexpr double kLongestRound = 2e8;
+
 // `items` of equal cost, shared out in runs.
 class Tasks {
  public:
@@ -53,20 +56,17 @@ class Tasks {
   }
 
  private:
-  // In cycles. A frame's timeout can end it between rounds.
-  static constexpr double kLongestRound = 2e8;
-
   int64_t items_;
   int64_t rounds_;
   int64_t count_;  // In a round.
 };
 
-// Rows of equal cost, shared out in runs. Where they are too few for the threads, each is cut into spans.
+// Rows of equal cost, shared out in runs. Where they are too few for the threads or the rounds, each is cut into spans.
 class RowTasks {
  public:
   RowTasks(int64_t rows, int64_t width, double cycles, int threads)
       : width_(width),
-        spans_(std::clamp<int64_t>(task_count(cycles, threads) / rows, 1, divide_up(width, kShortestSpan))),
+        spans_(std::clamp<int64_t>(least_spans(cycles, threads) / rows, 1, divide_up(width, kShortestSpan))),
         tasks_(rows * spans_, cycles, threads) {}
 
   // Calls `body(row, span, thread)` for each span.
@@ -85,6 +85,11 @@ class RowTasks {
 
  private:
   static constexpr int64_t kShortestSpan = 128;
+
+  static int64_t least_spans(double cycles, int threads) {
+    return std::max(task_count(cycles, threads),
+                    static_cast<int64_t>(std::min(threads * cycles / kLongestRound, 1e15)));
+  }
 
   int64_t width_;
   int64_t spans_;

@@ -3,6 +3,8 @@
 
 #include <limits>
 
+#include "dfp-format/limits.h"
+
 namespace mxflow::runtime::reference {
 namespace {
 
@@ -17,6 +19,7 @@ void load_run(const void* tensor, int64_t first, int64_t count, Value* values, i
 
 template <class Element, class Value>
 void store_run(void* tensor, int64_t first, int64_t count, const Value* values, int64_t stride) {
+  dfp::count_work(count);
   auto* elements = static_cast<Element*>(tensor);
   for (int64_t i = 0; i < count; ++i) elements[first + i * stride] = dfp::convert_element<Element>(values[i]);
 }

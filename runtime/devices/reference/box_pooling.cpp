@@ -132,8 +132,8 @@ void align_bin(const Image& image, const Samples& rows, const Samples& columns, 
     columns.for_each_term([&](int64_t column, double column_weight) {
       const double* values = image.pixel(row, column);
       const double weight = row_weight * column_weight;
+      dfp::count_work(channels);
       if (maximum) {
-        dfp::count_work(channels);
         for (int64_t channel = 0; channel < channels; ++channel) {
           take_greater(result[channel], weight * values[channel]);
         }

@@ -33,6 +33,7 @@ bool has_small_factors(int64_t n) {
 
 // `from` holds `stride` interleaved sequences to transform. `to` gets `radix` times as many, each that much shorter.
 void run_pass(const std::vector<Complex>& roots, int64_t radix, int64_t stride, const Complex* from, Complex* to) {
+  dfp::count_work(std::ssize(roots) * radix);
   const int64_t part = std::ssize(roots) / radix;
   for (int64_t start = 0; start < part; start += stride) {
     const Complex* in = from + start;
@@ -61,7 +62,8 @@ void run_pass(const std::vector<Complex>& roots, int64_t radix, int64_t stride, 
 Fourier::Fourier(int64_t length)
     : length_(length),
       size_(has_small_factors(length) ? length
-                                      : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)))) {
+                                      : static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(2 * length - 1)))),
+      charge_(sizeof(Complex) * (size_ == length ? size_ : size_ + length + room())) {
   for (int64_t rest = size_, radix = 2; rest > 1; ++radix) {
     for (; rest % radix == 0; rest /= radix) radices_.push_back(radix);
   }

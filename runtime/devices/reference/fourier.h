@@ -5,6 +5,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "dfp-format/limits.h"
+
 namespace mxflow::runtime::reference {
 
 using Complex = std::complex<double>;
@@ -27,6 +29,7 @@ class Fourier {
   int64_t length_;
   // The length, unless that has a large prime factor. Then the transform is a convolution of this size (Bluestein).
   int64_t size_;
+  dfp::Charge charge_;
   std::vector<int64_t> radices_;
   std::vector<Complex> roots_;   // exp(-2 pi i k / size)
   std::vector<Complex> chirp_;   // exp(-pi i k^2 / length)

@@ -3,7 +3,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 
 namespace mxflow::runtime::reference {
 namespace {
@@ -100,17 +99,22 @@ bool is_unchanged(const dfp::ResizeAxis& axis) {
 
 ResizeTaps resize_taps(const dfp::Resize& op, const dfp::ResizeAxis& axis) {
   ResizeTaps taps;
-  if (axis.output == 0 || is_unchanged(axis)) {
-    taps.indices.resize(axis.output);
-    std::iota(taps.indices.begin(), taps.indices.end(), 0);
-    taps.weights.assign(axis.output, 1);
-    return taps;
-  }
-  if (op.mode != dfp::ResizeMode::kNearest) {
+  const bool copies = axis.output == 0 || is_unchanged(axis);
+  if (!copies && op.mode != dfp::ResizeMode::kNearest) {
     const double radius = op.mode == dfp::ResizeMode::kLinear ? 1 : 2;
     taps.count = 2 * static_cast<int64_t>(std::ceil(radius / filter_scale(op, axis)));
   }
+  const int64_t total = dfp::element_count(dfp::Ints{axis.output, taps.count});
+  taps.charge = std::make_shared<dfp::Charge>(total * (sizeof(int64_t) + sizeof(float)));
+  taps.indices.reserve(total);
+  taps.weights.reserve(total);
+  if (copies) {
+    taps.indices = dfp::first_axes(total);
+    taps.weights.assign(total, 1);
+    return taps;
+  }
   for (int64_t position = 0; position < axis.output; ++position) {
+    dfp::count_work(taps.count);
     float x = source_coordinate(op.coordinates, axis, position);
     if (op.coordinates == Coordinates::kTfCropAndResize) {
       const bool inside = x >= 0 && x <= static_cast<float>(axis.input - 1);

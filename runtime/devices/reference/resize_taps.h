@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <vector>
 
+#include "dfp-format/limits.h"
 #include "dfp-format/ops/resize.h"
 
 namespace mxflow::runtime::reference {
@@ -16,6 +18,7 @@ struct ResizeTaps {
   std::vector<float> weights;
   // Empty, or for each output whether it falls outside the input and takes the extrapolation value.
   std::vector<bool> outside;
+  std::shared_ptr<const dfp::Charge> charge;
 };
 
 // Whether every output along the axis is the input at the same index.

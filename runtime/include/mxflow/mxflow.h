@@ -119,8 +119,8 @@ typedef struct mxflow_session_options {
   int32_t streams;           /* Frames that run at once. 0 is 1. */
   int32_t no_winograd;       /* Other than 0 turns Winograd's convolution off. */
   int32_t device_timeout_ms; /* 0 is 30,000. */
-  int64_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
-  int64_t half;              /* Other than 0 lets a GPU compute in half precision. */
+  int32_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
+  int32_t half;              /* Other than 0 lets a GPU compute in half precision. */
   uint64_t max_memory;       /* Bytes of tensors. 0 is all that the machine has. */
   int64_t timeout_ms;        /* For a frame. 0 is none. */
 } mxflow_session_options;
@@ -144,7 +144,7 @@ MXFLOW_API void mxflow_session_free(mxflow_session* session);
 /* The ports on its device, and that device. For NULL they give NULL and "". */
 MXFLOW_API const mxflow_model* mxflow_session_model(const mxflow_session* session);
 MXFLOW_API const char* mxflow_session_device(const mxflow_session* session);
-/* Why "auto" passed over a driver that it found, or why `half` has no effect. Otherwise "". */
+/* Why "auto" passed over a driver that it found, or why `half` or `chips` has no effect. Otherwise "". */
 MXFLOW_API const char* mxflow_session_device_note(const mxflow_session* session);
 /* For the model's random operators. No frame may be running. */
 MXFLOW_API mxflow_status mxflow_session_seed(mxflow_session* session, uint64_t seed);
@@ -164,8 +164,9 @@ MXFLOW_API mxflow_status mxflow_session_wait(mxflow_session* session, int32_t st
 
 typedef struct mxflow_connection mxflow_connection;
 
-/* What a callback returns. MXFLOW_END from `on_input` gives no frame, and from `on_output` cancels the rest. */
-enum { MXFLOW_CONTINUE = 0, MXFLOW_END = 1, MXFLOW_FAIL = -1 };
+/* What a callback returns. MXFLOW_END from `on_input` gives no frame, and from `on_output` cancels the rest. Any
+ * value but the first and the last is a failure, so a callback may pass a status on. */
+enum { MXFLOW_CONTINUE = 0, MXFLOW_FAIL = -1, MXFLOW_END = -2 };
 
 /* Each callback has a thread of its own, and its list is valid only during the call. */
 typedef struct mxflow_connection_options {

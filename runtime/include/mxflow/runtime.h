@@ -61,6 +61,9 @@ class MXFLOW_API Program {
   // Keeps the file open. A Session reads and verifies the weights that it needs.
   static Program load(const std::string& path);
   static Program from_bytes(std::vector<std::byte> bytes);
+  // A move copies too, so a Program is never empty.
+  Program(const Program&) = default;
+  Program& operator=(const Program&) = default;
 
   // Empty for a vendor's DFP, whose ports only a Session can tell.
   const std::vector<ModelInfo>& models() const;
@@ -69,7 +72,7 @@ class MXFLOW_API Program {
 
  private:
   friend struct runtime::Contents;
-  explicit Program(std::shared_ptr<const runtime::Contents> contents);
+  MXFLOW_PRIVATE explicit Program(std::shared_ptr<const runtime::Contents> contents);
 
   std::shared_ptr<const runtime::Contents> contents_;
 };
@@ -112,6 +115,8 @@ using OutputShapes = std::vector<std::optional<std::vector<int64_t>>>;
 // An input may be a view of one of `outputs`, from the frame before; the view is no longer valid after this frame.
 // Each output's memory is reused when it is large enough. One from Tensor::borrow is written in place, and must overlap
 // no input or other output. After an error the outputs are unspecified, and the stream still works.
+//
+// It may gain methods, so do not derive from it.
 class MXFLOW_API Stream {
  public:
   virtual ~Stream() = default;
@@ -172,6 +177,7 @@ MXFLOW_API std::vector<DeviceInfo> list_devices();
 // one Program and its copies share their weights, and any thread may open one.
 //
 // Any threads may call it at once, but it must outlive their calls. Destroying it waits for submitted frames.
+// After a move, the old one can only be assigned to or destroyed.
 //
 // On the accelerator, the sessions of one program share a module of chips, which stays locked while any lives. After
 // an error from the accelerator itself, a session's frames all fail, and it takes a new session to go on.
@@ -188,7 +194,7 @@ class MXFLOW_API Session {
   const std::string& device() const;
   // What it computes with, such as "avx2".
   const std::string& device_detail() const;
-  // Why "auto" passed over a driver that it found, or why `half` has no effect. Otherwise empty.
+  // Why "auto" passed over a driver that it found, or why `half` or `chips` has no effect. Otherwise empty.
   const std::string& device_note() const;
   int threads() const;
   int streams() const;

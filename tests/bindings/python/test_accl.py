@@ -1,6 +1,7 @@
 """MemryX's interfaces for running a program."""
 
 import itertools
+import multiprocessing
 import queue
 import subprocess
 import sys
@@ -261,3 +262,33 @@ def test_benchmark_measures_and_names_its_device(dfp, capsys, threaded):
         assert accl.device == "cpu"
         assert " on cpu " in capsys.readouterr().err
         assert_allclose(accl.run([frame(number) for number in range(7)], threading=threaded)[0], first(7))
+
+
+def test_refuses_a_connection_that_would_lose_frames(dfp):
+    async def never_runs(*outputs):
+        pass
+
+    seen = []
+    with AsyncAccl(dfp) as accl:
+        with pytest.raises(InvalidError, match="no model 7"):
+            accl.connect_input(iter([frame(0)]), model_idx=7)
+        accl.connect_input(iter([frame(1)]))
+        with pytest.raises(InvalidError, match="has an input already"):
+            accl.connect_input(iter([frame(2)]))
+        with pytest.raises(TypeError, match="plain function"):
+            accl.connect_output(never_runs)
+        accl.connect_output(seen.append)
+        accl.wait()
+    assert seen == [1001]
+
+
+def test_runs_several_frames_in_a_forked_child(dfp):
+    with SyncAccl(dfp, streams=2) as accl:
+        frames = [frame(1), frame(2)]
+        assert accl.run(frames) == [1001, 1002]
+        child = multiprocessing.get_context("fork").Process(
+            target=lambda: assert_array_equal(accl.run(frames), [1001, 1002]), daemon=True
+        )
+        child.start()
+        child.join(60)
+        assert child.exitcode == 0

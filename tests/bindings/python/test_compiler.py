@@ -111,3 +111,28 @@ def test_brings_neither_protobuf_nor_llvm_into_the_process():
     loaded = python("-c", script, dense().SerializeToString().hex()).stdout
     assert "_native/core" in loaded
     assert not [name for name in ("libprotobuf", "libonnx", "libLLVM") if name in loaded]
+
+
+def test_a_failure_has_its_kind():
+    with pytest.raises(mxflow.UnsupportedError):
+        NeuralCompiler(model("g (float x) => (float y) { y = Unheard(x) }")).run()
+    with pytest.raises(mxflow.InvalidError):
+        NeuralCompiler(b"no model").run()
+    with pytest.raises(mxflow.ResourceError):
+        NeuralCompiler(dense(), limits=mxflow.Limits(max_memory=1)).run()
+    with pytest.raises(FileNotFoundError):
+        NeuralCompiler("absent.onnx").run()
+
+
+def test_a_dfp_whose_file_was_overwritten_is_not_passed_on(tmp_path):
+    NeuralCompiler(dense(), dfp_fname=tmp_path / "a").run()
+    dfp = Dfp(tmp_path / "a.dfp")
+    (tmp_path / "a.dfp").write_bytes(b"")
+    with pytest.raises(mxflow.InvalidError, match="overwritten"):
+        dfp.write(tmp_path / "b.dfp")
+    assert not (tmp_path / "b.dfp").exists()
+
+
+def test_every_released_name_is_still_there():
+    released = (Path(__file__).parents[2] / "compatibility" / "python_names.txt").read_text().split()
+    assert sorted(mxflow.__all__) == sorted(released)

@@ -3,6 +3,7 @@
 import itertools
 import os
 import signal
+from dataclasses import astuple
 from pathlib import Path
 
 import distributed
@@ -38,7 +39,7 @@ def assert_close(got, want):
 
 def test_elektronns_network_has_its_field_of_view_and_stride():
     axes = NeuralCompiler(models.convolutional(models.ELEKTRONN), target="cpu").run().models[0].spatial_axes
-    assert axes == [(2, 1, 5, 2, False), (3, 4, 31, 3, False), (4, 4, 31, 4, False)]
+    assert [astuple(axis) for axis in axes] == [(2, 1, 5, 2, False), (3, 4, 31, 3, False), (4, 4, 31, 4, False)]
 
 
 @pytest.mark.parametrize("shape", [("batch", 1, "z", "y", "x"), (1, 1, 5, 31, 31)])

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import astuple
 
 import ml_dtypes
 import numpy as np
@@ -35,7 +36,7 @@ def test_describes_the_model():
     for provider in ("CPUExecutionProvider", "MxaSimExecutionProvider"):
         session = InferenceSession(proto, providers=[provider])
         assert session.get_providers() == [provider]
-        assert session.get_modelmeta() == ("maker", "dense", "", "größe", "", 7, {"names": "{0: 'cat'}"})
+        assert astuple(session.get_modelmeta()) == ("maker", "dense", "", "größe", "", 7, {"names": "{0: 'cat'}"})
     (port,) = InferenceSession(proto).get_inputs()
     assert (port.name, port.type, port.shape) == ("x", "tensor(float)", ["batch", 2])
 
@@ -137,3 +138,12 @@ def test_ctrl_c_stops_a_run(interrupt_soon):
     with pytest.raises(KeyboardInterrupt):
         session.run(None, dict(zip("nx", ENDLESS, strict=True)))
     assert session.run(None, {"n": 2, "x": 1}) == [3]
+
+
+def test_winograd_can_be_turned_off():
+    proto = model("g (float[1,64,32,32] x) => (float[1,64,30,30] y) { y = Conv(x, w) }")
+    proto.graph.initializer.append(onnx.numpy_helper.from_array(np.ones((64, 64, 3, 3), np.float32), "w"))
+    x = np.zeros((1, 64, 32, 32), np.float32)
+    x[0, 0, 9, 9] = np.inf
+    (y,) = mxflow.InferenceSession(proto, mxflow.SessionOptions(winograd=False)).run(None, {"x": x})
+    assert np.isinf(y).sum() == np.count_nonzero(y) == 64 * 9

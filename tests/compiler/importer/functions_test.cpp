@@ -24,6 +24,35 @@ TEST(ImportFunctions, NestAndKeepTheirNamesApart) {
   EXPECT_EQ(model.import().graph->body().nodes().front().describe(), "Add node 't/t/y'");
 }
 
+// Each function hands on a graph that calls the next with the graph that it was given, which doubles the depth.
+TEST(ImportFunctions, AGraphInAnAttributeLiesAsDeepAsWhereItIsUsed) {
+  const auto as_attribute = [](const std::string& node, const std::string& output) {
+    return fmt::format(
+        "attribute {{ name: 'b' type: GRAPH g {{ node {{ {} output: '{}' }} output {{ name: '{}' }} }} }}", node,
+        output, output);
+  };
+  const std::string both = reference("then_branch", "b", "GRAPH") + reference("else_branch", "b", "GRAPH");
+  std::string functions = function("F0", body({"c"}, {}, {"y"}).node("y = If(c)", both), "attribute: 'b'");
+  for (int level = 1; level <= 12; ++level) {
+    const std::string inner =
+        fmt::format("op_type: 'F{}' domain: 'local' input: 'c' {}", level - 1, reference("b", "b", "GRAPH"));
+    const OnnxModel calls =
+        body({"c"}, {}, {"y"}).node(fmt::format("y = local.F{}(c)", level - 1), as_attribute(inner, "z"));
+    functions += function(fmt::format("F{}", level), calls, "attribute: 'b'");
+  }
+  const OnnxModel model = calling({})
+                              .constant("c", "bool[] 1")
+                              .node("y = local.F12(c)", as_attribute("op_type: 'Relu' input: 'x'", "r"))
+                              .model(functions);
+  EXPECT_TRUE(fails_as(ErrorKind::kUnsupported, "more than 32 deep", [&] { model.import(); }));
+}
+
+TEST(ImportFunctions, ALongNameIsNotCopiedWholeIntoEachNode) {
+  const OnnxModel model =
+      calling({}).node("y = local.Leaky(x)", "name: '" + std::string(100'000, 'n') + "'").model(kLeaky);
+  EXPECT_LT(model.import().graph->body().nodes().front().origins[0].name.size(), 2048);
+}
+
 TEST(ImportFunctions, PassAttributesOnAlsoIntoSubgraphs) {
   const OnnxModel branch = body({}, {}, {"b"}).node("b = local.Leaky(v)", reference("slope", "k"));
   const OnnxModel outer = body({"v"}, {"sum = ReduceSum(v) keepdims=0", "c = Cast(sum) to=9"}, {"w"})

@@ -11,6 +11,10 @@ OnnxModel chain() {
       .constant("w", "[] 10");
 }
 
+TEST(ImportPorts, ANameCannotPassForAPartOfAnother) {
+  EXPECT_TRUE(fails_with("cannot end in #present", [] { chain().input("z#present", "bool[]").import(); }));
+}
+
 std::string ports(const OnnxModel& model, const CompileOptions& options) {
   const Program program = load(*importer::import_bytes(model.bytes(), "model", options).graph);
   std::string text;

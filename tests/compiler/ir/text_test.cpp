@@ -30,7 +30,7 @@ TEST(Text, PrintsWhatItParsed) {
   fused {
     yield
   }
-  %10 = constant uint8[2] quantized([0.5, 1e-08], [0,128], axis 0) [0, 255]
+  %10 = constant uint8[2] [0, 255]
   yield %9, %10
 }
 )";
@@ -115,7 +115,6 @@ TEST(Text, ErrorsGiveThePlaceAndTheCause) {
       {"%c = constant int8[?99999999999] [1]", "symbol 99999999999 is out of range"},
       {"%c = constant int8[1000000,1000000] [1]", "a filled or random constant has at most"},
       {"%c = constant int8[1000000,1000000] random 1", "a filled or random constant has at most"},
-      {"%c = constant float32[] quantized([1.0], [0]) [1]", "cannot have a scale"},
   };
   for (const auto& [line, message] : cases) {
     const std::string text = "graph (%x: float32[2]) {\n" + line + "\n}";
@@ -124,7 +123,7 @@ TEST(Text, ErrorsGiveThePlaceAndTheCause) {
 }
 
 TEST(Text, EveryTruncationIsAnError) {
-  const std::string text = R"(graph "g" (%x "\x41": int8[?0,?] quantized([0.5], [1])) -> ("y") symbols ("n") {
+  const std::string text = R"(graph "g" (%x "\x41": int8[?0,?]) -> ("y") symbols ("n") {
     %c = constant float32[2] [1.5, 2] %y = fused { %z = softmax(%c) {axis = 0} : float32[2] from A "b" yield %z }
     yield %y })";
   parse(text);

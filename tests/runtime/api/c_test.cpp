@@ -98,19 +98,13 @@ TEST_F(C, GivesAStatusAndAMessageForEveryFault) {
   EXPECT_PRED2(has, failure(mxflow_session_open(program_, &options, &session), MXFLOW_DEVICE), "abacus");
 }
 
-TEST_F(C, TakesStructsFromEarlierAndLaterReleases) {
+TEST_F(C, TakesStructsFromLaterReleasesButNoSizeThatNoneHad) {
   struct {
     mxflow_session_options known;
     int64_t later;
-  } options{{.struct_size = offsetof(mxflow_session_options, model), .device = "reference", .model = 99}, 0};
-  mxflow_session_free(session_);
-  ASSERT_EQ(mxflow_session_open(program_, &options.known, &session_), MXFLOW_OK);
-  EXPECT_STREQ(mxflow_session_device(session_), "reference");
-
-  mxflow_port port{.struct_size = offsetof(mxflow_port, shape)};
-  ASSERT_EQ(mxflow_model_input(mxflow_session_model(session_), 0, &port), MXFLOW_OK);
-  EXPECT_EQ(port.rank, 2);
-  EXPECT_EQ(port.shape, nullptr);
+  } options{};
+  mxflow_port port{.struct_size = sizeof(void*)};
+  EXPECT_PRED2(has, failure(mxflow_model_input(mxflow_session_model(session_), 0, &port)), "struct_size");
 
   options.known = {.struct_size = sizeof options};
   mxflow_session_free(session_);
@@ -119,7 +113,7 @@ TEST_F(C, TakesStructsFromEarlierAndLaterReleases) {
   options.later = 1;
   EXPECT_PRED2(has, failure(mxflow_session_open(program_, &options.known, &session), MXFLOW_UNSUPPORTED),
                mxflow_version());
-  options.known.struct_size = 0;
+  options.known.struct_size = sizeof(void*);
   EXPECT_PRED2(has, failure(mxflow_session_open(program_, &options.known, &session)), "struct_size");
 }
 

@@ -23,6 +23,19 @@ TEST(ThreadPool, RunsEveryTaskOnce) {
   }
 }
 
+TEST(ThreadPool, HandsATasksErrorToTheCallerAndGoesOn) {
+  ThreadPool pool(3);
+  for (int job = 0; job < 200; ++job) {
+    const auto task = [&](int64_t index, int) {
+      if (index % 8 == job % 8) throw Error(ErrorKind::kResource, "late");
+    };
+    EXPECT_THROW(pool.for_each(32, task), Error);
+    std::atomic<int> runs = 0;
+    pool.for_each(32, [&](int64_t, int) { ++runs; });
+    ASSERT_EQ(runs, 32);
+  }
+}
+
 // Each task waits for the other to start, so the job ends only if a second thread joins it.
 TEST(ThreadPool, WakesSleepingWorkers) {
   ThreadPool pool(2);

@@ -16,7 +16,7 @@ from mxflow._bench.race import Entry
 from mxflow._bench.worker import Frame
 from mxflow._calibration import Calibration, Preprocessing
 from mxflow._compiler import NeuralCompiler, target_for
-from mxflow._errors import InvalidError
+from mxflow._errors import RUN_ERRORS
 from mxflow._extras import is_installed, require
 from mxflow._model import Model
 from mxflow._sources import onnx_file
@@ -79,7 +79,7 @@ class Subject:
         )
         flags = [f"--input={self._shortened(each, most)}" for each in inputs] + preprocessing._flags()
         arguments = [*flags, "--device=cpu", "--frames=1", "--warmup=0", f"--output-dir={target}", str(program)]
-        _programs.run("mxrun", arguments, self.folder, InvalidError)
+        _programs.run("mxrun", arguments, self.folder, RUN_ERRORS)
         folders = sorted(path for path in target.iterdir() if path.is_dir()) or [target]
         return [{name: folder / f"output_{index}.npy" for index, name in enumerate(names)} for folder in folders]
 

@@ -36,6 +36,7 @@ class Session:
         streams: int,
         chips: int,
         half: bool,
+        winograd: bool,
         max_memory: int,
         timeout_ms: int,
         /,

@@ -74,7 +74,9 @@ TEST(ImportPooling, MaxUnpoolInvertsAMaxPoolThatDroppedAnEdge) {
                               .input("x", "[1,2,?]")
                               .node("p, i = MaxPool(x) kernel_shape=[2] strides=[2]")
                               .node("s = Shape(x)")
-                              .node("y = MaxUnpool(p, i, s) kernel_shape=[2] strides=[2]")
+                              .constant("zero", "int64[] 0")
+                              .node("j = Add(zero, i)")
+                              .node("y = MaxUnpool(p, j, s) kernel_shape=[2] strides=[2]")
                               .output("y");
   EXPECT_TRUE(near(model.run_optimised({"[1,2,3] 1 2 9 4 3 9"}), tensors({"[1,2,3] 0 2 0 4 0 0"})));
 }

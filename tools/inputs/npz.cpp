@@ -1,12 +1,12 @@
 // Reading NumPy's .npz files.
-#include "tools/mxcc/npz.h"
+#include "tools/inputs/npz.h"
 
 #include <minizip/unzip.h>
 
 #include <array>
 
 #include "dfp-format/fail.h"
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::tools {
 namespace {

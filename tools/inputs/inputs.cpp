@@ -1,5 +1,5 @@
 // Making a model's inputs from files, from folders and from random values.
-#include "tools/mxrun/inputs.h"
+#include "tools/inputs/inputs.h"
 
 #include <algorithm>
 #include <cmath>
@@ -12,9 +12,9 @@
 #include "dfp-format/tensor_type.h"
 #include "runtime/ports.h"
 #include "tools/cli/console.h"
-#include "tools/mxrun/conversion.h"
-#include "tools/mxrun/npy.h"
-#include "tools/mxrun/port_names.h"
+#include "tools/cli/port_names.h"
+#include "tools/inputs/conversion.h"
+#include "tools/inputs/npy.h"
 
 namespace mxflow::tools {
 namespace {
@@ -220,6 +220,7 @@ Tensor Inputs::read(const Source& source, const std::string& path) {
   const std::string head = dfp::InputFile(path).head(dfp::kFileHeadSize);
   if (is_npy(head)) return from_npy(source, path);
   if (is_picture(head)) return from_picture(source.port, path);
+  if (is_npz(path)) invalid("{} is an archive of arrays; unzip it, and give each input its .npy file", quote(path));
   const std::string kind = dfp::identify_file(head);
   invalid("{} is not a .npy file or a PNG, JPEG or BMP picture{}{}", quote(path), kind.empty() ? "" : ": it is ", kind);
 }
@@ -244,11 +245,22 @@ Tensor Inputs::from_picture(const Port& port, const std::string& path) {
   if (are_fractions(picture_.mean) && (picture_.deviation.empty() || are_fractions(picture_.deviation))) {
     note("--mean and --std apply to pixels of 0 to 255; multiply values meant for 0 to 1 by 255");
   }
-  return preprocess(read_picture(path), port, picture_);
+  const Picture picture = read_picture(path);
+  if (picture.is_transparent) {
+    note(fmt::format("input {} gets no alpha channel, so transparent pixels show the colour that they hide",
+                     quote(port.name)));
+  }
+  return preprocess(picture, port, picture_);
 }
 
 void Inputs::note(std::string message) {
   if (std::find(notes_.begin(), notes_.end(), message) == notes_.end()) notes_.push_back(std::move(message));
+}
+
+void note_random_values(const Inputs& inputs) {
+  std::vector<std::string> names = inputs.random_names();
+  for (std::string& name : names) name = quote(name);
+  if (!names.empty()) note(fmt::format("using seeded random values for {}, as no --input names a file", join(names)));
 }
 
 }  // namespace mxflow::tools

@@ -1,5 +1,5 @@
 // Decoding PNG, JPEG and BMP files, with stb_image.
-#include "tools/mxrun/picture.h"
+#include "tools/inputs/picture.h"
 
 #include <stb_image.h>
 
@@ -79,6 +79,7 @@ size_t orientation_of(std::string_view file) {
   return 1;
 }
 
+// Each pixel of `samples` has an alpha after its channels.
 Picture upright(const uint16_t* samples, int64_t width, int64_t height, int64_t channels, size_t orientation) {
   const bool transposed = orientation >= 5;
   const bool from_right = orientation == 2 || orientation == 3 || orientation == 7 || orientation == 8;
@@ -92,7 +93,9 @@ Picture upright(const uint16_t* samples, int64_t width, int64_t height, int64_t 
       int64_t row = transposed ? x : y;
       if (from_right) column = width - 1 - column;
       if (from_bottom) row = height - 1 - row;
-      next = std::copy_n(samples + (row * width + column) * channels, channels, next);
+      const uint16_t* pixel = samples + (row * width + column) * (channels + 1);
+      next = std::copy_n(pixel, channels, next);
+      picture.is_transparent |= pixel[channels] != UINT16_MAX;
     }
   }
   return picture;
@@ -128,7 +131,7 @@ Picture read_picture(const std::string& path) {
   }
   const int channels = stored_channels <= 2 ? 1 : 3;
   const std::unique_ptr<stbi_us, void (*)(void*)> samples(
-      stbi_load_16_from_memory(bytes, size, &width, &height, &stored_channels, channels), stbi_image_free);
+      stbi_load_16_from_memory(bytes, size, &width, &height, &stored_channels, channels + 1), stbi_image_free);
   if (!samples) undecodable(path);
   if (width <= 0 || height <= 0) invalid("the picture {} has no pixels", quote(path));
   return upright(samples.get(), width, height, channels, orientation_of(contents));

@@ -13,12 +13,13 @@ struct Picture {
   int64_t height = 0;
   int64_t channels = 0;           // 1 for grey, 3 for RGB.
   std::vector<uint16_t> samples;  // Row by row, with a pixel's channels together. White is 65535.
+  bool is_transparent = false;    // Whether the file has a pixel that is not opaque.
 };
 
 // Whether a file that starts with `head` is a picture of a kind that `read_picture` takes.
 bool is_picture(std::string_view head);
 
-// Drops any alpha channel, and turns a JPEG upright by its EXIF orientation. Errors name the file.
+// Drops any alpha channel, and turns the picture upright by its EXIF orientation. Errors name the file.
 Picture read_picture(const std::string& path);
 
 }  // namespace mxflow::tools

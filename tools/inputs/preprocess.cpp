@@ -1,5 +1,5 @@
 // Turning a picture into a model's input.
-#include "tools/mxrun/preprocess.h"
+#include "tools/inputs/preprocess.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "mxflow/runtime.h"
-#include "tools/mxrun/picture.h"
+#include "tools/inputs/picture.h"
 
 namespace mxflow::tools {
 
@@ -20,6 +20,8 @@ struct PictureOptions {
   std::vector<double> deviation;
   bool bgr = false;
   Fit fit = Fit::kStretch;
+
+  bool operator==(const PictureOptions&) const = default;
 };
 
 // The port's shape is NCHW, NHWC, CHW or HWC, with 1 or 3 channels. An open height and width take the picture's, and

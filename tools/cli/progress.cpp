@@ -1,5 +1,5 @@
 // A progress bar on standard error.
-#include "tools/mxrun/progress.h"
+#include "tools/cli/progress.h"
 
 #include <fmt/core.h>
 #include <sys/ioctl.h>

@@ -1,5 +1,5 @@
 // Converting a .npy file's elements to the type that a model takes.
-#include "tools/mxrun/conversion.h"
+#include "tools/inputs/conversion.h"
 
 #include <cmath>
 
@@ -38,7 +38,7 @@ Tensor convert_integers(const Tensor& source, ElementType type) {
 Tensor convert(const Tensor& source, ElementType type) {
   const ElementType from = source.type();
   if (dfp::is_integer(from) && dfp::is_integer(type)) return convert_integers(source, type);
-  if ((from == ElementType::kFloat64 && type == ElementType::kFloat32) ||
+  if (((from == ElementType::kFloat64 || from == ElementType::kFloat16) && type == ElementType::kFloat32) ||
       (from == ElementType::kFloat32 && type == ElementType::kBfloat16)) {
     return convert_floats(source, type);
   }

@@ -1,5 +1,5 @@
 // Finding a model's inputs and outputs by the names on the command line.
-#include "tools/mxrun/port_names.h"
+#include "tools/cli/port_names.h"
 
 #include <unistd.h>
 

@@ -1,5 +1,5 @@
 // The device that runs every node by itself on the reference kernels.
-#include "runtime/devices/reference_device.h"
+#include "runtime/devices/reference/reference_device.h"
 
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/reference/reference.h"

@@ -1,5 +1,5 @@
 // Folders of inputs.
-#include "tools/mxrun/input_folder.h"
+#include "tools/inputs/input_folder.h"
 
 #include <strings.h>
 
@@ -11,8 +11,8 @@
 
 #include "dfp-format/fail.h"
 #include "tools/cli/paths.h"
-#include "tools/mxrun/npy.h"
-#include "tools/mxrun/picture.h"
+#include "tools/inputs/npy.h"
+#include "tools/inputs/picture.h"
 
 namespace mxflow::tools {
 namespace {
@@ -50,11 +50,15 @@ InputFolder list_input_folder(const std::string& path, bool takes_npz) {
     (is_input(*entry) || (takes_npz && is_npz(name)) ? folder.files : folder.skipped).push_back(std::move(name));
   }
   if (error) invalid("cannot read the folder {}: {}", quote(path), error.message());
-  if (folder.files.empty())
-    invalid("the folder {} holds no .npy {}file and no PNG, JPEG or BMP picture", quote(path),
-            takes_npz ? "or .npz " : "");
   std::sort(folder.files.begin(), folder.files.end());
   std::sort(folder.skipped.begin(), folder.skipped.end());
+  if (folder.files.empty()) {
+    invalid("the folder {} holds no .npy {}file and no PNG, JPEG or BMP picture{}", quote(path),
+            takes_npz ? "or .npz " : "",
+            folder.skipped.empty()
+                ? ""
+                : fmt::format(", only the likes of {}; subfolders are not searched", quote(folder.skipped[0])));
+  }
   return folder;
 }
 

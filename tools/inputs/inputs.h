@@ -8,8 +8,8 @@
 
 #include "mxflow/runtime.h"
 #include "tools/cli/tensor_arguments.h"
-#include "tools/mxrun/input_folder.h"
-#include "tools/mxrun/preprocess.h"
+#include "tools/inputs/input_folder.h"
+#include "tools/inputs/preprocess.h"
 
 namespace mxflow::tools {
 
@@ -67,6 +67,9 @@ class Inputs {
   bool saw_picture_ = false;
   std::vector<std::string> notes_;
 };
+
+// Tells the user which inputs have no file, if any.
+void note_random_values(const Inputs& inputs);
 
 // The views are valid while the tensors live.
 inline std::vector<TensorView> views_of(const FrameInputs& tensors) {

@@ -1,5 +1,5 @@
 // Reading and writing NumPy's .npy files: a mark, a version, a Python dictionary as text, then the elements.
-#include "tools/mxrun/npy.h"
+#include "tools/inputs/npy.h"
 
 #include <algorithm>
 #include <array>
@@ -8,7 +8,7 @@
 
 #include "dfp-format/file_kind.h"
 #include "dfp-format/tensor_type.h"
-#include "tools/cli/command_line.h"
+#include "tools/cli/words.h"
 
 namespace mxflow::tools {
 namespace {
