@@ -5,6 +5,16 @@ mxflow_sources(sources support)
 add_library(mxflow_test_support STATIC ${sources})
 target_link_libraries(mxflow_test_support PUBLIC mxflow_compiler llvm_support GTest::gtest)
 
+add_library(mxflow_test_heap OBJECT support/heap/allocations.cpp)
+target_include_directories(mxflow_test_heap PRIVATE ${PROJECT_SOURCE_DIR})
+if(MXFLOW_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
+  # Only the sanitizer's shared library lets a program replace `operator new`.
+  execute_process(COMMAND ${CMAKE_CXX_COMPILER} -print-file-name=libclang_rt.tsan-${CMAKE_SYSTEM_PROCESSOR}.so
+                  OUTPUT_VARIABLE library OUTPUT_STRIP_TRAILING_WHITESPACE)
+  cmake_path(GET library PARENT_PATH folder)
+  target_link_options(mxflow_test_heap INTERFACE -shared-libsan LINKER:-rpath,${folder})
+endif()
+
 # CTest runs a test program as one test, to keep start-up costs down.
 function(mxflow_add_test name)
   target_link_libraries(${name} PRIVATE mxflow_test_support GTest::gtest_main)

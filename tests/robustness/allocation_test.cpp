@@ -1,36 +1,13 @@
 // Failing each allocation in turn.
 #include <cstdlib>
-#include <new>
 #include <utility>
 
+#include "tests/support/heap/allocations.h"
 #include "tests/support/networks.h"
-
-namespace {
-
-// The allocation that brings it to 0 fails. Only the test's own thread counts.
-thread_local int64_t countdown = 0;
-
-bool is_due() {
-  if (countdown == 0) return false;
-  return --countdown == 0;
-}
-
-}  // namespace
-
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  return is_due() ? nullptr : std::malloc(std::max<size_t>(size, 1));
-}
-void* operator new(size_t size) {
-  void* memory = operator new(size, std::nothrow);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
 
 extern "C" int __real_posix_memalign(void** memory, size_t alignment, size_t size);
 extern "C" int __wrap_posix_memalign(void** memory, size_t alignment, size_t size) {
-  return is_due() ? ENOMEM : __real_posix_memalign(memory, alignment, size);
+  return mxflow::test::is_failure_due() ? ENOMEM : __real_posix_memalign(memory, alignment, size);
 }
 
 namespace mxflow {
@@ -54,6 +31,7 @@ constexpr const char* kModel = R"(graph (%x: float32[?0,6,6,8], %count: int64[1]
 // Runs `attempt` with its first allocation failing, then its second, and so on, until none is left to fail. It must
 // report each failure as such, or do without. `check` follows each attempt.
 void fail_each(const std::function<void()>& attempt, const std::function<void(bool)>& check, int64_t least) {
+  int64_t& countdown = test::failure_countdown();
   for (int64_t number = 1; !testing::Test::HasFailure(); ++number) {
     bool has_failed = false;
     countdown = number;

@@ -1,5 +1,6 @@
 add_subdirectory(reference)
 mxflow_test(engine_test engine)
+target_link_libraries(engine_test PRIVATE mxflow_test_heap)
 mxflow_test(devices_test devices)
 
 # PoCL hides races and accesses out of bounds. Oclgrind prints them, and still exits with 0.

@@ -7,22 +7,7 @@
 #include "runtime/devices/reference/reference.h"
 #include "runtime/engine/executor.h"
 #include "tests/support/harness.h"
-
-namespace {
-
-std::atomic<int64_t> allocations = 0;
-
-}  // namespace
-
-// Counts this whole program's allocations.
-void* operator new(size_t size) {
-  ++allocations;
-  if (void* memory = std::malloc(size)) return memory;
-  throw std::bad_alloc();
-}
-void* operator new(size_t size, const std::nothrow_t&) noexcept { return std::malloc(size); }
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t) noexcept { std::free(memory); }
+#include "tests/support/heap/allocations.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -223,12 +208,12 @@ TEST(Frames, AllocateNothingOnceTheyArePlanned) {
   for (const char* device : {"cpu", "reference"}) {
     Session session(test::load(*graph), {.device = device, .threads = 2});
     test::Tensors outputs;
-    const int64_t at_start = allocations;
+    const int64_t at_start = test::allocations();
     session.stream(0).run(views, outputs);
-    const int64_t after_planning = allocations;
+    const int64_t after_planning = test::allocations();
     const std::byte* memory = outputs[0].bytes().data();
     session.stream(0).run(views, outputs);
-    const int64_t after_frame = allocations;
+    const int64_t after_frame = test::allocations();
     EXPECT_GT(after_planning, at_start);
     EXPECT_EQ(after_frame, after_planning) << device;
     EXPECT_EQ(outputs[0].bytes().data(), memory);

@@ -2,30 +2,11 @@
 #include "tests/runtime/reference/kernel_check.h"
 
 #include <algorithm>
-#include <cstdlib>
-#include <new>
 #include <numeric>
 
 #include "runtime/devices/reference/reference.h"
 #include "tests/support/harness.h"
-
-namespace {
-
-thread_local int64_t allocations = 0;
-
-}  // namespace
-
-void* operator new(size_t size, const std::nothrow_t& /*tag*/) noexcept {
-  ++allocations;
-  return std::malloc(std::max<size_t>(size, 1));
-}
-void* operator new(size_t size) {
-  void* memory = operator new(size, std::nothrow);
-  if (memory == nullptr) throw std::bad_alloc();
-  return memory;
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, size_t /*size*/) noexcept { std::free(memory); }
+#include "tests/support/heap/allocations.h"
 
 namespace mxflow::test {
 namespace {
@@ -80,9 +61,9 @@ void check_kernel(const dfp::Op& op, const Facts& operands, const Facts& results
   }
   std::byte* scratch = memory.emplace_back(kernel.scratch_bytes).data();
 
-  const int64_t before = allocations;
+  const int64_t before = allocations();
   kernel.run({.inputs = inputs, .outputs = outputs, .scratch = scratch});
-  EXPECT_EQ(allocations, before);
+  EXPECT_EQ(allocations(), before);
   for (Guarded& block : memory) EXPECT_TRUE(block.intact());
   for (size_t index = 0; index < results.size(); ++index) {
     const Tensor& expected = *results[index]->value;
