@@ -90,9 +90,12 @@ int64_t read_spatial_axes(NodeContext& node, const Value* x, const Value* weight
     }
     return std::ssize(kernel);
   }
-  if (type.has_rank()) return type.rank() - 2;
-  if (x->type().has_rank()) return x->type().rank() - 2;
-  unsupported("needs the attribute 'kernel_shape' when the ranks of its input and weights are both unknown");
+  const dfp::TensorType& ranked = type.has_rank() ? type : x->type();
+  if (!ranked.has_rank()) {
+    unsupported("needs the attribute 'kernel_shape' when the ranks of its input and weights are both unknown");
+  }
+  if (ranked.rank() < 3) invalid("needs at least one spatial axis, which {} lacks", to_string(ranked));
+  return ranked.rank() - 2;
 }
 
 Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes) {

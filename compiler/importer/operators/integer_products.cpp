@@ -87,7 +87,6 @@ void qlinear_conv(NodeContext& node, bool channels_last) {
   Quantized x = read_quantized(node, 0);
   const Quantized weights = read_quantized(node, 3);
   const int64_t spatial_axes = read_spatial_axes(node, x.values, weights.values);
-  if (spatial_axes < 1) invalid("the kernel needs at least one spatial axis");
   if (!channels_last) x.values = to_channels_last(node, x.values, spatial_axes);
   Value* sums = integer_conv(node, x, weights, node.optional_input(8), spatial_axes);
   Value* scale = node.times(as_scalar(node, x.scale, "the input's scale"), per_channel(node, weights.scale));

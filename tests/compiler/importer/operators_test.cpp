@@ -295,6 +295,7 @@ TEST(ImportOperators, RejectsMalformedNodes) {
       {{13, "Add", "", {kRow, kMatrix}, y}, "Add node 'y0': shapes [1,1,5] and [2,3] do not broadcast"},
       {{13, "Conv", "", {kSquare, kRow}, y}, "a 1-D kernel needs an input of rank 3, not float32[1,1,3,3]"},
       {{13, "Conv", "", {kMatrix, kMatrix}, y}, "at least one spatial axis"},
+      {{13, "ConvTranspose", "", {kRow, "[] 1"}, y}, "at least one spatial axis, which float32[] lacks"},
       {{13, "Conv", "kernel_shape=[3]", {kRow, kRow}, y}, "kernel_shape is [3], but the weights are"},
       {{13, "Conv", "auto_pad=VALID pads=[1,1]", {kRow, kRow}, y}, "pads [1,1] cannot be combined with auto_pad"},
       {{15, "BatchNormalization", "", {kMatrix, "[1] 1", "[1] 1", "[1] 1", "[1] 1"}, y}, "does not fit an input of"},
