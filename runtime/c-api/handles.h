@@ -22,7 +22,7 @@ struct mxflow_model {
 };
 
 struct mxflow_program {
-  explicit mxflow_program(mxflow::Program loaded);
+  explicit mxflow_program(const mxflow::Program& loaded);
 
   mxflow::Program program;
   std::deque<mxflow_model> models;

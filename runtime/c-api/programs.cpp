@@ -34,7 +34,7 @@ mxflow_model::mxflow_model(const ModelInfo& source) : info(source) {
   for (const Port& port : info.outputs) outputs.push_back(convert(port));
 }
 
-mxflow_program::mxflow_program(Program loaded) : program(std::move(loaded)) {
+mxflow_program::mxflow_program(const Program& loaded) : program(loaded) {
   for (const ModelInfo& model : program.models()) models.emplace_back(model);
 }
 
