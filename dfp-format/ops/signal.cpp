@@ -50,8 +50,12 @@ Types Dft::infer(const Operands& operands) const {
 // The customary count, 5 n log2(n) for each transform.
 double Dft::flops(const Operands& operands, const Types& results) const {
   const TensorType& y = results[0];
-  const int64_t lines = y.element_count() / y.dim(*axis(operands)).number() / y.dim(-1).number();
-  const auto n = static_cast<double>(length(operands).number());
+  const std::optional<int64_t> along = axis(operands);
+  const Dim size = length(operands);
+  // A declared type can make the result static while the axis or the length is known only in a frame.
+  if (!along || !size.is_number() || y.element_count() == 0) return 0;
+  const int64_t lines = y.element_count() / y.dim(*along).number() / y.dim(-1).number();
+  const auto n = static_cast<double>(size.number());
   return 5 * n * std::log2(n) * static_cast<double>(lines);
 }
 
