@@ -22,12 +22,12 @@ bool has_colour(std::FILE* stream) {
   return is_terminal(stream) && (refusal == nullptr || *refusal == '\0');
 }
 
-// Allocates nothing, so that it works when memory has run out.
 // For the Python package, which has an exception for each kind.
 void tell_kind(ErrorKind kind) {
   if (std::getenv("MXFLOW_PRIVATE_ERROR_KIND") != nullptr) std::fprintf(stderr, "kind %d\n", static_cast<int>(kind));
 }
 
+// Allocates nothing, so that it works when memory has run out.
 void report_error(const char* message) {
   std::fprintf(stderr, "%s: %s %s\n", tool_name, has_colour(stderr) ? "\x1b[1;31merror:\x1b[0m" : "error:", message);
 }

@@ -106,13 +106,13 @@ ResizeTaps resize_taps(const dfp::Resize& op, const dfp::ResizeAxis& axis) {
   }
   const int64_t total = dfp::element_count(dfp::Ints{axis.output, taps.count});
   taps.charge = std::make_shared<dfp::Charge>(total * (sizeof(int64_t) + sizeof(float)));
-  taps.indices.reserve(total);
-  taps.weights.reserve(total);
   if (copies) {
     taps.indices = dfp::first_axes(total);
     taps.weights.assign(total, 1);
     return taps;
   }
+  taps.indices.reserve(total);
+  taps.weights.reserve(total);
   for (int64_t position = 0; position < axis.output; ++position) {
     dfp::count_work(taps.count);
     float x = source_coordinate(op.coordinates, axis, position);
