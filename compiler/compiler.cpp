@@ -182,7 +182,7 @@ Compilation::~Compilation() = default;
 Compilation::Compilation(Compilation&&) noexcept = default;
 Compilation& Compilation::operator=(Compilation&&) noexcept = default;
 
-const std::vector<ModelSummary>& Compilation::models() const { return state_->summaries; }
+const std::vector<ModelSummary>& Compilation::models() const& { return state_->summaries; }
 
 ProgramReport Compilation::report() const { return runtime::make_report(state_->program); }
 

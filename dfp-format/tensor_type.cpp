@@ -2,6 +2,7 @@
 #include "dfp-format/tensor_type.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 #include <utility>
 
@@ -19,7 +20,8 @@ int64_t checked_product(std::span<const Size> sizes) {
     if (size.number() == 0) {
       empty = true;
     } else if (__builtin_mul_overflow(product, size.number(), &product) || product > kMaxElements) {
-      fail(ErrorKind::kResource, "shape {} is too large; the limit is 2^44 elements", to_string(sizes));
+      fail(ErrorKind::kResource, "shape {} is too large; the limit is 2^{} elements", to_string(sizes),
+           std::countr_zero(uint64_t{kMaxElements}));
     }
   }
   return empty ? 0 : product;

@@ -64,7 +64,7 @@ Program Program::from_bytes(std::vector<std::byte> bytes) {
   return Program(dfp::reporting_memory([&] { return read_bytes(std::move(bytes)); }));
 }
 
-const std::vector<ModelInfo>& Program::models() const { return contents_->infos; }
+const std::vector<ModelInfo>& Program::models() const& { return contents_->infos; }
 
 bool Program::is_vendor_dfp() const { return contents_->vendor.has_value(); }
 

@@ -37,16 +37,16 @@ struct Session::State {
     device_detail = opened.device->detail();
     device_note = opened.note;
     if (options.half && !device.starts_with("opencl")) {
-      device_note += fmt::format("{}half precision is for the opencl device, and has no effect on {}",
-                                 device_note.empty() ? "" : "; ", device);
+      add_note(fmt::format("half precision is for the opencl device, and has no effect on {}", device));
     }
     if (options.chips != 0 && !contents.vendor) {
-      device_note += fmt::format("{}the number of chips is for a vendor's DFP, and this program has its own",
-                                 device_note.empty() ? "" : "; ");
+      add_note("the number of chips is for a vendor's DFP, and this program has its own");
     }
     executable = share_or_prepare(contents, *opened.device, options.model);
     streams = executable->open_streams(options.streams, threads, allowance);
   }
+
+  void add_note(const std::string& note) { device_note += device_note.empty() ? note : "; " + note; }
 
   ModelInfo model;
   std::string device;
@@ -79,7 +79,7 @@ Session::~Session() = default;
 Session::Session(Session&&) noexcept = default;
 Session& Session::operator=(Session&&) noexcept = default;
 
-const ModelInfo& Session::model() const { return state_->model; }
+const ModelInfo& Session::model() const& { return state_->model; }
 const std::string& Session::device() const { return state_->device; }
 const std::string& Session::device_detail() const { return state_->device_detail; }
 const std::string& Session::device_note() const { return state_->device_note; }

@@ -50,7 +50,9 @@ class Scanner {
     if (wire_type != kDelimited || !input_.ReadVarintSizeAsInt(&size)) return false;
     if (field == nullptr || field->message_type() == nullptr) return input_.Skip(size);
     const auto [limit, levels_left] = input_.IncrementRecursionDepthAndPushLimit(size);
-    if (levels_left < 0) unsupported("the model's subgraphs or types are nested too deep; the limit is 32 subgraphs");
+    if (levels_left < 0) {
+      unsupported("the model's subgraphs or types are nested too deep; the limit is {} subgraphs", kDeepest);
+    }
     return scan(*field->message_type()) && input_.DecrementRecursionDepthAndPopLimit(limit);
   }
 

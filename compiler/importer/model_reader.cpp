@@ -3,8 +3,8 @@
 
 #include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
+#include "compiler/importer/message_limits.h"
 #include "dfp-format/limits.h"
-#include "dfp-format/verifier.h"
 
 namespace mxflow::importer {
 namespace {
@@ -12,8 +12,6 @@ namespace {
 // A loop's body is read again for as long as its types change, and so are the loops within it. This many nodes may come
 // of that, beyond a few readings of the whole model.
 constexpr int64_t kMostRereadNodes = 1 << 16;
-// Some operators add a region or two of their own.
-constexpr int kDeepest = dfp::kMaxNesting / 2;
 
 }  // namespace
 

@@ -143,7 +143,8 @@ class MXFLOW_API Compilation {
   Compilation(Compilation&&) noexcept;
   Compilation& operator=(Compilation&&) noexcept;
 
-  const std::vector<ModelSummary>& models() const;
+  const std::vector<ModelSummary>& models() const&;
+  std::vector<ModelSummary> models() const&& { return models(); }  // A temporary gives a copy, which outlives it.
   // As `report_on` gives for the DFP.
   ProgramReport report() const;
   // The optimised graphs as text, for people. Large constants are left out.

@@ -66,7 +66,8 @@ class MXFLOW_API Program {
   Program& operator=(const Program&) = default;
 
   // Empty for a vendor's DFP, whose ports only a Session can tell.
-  const std::vector<ModelInfo>& models() const;
+  const std::vector<ModelInfo>& models() const&;
+  std::vector<ModelInfo> models() const&& { return models(); }  // A temporary gives a copy, which outlives it.
   // Whether it comes from MemryX's own compiler. Such a program is handed to the vendor's driver unread.
   bool is_vendor_dfp() const;
 
@@ -189,7 +190,8 @@ class MXFLOW_API Session {
   Session& operator=(Session&&) noexcept;
 
   // The ports on this device. On the accelerator, an open batch is 1.
-  const ModelInfo& model() const;
+  const ModelInfo& model() const&;
+  ModelInfo model() const&& { return model(); }
   // The device in use, never "auto".
   const std::string& device() const;
   // What it computes with, such as "avx2".

@@ -1,4 +1,5 @@
 // Cutting a graph, and pinning its inputs' shapes.
+#include "mxflow/compiler.h"
 #include "tests/compiler/importer/nested_graphs.h"
 
 namespace mxflow::test {
@@ -22,6 +23,15 @@ std::string ports(const OnnxModel& model, const CompileOptions& options) {
   text += "->";
   for (const Port& port : program.models()[0].outputs) text += " " + port.name + ":" + describe_type(port);
   return text;
+}
+
+TEST(ImportPorts, OutliveATemporaryCompilation) {
+  const std::string file = chain().bytes();
+  std::string names;
+  for (const ModelSummary& model : compile_bytes({{"chain", std::as_bytes(std::span(file))}}).models()) {
+    for (const Port& port : model.info.inputs) names += port.name;
+  }
+  EXPECT_EQ(names, "xz");
 }
 
 TEST(ImportPorts, CutAtNamedTensors) {

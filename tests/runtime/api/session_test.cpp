@@ -22,6 +22,15 @@ TEST(Session, RunsAProgram) {
   EXPECT_THROW(Program::from_bytes({}), Error);
 }
 
+TEST(Session, DescriptionsOutliveATemporary) {
+  std::vector<std::string> types;
+  for (const ModelInfo& model : Program::load(PROGRAM_PATH).models()) types.push_back(describe_type(model.inputs[0]));
+  EXPECT_EQ(types.at(kScale), "float32[batch,2]");
+  types.clear();
+  for (const Port& port : open(kScale).model().inputs) types.push_back(describe_type(port));
+  EXPECT_EQ(types, std::vector<std::string>{"float32[batch,2]"});
+}
+
 TEST(Session, WritesStraightIntoTheCallersBuffers) {
   Session session = open(kNetwork);
   const Tensor input = filled({1, 24, 24, 32}, 1);
