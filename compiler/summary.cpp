@@ -3,6 +3,7 @@
 
 #include "dfp-format/costs.h"
 #include "dfp-format/ops/control.h"
+#include "runtime/devices/wide_weights.h"
 #include "runtime/ports.h"
 
 namespace mxflow {
@@ -23,10 +24,12 @@ size_t kernels_in(const dfp::Region& region) {
 }  // namespace
 
 ModelSummary summarize(const dfp::Model& model) {
+  dfp::Model loaded = model;
+  runtime::widen_weights(loaded);
   return {.info = runtime::describe_ports(model),
-          .kernels = kernels_in(model.body),
+          .kernels = kernels_in(loaded.body),
           .weight_bytes = dfp::weight_bytes_of(model),
-          .flops = dfp::flops_of(model, model.body)};
+          .flops = dfp::flops_of(loaded, loaded.body)};
 }
 
 }  // namespace mxflow

@@ -124,7 +124,7 @@ struct PrecisionReport {
 struct ModelSummary {
   ModelInfo info;
   size_t source_nodes = 0;  // In the file that was read.
-  size_t kernels = 0;       // Nodes that compute or copy. A fused group counts as one, and a reshape as none.
+  size_t kernels = 0;       // Nodes that compute or copy in a frame. A fused group is one, and a reshape none.
   uint64_t weight_bytes = 0;
   std::optional<double> flops;               // Of one frame; absent while a shape is open.
   std::optional<PrecisionReport> precision;  // Absent for fp32.

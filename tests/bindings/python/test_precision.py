@@ -217,6 +217,12 @@ def test_outputs_of_zero_cannot_show_a_bound():
     assert "cannot show a bound" in int8("--max-error=1%", status=1).stderr
 
 
+def test_widening_weights_at_load_is_no_work_of_a_frame():
+    wide, half = (json.loads(mxcc("--json", f"--precision={name}").stdout)["models"][0] for name in ("fp32", "fp16"))
+    assert (half["kernels"], half["gflop"]) == (wide["kernels"], wide["gflop"])
+    assert half["weight_bytes"] < 0.55 * wide["weight_bytes"]
+
+
 def test_fp16_equals_float32_with_rounded_weights():
     mxcc("--precision=fp16")
     assert Path("net.dfp").stat().st_size < 0.55 * Path("net.onnx").stat().st_size
