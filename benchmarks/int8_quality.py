@@ -2,10 +2,10 @@
 
 import argparse
 import logging
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import onnx
@@ -17,6 +17,7 @@ from PIL import Image
 import mxflow
 
 Array = NDArray[np.float32]
+Frames = list[list[Array]]
 CROPS = 8
 
 
@@ -43,9 +44,18 @@ class Feeds:
         return next(self._feeds, None)
 
 
-def outputs_of(session: Any, samples: Sequence[Array]) -> list[Array]:
+def peer_frames(session: onnxruntime.InferenceSession, samples: Sequence[Array]) -> Frames:
     name = session.get_inputs()[0].name
-    frames = [session.run(None, {name: sample}) for sample in samples]
+    return [session.run(None, {name: sample}) for sample in samples]
+
+
+def integer_frames(dfp: mxflow.Dfp, samples: Sequence[Array]) -> Frames:
+    """The cpu device would pick floats for some layers, which lose less, and which those are depends on the CPU."""
+    with mxflow.SyncAccl(dfp, device="reference", streams=os.cpu_count() or 1) as accl:
+        return [frame if isinstance(frame, list) else [frame] for frame in accl.run(list(samples))]
+
+
+def by_output(frames: Frames) -> list[Array]:
     return [np.stack(output) for output in zip(*frames, strict=True)]
 
 
@@ -81,10 +91,10 @@ def main() -> None:
     logging.disable(logging.WARNING)
     onnxruntime.set_default_logger_severity(3)
     calibration, unseen = samples_of(given.calibrate, given), samples_of(given.measure, given)
-    exact = outputs_of(onnxruntime.InferenceSession(given.model), unseen)
+    exact = by_output(peer_frames(onnxruntime.InferenceSession(given.model), unseen))
 
-    def report(label: str, session: Any) -> None:
-        pairs = zip(outputs_of(session, unseen), exact, strict=True)
+    def report(label: str, frames: Frames) -> None:
+        pairs = zip(by_output(frames), exact, strict=True)
         ratios = [20 * np.log10(np.linalg.norm(want) / np.linalg.norm(got - want)) for got, want in pairs]
         print(f"{label:20}", *(f"{ratio:6.1f} dB" for ratio in ratios))
 
@@ -93,10 +103,8 @@ def main() -> None:
         # Without this setting its kernels saturate on a CPU that lacks VNNI.
         options = onnxruntime.SessionOptions()
         options.add_session_config_entry("session.x64quantprecision", "1")
-        report(
-            "quantize_static",
-            onnxruntime.InferenceSession(quantize_with_peer(given.model, calibration, folder), options),
-        )
+        peer = onnxruntime.InferenceSession(quantize_with_peer(given.model, calibration, folder), options)
+        report("quantize_static", peer_frames(peer, unseen))
         (folder / "samples").mkdir()
         np.save(folder / "samples" / "all.npy", np.stack(calibration)[:, 0])
         for method in ("minmax", "percentile", "entropy"):
@@ -104,7 +112,7 @@ def main() -> None:
             compiler = mxflow.NeuralCompiler(
                 given.model, input_shapes=[calibration[0].shape], precision="int8", calibration=settings, target="cpu"
             )
-            report(f"mxflow, {method}", mxflow.InferenceSession(compiler.run()))
+            report(f"mxflow, {method}", integer_frames(compiler.run(), unseen))
 
 
 if __name__ == "__main__":
