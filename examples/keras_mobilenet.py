@@ -1,4 +1,4 @@
-"""Compiles Keras's MobileNet into mobilenet.dfp, and measures it. It needs `pip install 'mxflow[keras]'`."""
+"""Compiles Keras's MobileNet into mobilenet.dfp, and measures it. It needs `pip install '.[keras]'`."""
 
 import keras
 
