@@ -187,6 +187,32 @@ TEST_P(IntegerKernelsTest, FloatArithmeticGivesTheSame) {
   }
 }
 
+// On a short signal the weights' size would decide, and on a real one the arithmetic does.
+TEST_P(IntegerKernelsTest, AnOpenLengthIsComputedAsALongOne) {
+  arithmetic_ = Arithmetic::kFaster;
+  for (const char* height : {"", "1,"}) {
+    for (const int channels : {128, 384}) {
+      const auto takes_integers = [&](const char* length) {
+        const auto graph = std::move(ir::parse(format(R"(graph (%x: int8[1,{0}{1},{2}]) {{
+          %s = constant float32[] [0.25]
+          %w = constant int8[{0}7,{2},64] random 1
+          %sums = integer_conv(%x, %w)
+          %floats = cast(%sums)
+          %y = binary(%floats, %s) {{function = multiply}}
+          yield %y }})",
+                                                      height, length, channels))[0]);
+        passes::run_pass(passes::find_pass("fuse_epilogues"), *graph);
+        const Ints shape = *height == '\0' ? Ints{1, 4096, channels} : Ints{1, 1, 4096, channels};
+        Tensors inputs;
+        std::ranges::fill(inputs.emplace_back(ElementType::kInt8, shape).elements<int8_t>(), 1);
+        run(*graph, inputs, kernels_);
+        return std::ranges::any_of(kernels_, [](const std::string& kernel) { return kernel.starts_with("int8"); });
+      };
+      EXPECT_EQ(takes_integers("?"), takes_integers("4096")) << height << channels;
+    }
+  }
+}
+
 TEST_P(IntegerKernelsTest, BytesBetweenFloatLayersStayFloats) {
   arithmetic_ = Arithmetic::kFloats;
   const std::string layer =

@@ -14,6 +14,9 @@ namespace {
 
 // What an open size other than the batch is taken to be.
 constexpr int64_t kOpenSize = 64;
+// A signal of open length has as many positions as a picture of open size. With only kOpenSize of them, the time to
+// fetch the weights would hide that of the arithmetic.
+constexpr int64_t kOpenPositions = kOpenSize * kOpenSize;
 // For a vector of floats that is made from bytes or turned into them.
 constexpr double kConversionCycles = 1.5;
 // For a vector whose epilogue has a function such as SiLU, which takes it through floats in memory and back.
@@ -32,8 +35,19 @@ double step_cycles(Isa isa) {
   return isa == Isa::kAvx512 ? 1 : 0.7;
 }
 
-int64_t size_of_axis(const dfp::TensorType& type, int64_t axis) {
-  return type.dim(axis).is_number() ? std::max<int64_t>(type.dim(axis).number(), 1) : axis == 0 ? 1 : kOpenSize;
+// The sizes of all axes of a product's result but its channels, with a likely one for each that is open.
+std::vector<int64_t> likely_sizes(const dfp::TensorType& result, bool is_convolution) {
+  std::vector<int64_t> sizes;
+  int64_t last_open = 0;
+  int64_t positions = 1;
+  for (int64_t axis = 0; axis + 1 < result.rank(); ++axis) {
+    const bool is_open = !result.dim(axis).is_number();
+    sizes.push_back(is_open ? (axis == 0 ? 1 : kOpenSize) : std::max<int64_t>(result.dim(axis).number(), 1));
+    if (is_open) last_open = axis;
+    if (axis > 0) positions = std::min(positions * std::min(sizes.back(), kOpenPositions), kOpenPositions);
+  }
+  if (is_convolution && last_open > 0) sizes[last_open] *= kOpenPositions / positions;
+  return sizes;
 }
 
 struct Cycles {
@@ -58,8 +72,10 @@ Cycles cycles_of(const dfp::Model& model, std::span<const dfp::Node> group, Isa 
   const dfp::TensorType weights{ElementType::kFloat32, model.values[product.inputs[1]].fact.type.shape};
   const IntegerShape shape(product.op, weights);
   if (!result.has_rank()) return {};
+  const auto* integer = product.op.as<dfp::IntegerConv>();
+  const std::vector<int64_t> sizes = likely_sizes(result, integer != nullptr);
   double rows = 1;
-  for (int64_t axis = 0; axis + 1 < result.rank(); ++axis) rows *= static_cast<double>(size_of_axis(result, axis));
+  for (const int64_t size : sizes) rows *= static_cast<double>(size);
   const auto vectors_of = [&](int64_t channels) {
     return rows * static_cast<double>(divide_up(channels, kernels.lanes));
   };
@@ -69,7 +85,6 @@ Cycles cycles_of(const dfp::Model& model, std::span<const dfp::Node> group, Isa 
     const double taps = vectors_of(shape.groups) * static_cast<double>(shape.taps);
     return {taps, taps + detour, detour};
   }
-  const auto* integer = product.op.as<dfp::IntegerConv>();
   const std::optional<WeightShape> float_shape = integer != nullptr
                                                      ? conv_weight_shape(integer->conv, weights, kernels)
                                                      : matmul_weight_shape(dfp::MatMul(), weights, kernels);
@@ -81,11 +96,11 @@ Cycles cycles_of(const dfp::Model& model, std::span<const dfp::Node> group, Isa 
     std::vector<dfp::WindowAxis> axes;
     for (int64_t axis = 0; axis + 2 < weights.rank(); ++axis) {
       axes.push_back(integer->conv.window.parameters(axis, weights.dim(axis).number()));
-      axes.back().input = axes.back().output = size_of_axis(result, axis + 1);
+      axes.back().input = axes.back().output = sizes[axis + 1];
     }
     const Volume volume(axes);
-    if (const std::optional<Tiling> tiling = choose_tiling(volume, size_of_axis(result, 0), *float_shape, kernels)) {
-      in_floats = winograd_cycles(volume, size_of_axis(result, 0), *float_shape, *tiling, kernels);
+    if (const std::optional<Tiling> tiling = choose_tiling(volume, sizes[0], *float_shape, kernels)) {
+      in_floats = winograd_cycles(volume, sizes[0], *float_shape, *tiling, kernels);
     }
   }
   // Without VNNI, bytes are seldom safe and hardly faster.
