@@ -6,7 +6,7 @@
 
 #include "compiler/mapper/placer.h"
 #include "dfp-format/accelerator/timing.h"
-#include "dfp-format/reader.h"
+#include "dfp-format/dfp/reader.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow {

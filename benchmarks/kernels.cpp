@@ -7,7 +7,7 @@
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/devices/cpu/kernels/kernels.h"
+#include "runtime/devices/cpu/microkernels/kernels.h"
 
 namespace mxflow::runtime::cpu {
 namespace {

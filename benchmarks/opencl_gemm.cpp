@@ -1,7 +1,7 @@
 // The opencl device's matrix product beside CLBlast's SGEMM, on the shapes of ResNet-50 and of a MiniLM encoder.
 //
 //   mxflow_opencl_gemm [DEVICE_NUMBER [ROUNDS]]
-#include "runtime/devices/opencl/command_queue.h"
+#include "runtime/devices/gpu/opencl/command_queue.h"
 // After that, which picks the OpenCL version.
 #include <clblast_c.h>
 
@@ -9,9 +9,9 @@
 #include <cmath>
 #include <random>
 
-#include "dfp-format/ops/linear.h"
-#include "runtime/devices/opencl/operators.h"
-#include "runtime/devices/opencl/tuning.h"
+#include "dfp-format/core/ops/linear.h"
+#include "runtime/devices/gpu/opencl/operators.h"
+#include "runtime/devices/gpu/opencl/tuning.h"
 
 namespace mxflow::runtime::opencl {
 namespace {

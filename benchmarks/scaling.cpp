@@ -4,7 +4,7 @@
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/dfp/writer.h"
 #include "mxflow/report.h"
 #include "mxflow/runtime.h"
 

@@ -6,7 +6,7 @@
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/dfp/writer.h"
 #include "mxflow/runtime.h"
 
 namespace mxflow {

@@ -54,13 +54,6 @@ if(MXFLOW_SANITIZE)
   add_link_options(-fsanitize=${MXFLOW_SANITIZE})
 endif()
 
-# Sets `variable` to every .cpp file directly in the given folders, so that a new file needs no entry in a list.
-function(mxflow_sources variable)
-  list(TRANSFORM ARGN APPEND "/*.cpp" OUTPUT_VARIABLE patterns)
-  file(GLOB sources CONFIGURE_DEPENDS ${patterns})
-  set(${variable} ${sources} PARENT_SCOPE)
-endfunction()
-
 # Makes a shared library export what the version script lists, and resolve all else when it is linked.
 function(mxflow_export_only target script)
   target_link_options(${target} PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/${script})

@@ -17,14 +17,14 @@
 #include "compiler/passes/passes.h"
 #include "compiler/precision/precision.h"
 #include "compiler/summary.h"
-#include "dfp-format/file.h"
-#include "dfp-format/file_kind.h"
-#include "dfp-format/limits.h"
-#include "dfp-format/overwriting.h"
-#include "dfp-format/verifier.h"
-#include "dfp-format/writer.h"
-#include "runtime/ports.h"
-#include "runtime/report.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/base/overwriting.h"
+#include "dfp-format/core/verifier.h"
+#include "dfp-format/dfp/writer.h"
+#include "runtime/api/report.h"
+#include "runtime/engine/run/ports.h"
 
 namespace mxflow {
 namespace {

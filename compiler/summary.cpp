@@ -1,10 +1,10 @@
 // Counting what a compiled model holds and costs.
 #include "compiler/summary.h"
 
-#include "dfp-format/costs.h"
-#include "dfp-format/ops/control.h"
-#include "runtime/devices/wide_weights.h"
-#include "runtime/ports.h"
+#include "dfp-format/core/costs.h"
+#include "dfp-format/core/ops/control.h"
+#include "runtime/devices/passes/wide_weights.h"
+#include "runtime/engine/run/ports.h"
 
 namespace mxflow {
 namespace {

@@ -1,7 +1,7 @@
 // Counting what a compiled model holds and costs.
 #pragma once
 
-#include "dfp-format/model.h"
+#include "dfp-format/core/model.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow {

@@ -1,11 +1,14 @@
-mxflow_sources(sources . c-api engine devices devices/reference devices/cpu devices/cpu/integer
-               devices/cpu/kernels devices/mxa devices/opencl)
-set(opencl ${CMAKE_CURRENT_SOURCE_DIR}/devices/opencl)
+mxflow_sources(sources engine/threads engine/plan engine/run devices devices/reference devices/passes devices/cpu
+               devices/cpu/platform devices/cpu/weights devices/cpu/gemm devices/cpu/conv devices/cpu/ops
+               devices/cpu/rows devices/mxa devices/gpu/opencl api c-api)
+# Each of these includes itself once for each instruction set, so they cannot join a batch.
+file(GLOB microkernels CONFIGURE_DEPENDS devices/cpu/microkernels/*.cpp)
+set(opencl ${CMAKE_CURRENT_SOURCE_DIR}/devices/gpu/opencl)
 file(GLOB kernel_files CONFIGURE_DEPENDS ${opencl}/kernels/*)
 add_custom_command(OUTPUT kernel_sources.cpp DEPENDS ${kernel_files} ${opencl}/embed_kernels.cmake
                    COMMAND ${CMAKE_COMMAND} -DFOLDER=${opencl}/kernels -DOUTPUT=kernel_sources.cpp
                            -P ${opencl}/embed_kernels.cmake VERBATIM)
-add_library(mxflow_runtime_objects OBJECT ${sources} kernel_sources.cpp)
+add_library(mxflow_runtime_objects OBJECT ${sources} ${microkernels} kernel_sources.cpp)
 target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}

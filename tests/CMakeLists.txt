@@ -37,6 +37,7 @@ add_subdirectory(bindings)
 add_subdirectory(fuzz)
 add_subdirectory(robustness)
 add_subdirectory(compatibility)
+add_test(NAME rooms COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/rooms_test.sh)
 
 if(NOT MXFLOW_SANITIZE)
   add_test(NAME installation COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/installation_test.sh ${PROJECT_BINARY_DIR})

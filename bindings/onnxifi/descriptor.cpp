@@ -1,8 +1,8 @@
 // Reading ONNXIFI's tensor descriptors.
 #include "bindings/onnxifi/descriptor.h"
 
-#include "dfp-format/tensor_type.h"
-#include "runtime/ports.h"
+#include "dfp-format/core/tensor_type.h"
+#include "runtime/engine/run/ports.h"
 
 namespace mxflow::onnxifi {
 namespace {

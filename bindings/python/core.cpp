@@ -9,7 +9,7 @@
 #include <array>
 
 #include <unistd.h>
-#include "dfp-format/overwriting.h"
+#include "dfp-format/base/overwriting.h"
 #include "mxflow/report.h"
 #include "mxflow/version.h"
 

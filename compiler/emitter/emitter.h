@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
-#include "dfp-format/model.h"
+#include "dfp-format/core/model.h"
 
 namespace mxflow::emitter {
 

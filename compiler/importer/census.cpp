@@ -4,8 +4,8 @@
 #include <set>
 
 #include "compiler/importer/operator_table.h"
-#include "dfp-format/limits.h"
-#include "dfp-format/verifier.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/verifier.h"
 
 namespace mxflow::importer {
 namespace {

@@ -5,8 +5,8 @@
 #include "compiler/importer/sequence.h"
 #include "compiler/ir/branches.h"
 #include "compiler/ir/shape_arithmetic.h"
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {

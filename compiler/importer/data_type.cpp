@@ -3,7 +3,7 @@
 
 #include <map>
 
-#include "dfp-format/elements.h"
+#include "dfp-format/core/elements.h"
 
 namespace mxflow::importer {
 

@@ -7,8 +7,8 @@
 #include <algorithm>
 #include <filesystem>
 
-#include "dfp-format/file.h"
-#include "dfp-format/file_kind.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
 
 namespace mxflow::importer {
 namespace {

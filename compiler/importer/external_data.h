@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::importer {
 

@@ -5,11 +5,11 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/STLExtras.h>
 
-#include "dfp-format/ops/generator.h"
-#include "dfp-format/ops/indexing.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/generator.h"
+#include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {

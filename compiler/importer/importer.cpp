@@ -11,8 +11,8 @@
 #include "compiler/importer/half_precision.h"
 #include "compiler/importer/message_limits.h"
 #include "compiler/importer/ports.h"
-#include "dfp-format/file.h"
-#include "dfp-format/file_kind.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
 
 namespace mxflow::importer {
 namespace {

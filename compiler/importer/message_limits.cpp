@@ -4,7 +4,7 @@
 #include <google/protobuf/io/coded_stream.h>
 #include <onnx/onnx_pb.h>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::importer {
 namespace {

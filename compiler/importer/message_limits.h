@@ -3,7 +3,7 @@
 
 #include <google/protobuf/io/zero_copy_stream.h>
 
-#include "dfp-format/verifier.h"
+#include "dfp-format/core/verifier.h"
 
 namespace mxflow::importer {
 

@@ -4,7 +4,7 @@
 #include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/message_limits.h"
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::importer {
 namespace {

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::importer {
 namespace {

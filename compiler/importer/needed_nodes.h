@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/model.h"
+#include "dfp-format/core/model.h"
 
 namespace mxflow::importer {
 

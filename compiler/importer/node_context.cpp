@@ -7,8 +7,8 @@
 
 #include <utility>
 #include "compiler/importer/data_type.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {

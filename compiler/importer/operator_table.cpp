@@ -2,7 +2,7 @@
 #include "compiler/importer/operator_table.h"
 
 #include <map>
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 
 namespace mxflow::importer {
 

@@ -7,7 +7,7 @@
 #include <bit>
 
 #include "compiler/importer/data_type.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::importer {
 namespace {

@@ -1,7 +1,7 @@
 // Branches that cannot work with the shapes at hand. They are an error only if they run.
 #include "compiler/ir/branches.h"
 
-#include "dfp-format/ops/control.h"
+#include "dfp-format/core/ops/control.h"
 
 namespace mxflow::ir {
 

@@ -2,10 +2,10 @@
 #include "compiler/ir/builder.h"
 
 #include "compiler/ir/shape_arithmetic.h"
-#include "dfp-format/ops/generator.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/generator.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::ir {
 

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "compiler/ir/graph.h"
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/reduction.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/reduction.h"
 
 namespace mxflow::ir {
 

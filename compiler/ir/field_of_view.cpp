@@ -4,15 +4,15 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include <algorithm>
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/normalization.h"
-#include "dfp-format/ops/ordering.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/normalization.h"
+#include "dfp-format/core/ops/ordering.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::ir {
 namespace {

@@ -10,8 +10,8 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/limits.h"
-#include "dfp-format/model.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/model.h"
 
 namespace mxflow::ir {
 

@@ -9,7 +9,7 @@
 #include "compiler/ir/scanner.h"
 #include "compiler/ir/text.h"
 #include "compiler/ir/verifier.h"
-#include "dfp-format/verifier.h"
+#include "dfp-format/core/verifier.h"
 
 namespace mxflow::ir {
 namespace {

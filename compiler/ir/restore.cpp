@@ -4,7 +4,7 @@
 #include <llvm/ADT/DenseSet.h>
 
 #include "compiler/ir/builder.h"
-#include "dfp-format/ops/control.h"
+#include "dfp-format/core/ops/control.h"
 
 namespace mxflow::ir {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 
 namespace mxflow::ir {
 

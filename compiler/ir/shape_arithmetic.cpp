@@ -3,9 +3,9 @@
 
 #include <numeric>
 
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::ir {

@@ -4,7 +4,7 @@
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/StringSet.h>
 
-#include "dfp-format/verifier.h"
+#include "dfp-format/core/verifier.h"
 
 namespace mxflow::ir {
 namespace {

@@ -7,7 +7,7 @@
 #include "compiler/mapper/extraction.h"
 #include "compiler/mapper/placer.h"
 #include "dfp-format/accelerator/timing.h"
-#include "runtime/contents.h"
+#include "runtime/api/contents.h"
 
 namespace mxflow {
 namespace {

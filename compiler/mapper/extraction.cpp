@@ -9,9 +9,9 @@
 #include "compiler/mapper/static_graph.h"
 #include "compiler/passes/passes.h"
 #include "dfp-format/accelerator/support.h"
-#include "dfp-format/ops/accelerator.h"
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/core/ops/accelerator.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/linear.h"
 
 namespace mxflow::mapper {
 namespace {

@@ -1,7 +1,7 @@
 // Cutting models into partitions for the accelerator, and what is left for the CPU.
 #pragma once
 
-#include "dfp-format/program.h"
+#include "dfp-format/core/program.h"
 
 namespace mxflow::mapper {
 

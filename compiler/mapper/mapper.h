@@ -1,7 +1,7 @@
 // Mapping a program's models onto the accelerator's chips.
 #pragma once
 
-#include "dfp-format/program.h"
+#include "dfp-format/core/program.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow::mapper {

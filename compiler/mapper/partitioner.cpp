@@ -11,10 +11,10 @@
 #include <map>
 
 #include "dfp-format/accelerator/support.h"
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/reduction.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/reduction.h"
 
 namespace mxflow::mapper {
 namespace {

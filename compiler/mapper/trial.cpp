@@ -4,9 +4,9 @@
 #include <map>
 #include <numeric>
 
-#include "compiler/trial_runs.h"
+#include "compiler/precision/trial_runs.h"
 #include "dfp-format/accelerator/arithmetic.h"
-#include "dfp-format/ops/accelerator.h"
+#include "dfp-format/core/ops/accelerator.h"
 
 namespace mxflow::mapper {
 namespace {

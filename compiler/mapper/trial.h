@@ -1,7 +1,7 @@
 // Running a mapped model on the CPU with some of the accelerator's losses, and holding it against float32.
 #pragma once
 
-#include "compiler/loss_meter.h"
+#include "compiler/precision/loss_meter.h"
 #include "dfp-format/accelerator/dataflow.h"
 #include "mxflow/runtime.h"
 

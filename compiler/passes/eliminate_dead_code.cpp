@@ -1,6 +1,6 @@
 // Erases the nodes that no result depends on.
 #include "compiler/passes/passes.h"
-#include "dfp-format/ops/control.h"
+#include "dfp-format/core/ops/control.h"
 
 namespace mxflow::passes {
 namespace {

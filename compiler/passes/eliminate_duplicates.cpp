@@ -26,7 +26,7 @@ llvm::hash_code hash_of(const Node& node) {
   return hash;
 }
 
-llvm::StringRef bytes_of(const Value& constant) {
+llvm::StringRef contents_of(const Value& constant) {
   const std::span<const std::byte> bytes = constant.constant()->bytes();
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
@@ -37,9 +37,9 @@ void merge_constants(Graph& graph) {
   for (Value* constant : graph.constants()) {
     if (!constant->is_used()) continue;
     Values& alike =
-        seen[llvm::hash_combine(hash_of(constant->constant()->shape()), llvm::xxHash64(bytes_of(*constant)))];
+        seen[llvm::hash_combine(hash_of(constant->constant()->shape()), llvm::xxHash64(contents_of(*constant)))];
     const auto* twin = llvm::find_if(alike, [&](const Value* other) {
-      return other->type() == constant->type() && bytes_of(*other) == bytes_of(*constant);
+      return other->type() == constant->type() && contents_of(*other) == contents_of(*constant);
     });
     if (twin == alike.end()) {
       alike.push_back(constant);

@@ -6,7 +6,7 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/core/ops/linear.h"
 
 namespace mxflow::passes {
 namespace {

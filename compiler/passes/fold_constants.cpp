@@ -6,11 +6,11 @@
 #include "compiler/ir/shape_arithmetic.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
-#include "dfp-format/limits.h"
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/resize.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/resize.h"
+#include "dfp-format/core/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::passes {

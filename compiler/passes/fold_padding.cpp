@@ -4,9 +4,9 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
 
 namespace mxflow::passes {
 namespace {
@@ -83,7 +83,7 @@ std::optional<dfp::Op> padded_pool(const Node& node, const Ints& pads) {
 }
 
 // Returns the node that took this one's place, which may take another pad.
-Node* fold_into(Graph& graph, Node& node) {
+Node* fold_pad_into(Graph& graph, Node& node) {
   if ((!node.as<dfp::Conv>() && !node.as<dfp::Pool>()) || !node.is_used()) return nullptr;
   const std::optional<Ints> pads = spatial_zero_pads(node.input(0));
   if (!pads) return nullptr;
@@ -100,7 +100,7 @@ Node* fold_into(Graph& graph, Node& node) {
 
 void fold_padding(Graph& graph) {
   ir::walk(graph.body(), [&](Node& node) {
-    for (Node* current = &node; current != nullptr;) current = fold_into(graph, *current);
+    for (Node* current = &node; current != nullptr;) current = fold_pad_into(graph, *current);
   });
 }
 

@@ -5,13 +5,13 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized.h"
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/narrow_products.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/narrow_products.h"
 
 namespace mxflow::passes {
 namespace {
 
-constexpr size_t kMostSteps = 6;
+constexpr size_t kMostFusedSteps = 6;
 
 bool is_float_product(const Node& node) {
   return node.as<dfp::Conv>() || node.as<dfp::ConvTranspose>() || node.as<dfp::MatMul>() ||
@@ -95,7 +95,7 @@ std::vector<Node*> with_dequantizers(Graph& graph, const std::vector<Node*>& cha
 
 void fuse_from(Graph& graph, Node* head) {
   std::vector<Node*> chain{head};
-  size_t most = 1 + kMostSteps;
+  size_t most = 1 + kMostFusedSteps;
   if (dfp::is_integer_product(head->op())) {
     Node* cast = next_in_chain(*head);
     if (cast == nullptr || !cast->as<dfp::Cast>() || cast->output()->type().element != ElementType::kFloat32) return;

@@ -6,8 +6,8 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
 namespace {

@@ -9,8 +9,8 @@
 #include "compiler/ir/field_of_view.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/pool.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/pool.h"
 
 namespace mxflow::passes {
 namespace {

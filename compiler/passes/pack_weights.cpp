@@ -2,7 +2,7 @@
 // graph unpacks them.
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized.h"
-#include "dfp-format/ops/narrow_products.h"
+#include "dfp-format/core/ops/narrow_products.h"
 
 namespace mxflow::passes {
 namespace {

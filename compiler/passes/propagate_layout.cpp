@@ -6,11 +6,11 @@
 #include "compiler/passes/passes.h"
 #include "compiler/passes/permutations.h"
 #include "compiler/passes/views.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/resize.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/resize.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
 namespace {

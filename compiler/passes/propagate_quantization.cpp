@@ -4,9 +4,9 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
 namespace {

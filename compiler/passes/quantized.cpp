@@ -5,9 +5,9 @@
 
 #include <cmath>
 
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/resize.h"
 
 namespace mxflow::passes {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::passes {
 

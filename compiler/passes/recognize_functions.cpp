@@ -5,7 +5,7 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/normalization.h"
+#include "dfp-format/core/ops/normalization.h"
 
 namespace mxflow::passes {
 namespace {

@@ -6,13 +6,13 @@
 
 #include "compiler/passes/passes.h"
 #include "compiler/passes/views.h"
-#include "dfp-format/ops/indexing.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/resize.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/resize.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
 namespace {

@@ -1,7 +1,7 @@
 // Makes a convolution or matrix product of dequantised bytes an integer one, whose sums are scaled afterwards.
 #include "compiler/passes/passes.h"
 #include "compiler/passes/quantized.h"
-#include "dfp-format/ops/narrow_products.h"
+#include "dfp-format/core/ops/narrow_products.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::passes {
@@ -35,7 +35,7 @@ Value* product_of_scales(Builder& builder, Value* a, Value* b) {
       runtime::reference::evaluate(dfp::Binary{dfp::BinaryFunction::kMultiply}, operands)[0]);
 }
 
-void rewrite(Graph& graph, Node& node) {
+void use_integers_in(Graph& graph, Node& node) {
   const auto* conv = node.as<dfp::Conv>();
   if ((conv == nullptr && !node.as<dfp::MatMul>()) || !node.is_used()) return;
   const Node* x = dequantizer_of(node.input(0));
@@ -53,7 +53,7 @@ void rewrite(Graph& graph, Node& node) {
 }  // namespace
 
 void use_integer_products(Graph& graph) {
-  ir::walk(graph.body(), [&](Node& node) { rewrite(graph, node); });
+  ir::walk(graph.body(), [&](Node& node) { use_integers_in(graph, node); });
 }
 
 }  // namespace mxflow::passes

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
 namespace {

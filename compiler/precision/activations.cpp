@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "compiler/passes/quantized.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::precision {
 namespace {

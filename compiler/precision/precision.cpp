@@ -9,12 +9,12 @@
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/restore.h"
-#include "compiler/loss_meter.h"
 #include "compiler/passes/passes.h"
 #include "compiler/precision/activations.h"
+#include "compiler/precision/loss_meter.h"
+#include "compiler/precision/trial_runs.h"
 #include "compiler/precision/weights.h"
-#include "compiler/trial_runs.h"
-#include "runtime/ports.h"
+#include "runtime/engine/run/ports.h"
 
 namespace mxflow::precision {
 namespace {

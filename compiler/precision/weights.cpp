@@ -5,10 +5,10 @@
 #include <cmath>
 
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/recurrent.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/recurrent.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::precision {

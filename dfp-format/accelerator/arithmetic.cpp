@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "dfp-format/accelerator/chip.h"
-#include "dfp-format/ops/accelerator.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/accelerator.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::mxa {
 namespace {

@@ -1,7 +1,7 @@
 // Rewriting a partition's graph so that a float32 device computes what the accelerator would.
 #pragma once
 
-#include "dfp-format/program.h"
+#include "dfp-format/core/program.h"
 
 namespace mxflow::mxa {
 

@@ -7,14 +7,14 @@
 
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/accelerator/support.h"
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/quantization.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/resize.h"
 
 namespace mxflow::mxa {
 namespace {

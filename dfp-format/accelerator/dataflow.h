@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "dfp-format/accelerator/wire.h"
-#include "dfp-format/program.h"
+#include "dfp-format/core/program.h"
 
 namespace mxflow::mxa {
 

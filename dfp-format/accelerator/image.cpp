@@ -3,8 +3,8 @@
 
 #include <cstring>
 
-#include "dfp-format/reader.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/dfp/reader.h"
+#include "dfp-format/dfp/writer.h"
 
 namespace mxflow::mxa {
 namespace {

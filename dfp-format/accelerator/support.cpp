@@ -3,12 +3,12 @@
 
 #include <algorithm>
 
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/resize.h"
 
 namespace mxflow::mxa {
 namespace {

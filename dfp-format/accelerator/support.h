@@ -4,7 +4,7 @@
 #include <functional>
 #include <string>
 
-#include "dfp-format/op.h"
+#include "dfp-format/core/op.h"
 
 namespace mxflow::mxa {
 

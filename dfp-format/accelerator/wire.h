@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <span>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::mxa {
 

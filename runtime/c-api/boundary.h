@@ -4,7 +4,7 @@
 #include <cstring>
 #include <memory>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "mxflow/mxflow.h"
 
 namespace mxflow::c_api {

@@ -1,6 +1,6 @@
 // Lists of tensors, for C.
-#include "dfp-format/elements.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/elements.h"
+#include "dfp-format/core/tensor_type.h"
 #include "runtime/c-api/handles.h"
 
 using namespace mxflow;

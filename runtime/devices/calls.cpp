@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::runtime {
 

@@ -3,8 +3,8 @@
 
 #include <optional>
 
-#include "dfp-format/ops/window.h"
-#include "runtime/engine/kernel.h"
+#include "dfp-format/core/ops/window.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime {
 

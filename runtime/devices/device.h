@@ -6,8 +6,9 @@
 #include <string_view>
 #include <vector>
 
-#include "dfp-format/limits.h"
-#include "runtime/contents.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/program.h"
+#include "mxflow/runtime.h"
 
 namespace mxflow::runtime {
 
@@ -42,8 +43,5 @@ struct OpenDevice {
   std::unique_ptr<Device> device;
   std::string note;  // As Session::device_note.
 };
-
-// "auto" picks the best device at hand. Throws, with a list of the devices, for an unknown name.
-OpenDevice open_device(const Contents& contents, const SessionOptions& options);
 
 }  // namespace mxflow::runtime

@@ -5,9 +5,9 @@
 #include <system_error>
 #include <utility>
 
-#include "runtime/engine/executor.h"
-#include "runtime/engine/forks.h"
-#include "runtime/engine/turnstile.h"
+#include "runtime/engine/run/executor.h"
+#include "runtime/engine/threads/forks.h"
+#include "runtime/engine/threads/turnstile.h"
 
 namespace mxflow::runtime {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/devices/device.h"
-#include "runtime/engine/coprocessor.h"
+#include "runtime/engine/plan/coprocessor.h"
 
 namespace mxflow::runtime {
 

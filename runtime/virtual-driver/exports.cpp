@@ -5,9 +5,9 @@
 
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/container.h"
-#include "dfp-format/file.h"
-#include "dfp-format/machine.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/machine.h"
+#include "dfp-format/dfp/container.h"
 #include "runtime/devices/mxa/driver_api.h"
 #include "runtime/virtual-driver/pipeline.h"
 

@@ -4,7 +4,7 @@
 #include <charconv>
 #include <cstdlib>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 
 namespace mxflow::virtual_driver {
 

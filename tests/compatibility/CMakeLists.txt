@@ -7,7 +7,7 @@ file(GLOB schemas CONFIGURE_DEPENDS */dfp.fbs)
 foreach(schema IN LISTS schemas)
   cmake_path(GET schema PARENT_PATH folder)
   cmake_path(GET folder FILENAME version)
-  add_test(NAME schema_conforms_to_${version} COMMAND ${FLATC} --conform ${schema} ${PROJECT_SOURCE_DIR}/dfp-format/dfp.fbs)
+  add_test(NAME schema_conforms_to_${version} COMMAND ${FLATC} --conform ${schema} ${PROJECT_SOURCE_DIR}/dfp-format/dfp/dfp.fbs)
 endforeach()
 
 foreach(library runtime compiler_shared virtual_driver)

@@ -1,14 +1,15 @@
-// Each released version's files, which must give their outputs for ever. dfp-format/COMPATIBILITY.md has the policy.
+// Each released version's files, which must give their outputs for ever. dfp-format/dfp/COMPATIBILITY.md has the
+// policy.
 #include <fmt/ranges.h>
 
 #include <filesystem>
 #include <set>
 
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/container.h"
-#include "dfp-format/file.h"
-#include "dfp-format/ops/families.h"
-#include "dfp-format/reader.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/ops/families.h"
+#include "dfp-format/dfp/container.h"
+#include "dfp-format/dfp/reader.h"
 #include "tests/support/harness.h"
 #include "tools/inputs/npy.h"
 

@@ -2,8 +2,8 @@
 #include <bit>
 #include <cmath>
 
-#include "dfp-format/ops/elementwise.h"
-#include "dfp-format/ops/pool.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/pool.h"
 #include "tests/support/harness.h"
 #include "tests/support/notation.h"
 

@@ -1,15 +1,15 @@
 // Writing, reading and verifying DFPs, whole and damaged.
-#include "dfp-format/container.h"
+#include "dfp-format/dfp/container.h"
 
 #include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <filesystem>
 
-#include "dfp-format/file.h"
-#include "dfp-format/reader.h"
-#include "dfp-format/verifier.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/verifier.h"
+#include "dfp-format/dfp/reader.h"
+#include "dfp-format/dfp/writer.h"
 #include "dfp_generated.h"
 #include "tests/support/harness.h"
 #include "tests/support/notation.h"

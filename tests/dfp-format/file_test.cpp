@@ -1,5 +1,5 @@
 // Reading files, writing them whole or not at all, and telling their kinds.
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>
@@ -8,7 +8,7 @@
 #include <array>
 #include <filesystem>
 
-#include "dfp-format/file_kind.h"
+#include "dfp-format/base/file_kind.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::test {

@@ -1,9 +1,9 @@
 // What a writer may replace, and that what it wrote is on the disk.
-#include "dfp-format/overwriting.h"
+#include "dfp-format/base/overwriting.h"
 
 #include <filesystem>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 
 namespace {

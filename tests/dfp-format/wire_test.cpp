@@ -11,26 +11,26 @@
 namespace mxflow::mxa {
 namespace {
 
-using Bytes = std::vector<uint8_t>;
+using Octets = std::vector<uint8_t>;
 using Floats = std::vector<float>;
 
-constexpr float kInfinity = std::numeric_limits<float>::infinity();
+constexpr float kInfiniteFloat = std::numeric_limits<float>::infinity();
 
-Bytes encoded(const WirePort& port, const Floats& values) {
-  Bytes frame(port.bytes(), 0xee);
+Octets encoded(const WirePort& port, const Floats& values) {
+  Octets frame(port.bytes(), 0xee);
   port.encode(values.data(), reinterpret_cast<std::byte*>(frame.data()));
   return frame;
 }
 
-Floats decoded(const WirePort& port, const Bytes& frame) {
+Floats decoded(const WirePort& port, const Octets& frame) {
   EXPECT_EQ(frame.size(), port.bytes());
   Floats values(port.elements());
   port.decode(reinterpret_cast<const std::byte*>(frame.data()), values.data());
   return values;
 }
 
-Bytes group_of(const Floats& values) {
-  Bytes group(kGroupBytes);
+Octets group_of(const Floats& values) {
+  Octets group(kGroupBytes);
   encode_group(values, reinterpret_cast<std::byte*>(group.data()));
   return group;
 }
@@ -53,15 +53,15 @@ TEST(Bf16, KeepsEveryNanAndInfinity) {
   for (const uint32_t bits : {0x7f800001U, 0x7fffffffU, 0xffffffffU}) {
     EXPECT_TRUE(std::isnan(from_bf16(to_bf16(std::bit_cast<float>(bits)))));
   }
-  EXPECT_EQ(to_bf16(-kInfinity), 0xff80);
+  EXPECT_EQ(to_bf16(-kInfiniteFloat), 0xff80);
 }
 
 TEST(Gbf80, PutsEachLaneNineBitsOn) {
   // E is 127. The magnitudes are 128, 64 and 96, at bits 0, 9 and 18, and the last has its sign at bit 26.
-  EXPECT_EQ(group_of({1, 0.5, -0.75}), (Bytes{0x80, 0x80, 0x80, 0x05, 0, 0, 0, 0, 0, 0x7f}));
+  EXPECT_EQ(group_of({1, 0.5, -0.75}), (Octets{0x80, 0x80, 0x80, 0x05, 0, 0, 0, 0, 0, 0x7f}));
   // The magnitude 255 takes bits 63 to 70, and its sign bit 71.
-  EXPECT_EQ(group_of({0, 0, 0, 0, 0, 0, 0, -255.0 / 128}), (Bytes{0, 0, 0, 0, 0, 0, 0, 0x80, 0xff, 0x7f}));
-  EXPECT_EQ(group_of({0, -0.0F}), Bytes(10));
+  EXPECT_EQ(group_of({0, 0, 0, 0, 0, 0, 0, -255.0 / 128}), (Octets{0, 0, 0, 0, 0, 0, 0, 0x80, 0xff, 0x7f}));
+  EXPECT_EQ(group_of({0, -0.0F}), Octets(10));
 }
 
 TEST(Gbf80, AddsTheLastBitThatIsShiftedOut) {
@@ -71,16 +71,16 @@ TEST(Gbf80, AddsTheLastBitThatIsShiftedOut) {
 
 TEST(Gbf80, ClampsLargeShiftsAndGivesZeroNoSign) {
   for (const float tiny : {-0x1p-7F, -0x1p-30F, -0x1p-62F, -0x1p-126F, -0x1p-140F}) {
-    EXPECT_EQ(group_of({4, tiny}), (Bytes{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x81})) << tiny;
+    EXPECT_EQ(group_of({4, tiny}), (Octets{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x81})) << tiny;
   }
 }
 
 TEST(Gbf80, TakesTheExponentAfterRoundingToBf16) {
-  EXPECT_EQ(group_of({2 - 0x1p-9F, 1}), (Bytes{0x80, 0x80, 0, 0, 0, 0, 0, 0, 0, 0x80}));
+  EXPECT_EQ(group_of({2 - 0x1p-9F, 1}), (Octets{0x80, 0x80, 0, 0, 0, 0, 0, 0, 0, 0x80}));
 }
 
 TEST(Gbf80, DoesNotHideAnInfinityOrANan) {
-  EXPECT_EQ(through_group({1, -kInfinity})[1], -kInfinity);
+  EXPECT_EQ(through_group({1, -kInfiniteFloat})[1], -kInfiniteFloat);
   EXPECT_TRUE(std::isnan(through_group({1, std::nanf("")})[1]));
 }
 
@@ -95,17 +95,18 @@ TEST(WirePort, RoundsFramesAndRowsUpToFourBytes) {
 }
 
 TEST(WirePort, LaysFramesOutLittleEndian) {
-  EXPECT_EQ(encoded({1, 1, 1, 3, WireFormat::kUint8}, {0, 7, 255}), (Bytes{0, 7, 255, 0}));
-  EXPECT_EQ(encoded({1, 1, 1, 1, WireFormat::kBf16}, {-2.5}), (Bytes{0x20, 0xc0, 0, 0}));
-  EXPECT_EQ(encoded({1, 1, 1, 1, WireFormat::kFloat32}, {-2.5}), (Bytes{0, 0, 0x20, 0xc0}));
+  EXPECT_EQ(encoded({1, 1, 1, 3, WireFormat::kUint8}, {0, 7, 255}), (Octets{0, 7, 255, 0}));
+  EXPECT_EQ(encoded({1, 1, 1, 1, WireFormat::kBf16}, {-2.5}), (Octets{0x20, 0xc0, 0, 0}));
+  EXPECT_EQ(encoded({1, 1, 1, 1, WireFormat::kFloat32}, {-2.5}), (Octets{0, 0, 0x20, 0xc0}));
   EXPECT_EQ(encoded({2, 1, 1, 1, WireFormat::kGbf80}, {1, 2}),
-            (Bytes{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x80}));
+            (Octets{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x80}));
   EXPECT_EQ(encoded({2, 1, 1, 1, WireFormat::kGbf80Rows}, {1, 2}),
-            (Bytes{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 0, 0, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0, 0}));
+            (Octets{0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x7f, 0, 0, 0x80, 0, 0, 0, 0, 0, 0, 0, 0, 0x80, 0, 0}));
 }
 
 TEST(WirePort, DropsDummyChannels) {
-  const Bytes frame = encoded({2, 1, 1, 9, WireFormat::kGbf80}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 8, 7, 6, 5, 4, 3, 2, 1});
+  const Octets frame =
+      encoded({2, 1, 1, 9, WireFormat::kGbf80}, {1, 2, 3, 4, 5, 6, 7, 8, 9, 9, 8, 7, 6, 5, 4, 3, 2, 1});
   EXPECT_EQ(decoded({2, 1, 1, 6, WireFormat::kGbf80, {1, 2, 7}}, frame), (Floats{1, 4, 5, 6, 7, 9, 9, 6, 5, 4, 3, 1}));
 }
 
@@ -143,7 +144,7 @@ TEST(WirePort, RoundTripsWithinItsPrecisionAndThenExactly) {
       value = port.format == kUint8 ? static_cast<float>(size(256) - 1)
                                     : std::ldexp(static_cast<float>(size(1 << 24) - (1 << 23)), scale - size(12));
     }
-    const Bytes frame = encoded(port, values);
+    const Octets frame = encoded(port, values);
     const Floats back = decoded(port, frame);
     for (int64_t index = 0; index < port.elements(); ++index) {
       ASSERT_NEAR(back[index], values[index], allowed_error(port, values, index)) << round << ' ' << index;

@@ -5,8 +5,8 @@
 #include <cmath>
 
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/reader.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/dfp/reader.h"
+#include "dfp-format/dfp/writer.h"
 
 namespace mxflow::fuzz {
 namespace {

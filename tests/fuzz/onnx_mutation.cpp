@@ -2,7 +2,7 @@
 #include <onnx/onnx_pb.h>
 
 #include "compiler/importer/operator_table.h"
-#include "dfp-format/elements.h"
+#include "dfp-format/core/elements.h"
 #include "tests/fuzz/mutation.h"
 
 namespace mxflow::fuzz {

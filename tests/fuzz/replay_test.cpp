@@ -2,7 +2,7 @@
 #include <filesystem>
 
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/reader.h"
+#include "dfp-format/dfp/reader.h"
 #include "tests/compiler/importer/onnx_model.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/networks.h"

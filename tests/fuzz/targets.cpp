@@ -6,8 +6,8 @@
 
 #include "compiler/ir/text.h"
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/container.h"
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/dfp/container.h"
 #include "dfp_generated.h"
 #include "mxflow/compiler.h"
 #include "runtime/virtual-driver/pipeline.h"

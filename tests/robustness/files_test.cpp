@@ -6,7 +6,7 @@
 #include <csignal>
 #include <filesystem>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/networks.h"
 
 namespace mxflow {

@@ -1,7 +1,7 @@
 // The limits on memory, time and a model's size.
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
-#include "dfp-format/machine.h"
+#include "dfp-format/base/machine.h"
 #include "tests/compiler/importer/onnx_model.h"
 #include "tests/support/networks.h"
 

@@ -2,7 +2,7 @@ add_subdirectory(reference)
 mxflow_test(engine_test engine)
 target_link_libraries(engine_test PRIVATE mxflow_test_heap)
 mxflow_test(devices_test devices)
-target_compile_definitions(devices_test PRIVATE OPENCL_KERNELS="${PROJECT_SOURCE_DIR}/runtime/devices/opencl/kernels")
+target_compile_definitions(devices_test PRIVATE OPENCL_KERNELS="${PROJECT_SOURCE_DIR}/runtime/devices/gpu/opencl/kernels")
 
 # PoCL hides races and accesses out of bounds. Oclgrind prints them, and still exits with 0.
 if(NOT MXFLOW_SANITIZE)

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "compiler/emitter/emitter.h"
-#include "dfp-format/file.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/dfp/writer.h"
 #include "tests/support/seeds.h"
 
 namespace mxflow::test {

@@ -7,7 +7,7 @@
 #include <cstdlib>
 
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/reader.h"
+#include "dfp-format/dfp/reader.h"
 #include "tests/support/seeds.h"
 
 namespace mxflow::test {

@@ -10,7 +10,7 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/op.h"
+#include "dfp-format/core/op.h"
 
 namespace mxflow::test {
 

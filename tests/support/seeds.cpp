@@ -5,7 +5,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "dfp-format/container.h"
+#include "dfp-format/dfp/container.h"
 
 namespace mxflow::test {
 

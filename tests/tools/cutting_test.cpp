@@ -9,7 +9,7 @@ using test::floats;
 using test::near;
 
 // y = -(relu(x + x) * gain), with awkward names between the nodes.
-constexpr const char* kNet = R"(
+constexpr const char* kNetToCut = R"(
   ir_version: 7
   graph {
     node { op_type: "Add" input: "x=1:0" input: "x=1:0" output: "/sum, é" }
@@ -25,7 +25,7 @@ constexpr const char* kNet = R"(
 class Cutting : public ProgramTest {
  protected:
   Cutting() {
-    folder_.write("net.onnx", onnx_from_text(kNet));
+    folder_.write("net.onnx", onnx_from_text(kNetToCut));
     save("x.npy", floats({1, 2}, {-1, 3}));
     save("gain.npy", floats({}, {10}));
   }

@@ -1,7 +1,7 @@
 // mxrun over frames that differ: state that is fed back, and folders of inputs.
 #include <fmt/core.h>
 
-#include "dfp-format/elements.h"
+#include "dfp-format/core/elements.h"
 #include "tests/tools/programs.h"
 
 namespace mxflow::tools {
@@ -49,9 +49,9 @@ class Frames : public ProgramTest {
   }
 };
 
-using Feedback = Frames;
+using FedBack = Frames;
 
-TEST_F(Feedback, StartsFromZerosOrAFileAndForgetsTheWarmUp) {
+TEST_F(FedBack, StartsFromZerosOrAFileAndForgetsTheWarmUp) {
   const std::string command = "mxrun sum.dfp --input x=x.npy --feedback total=sum --frames 4 --output-dir out ";
   for (const std::string flags : {"--warmup 0", "--warmup 5", "--device reference"}) {
     EXPECT_FALSE(has(succeed(fmt::format("{} --input-shape sum=2 {}", command, flags)).err, "random"));
@@ -63,7 +63,7 @@ TEST_F(Feedback, StartsFromZerosOrAFileAndForgetsTheWarmUp) {
   EXPECT_TRUE(holds("out/output_1.npy", {104, 240}));
 }
 
-TEST_F(Feedback, SeveralStatesChangeAtOnce) {
+TEST_F(FedBack, SeveralStatesChangeAtOnce) {
   save("one.npy", floats({1}, {1}));
   succeed("mxrun sum.dfp --input x=one.npy --feedback total=sum --feedback before=x --frames 10 --output-dir out");
   EXPECT_TRUE(holds("out/output_1.npy", {55}));  // The tenth Fibonacci number.
@@ -71,7 +71,7 @@ TEST_F(Feedback, SeveralStatesChangeAtOnce) {
   EXPECT_TRUE(holds("out/output_1.npy", {512}));
 }
 
-TEST_F(Feedback, AFailureNamesAStateWhoseSizeWasAssumed) {
+TEST_F(FedBack, AFailureNamesAStateWhoseSizeWasAssumed) {
   compile("rows", R"(graph (%x: float32[1,?], %past: float32[?,?]) -> ("present") {
   %present = concat(%past, %x) {axis = 0}
   yield %present
@@ -80,7 +80,7 @@ TEST_F(Feedback, AFailureNamesAStateWhoseSizeWasAssumed) {
   refuse("mxrun rows.dfp --input x=row.npy --feedback present=past", "so try --input-shape 'past=SIZE,SIZE,...'");
 }
 
-TEST_F(Feedback, ACacheGrowsFromAShapeThatMustBeGiven) {
+TEST_F(FedBack, ACacheGrowsFromAShapeThatMustBeGiven) {
   compile("append", kAppend);
   save("in/a.npy", floats({1, 2}, {1, 2}));
   save("in/b.npy", floats({1, 1}, {3}));
@@ -100,7 +100,7 @@ TEST_F(Feedback, ACacheGrowsFromAShapeThatMustBeGiven) {
   EXPECT_EQ(traced_shapes(), "[1,2][1,3][1,6][1,2][1,3]");
 }
 
-TEST_F(Feedback, NamesMayHoldEqualsSigns) {
+TEST_F(FedBack, NamesMayHoldEqualsSigns) {
   compile("odd", R"(graph (%p "b=c": float32[1], %q "c": float32[1]) -> ("a", "a=b", "é, x:0") {
     %one = constant float32[1] [1]
     %r = binary(%p, %one)
@@ -116,7 +116,7 @@ TEST_F(Feedback, NamesMayHoldEqualsSigns) {
   EXPECT_TRUE(holds("out/output_0.npy", {2}));
 }
 
-TEST_F(Feedback, NamesWhatIsWrong) {
+TEST_F(FedBack, NamesWhatIsWrong) {
   compile("mixed", R"(graph (%x: float32[2], %n: int64[2], %m: float32[3], %any: float32[?]) -> ("y", "twice") {
     %twice = concat(%any, %any)
     yield %x, %twice

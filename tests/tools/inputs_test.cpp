@@ -7,7 +7,7 @@
 #include <cmath>
 #include <numeric>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 #include "tests/support/seeds.h"
 #include "tools/cli/console.h"

@@ -8,7 +8,7 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tools/inputs/npy.h"
 
 namespace mxflow::tools {

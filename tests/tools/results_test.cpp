@@ -4,7 +4,7 @@
 #include <nlohmann/json.hpp>
 #include <random>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 #include "tools/cli/progress.h"
 #include "tools/mxrun/comparison.h"

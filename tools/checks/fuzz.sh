@@ -7,8 +7,8 @@ source "$(dirname -- "${BASH_SOURCE[0]}")/../setup.sh"
 answer_help "${1-}" <<'END'
 Usage: tools/checks/fuzz.sh onnx|dfp|image|ir|npy [LIBFUZZER_ARGUMENT...]
 
-Runs for 20 minutes, or until its first finding, which it leaves in build-asan/findings/. The first run takes its seeds
-from the tests, so tools/test.sh must have built those. The corpus grows in build-asan/corpus/.
+Runs for 20 minutes, or until its first finding, which it leaves in build-fuzz/findings/. The first run takes its seeds
+from the tests, so tools/test.sh must have built those. The corpus grows in build-fuzz/corpus/.
 
 Examples:
   tools/checks/fuzz.sh onnx
@@ -20,7 +20,7 @@ target=${1-}
 shift
 tests=$build/tests
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
-use_preset asan
+use_preset fuzz
 configure -DMXFLOW_WERROR=ON
 build_targets mxflow_fuzz
 

@@ -5,7 +5,7 @@
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "mxflow/version.h"
 #include "tools/cli/console.h"
 #include "tools/cli/words.h"

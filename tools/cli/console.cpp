@@ -10,7 +10,7 @@
 #include <new>
 #include <system_error>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 
 namespace mxflow::tools {
 namespace {

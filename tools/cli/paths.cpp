@@ -3,7 +3,7 @@
 
 #include <sys/stat.h>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 
 namespace mxflow::tools {
 

@@ -5,7 +5,7 @@
 #include <string_view>
 #include <vector>
 
-#include "dfp-format/overwriting.h"
+#include "dfp-format/base/overwriting.h"
 
 namespace mxflow::tools {
 

@@ -7,7 +7,7 @@
 #include <array>
 #include <cmath>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/words.h"
 

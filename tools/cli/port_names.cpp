@@ -3,7 +3,7 @@
 
 #include <unistd.h>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 
 namespace mxflow::tools {

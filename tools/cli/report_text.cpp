@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/picture_flags.h"
 #include "tools/cli/words.h"

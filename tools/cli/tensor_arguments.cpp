@@ -1,7 +1,7 @@
 // Tensors' names and shapes as a command line spells them.
 #include "tools/cli/tensor_arguments.h"
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/words.h"
 

@@ -5,9 +5,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
-#include "dfp-format/file_kind.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
 
 namespace mxflow::tools {
 namespace {

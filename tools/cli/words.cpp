@@ -6,7 +6,7 @@
 #include <memory>
 
 #include "dfp-format/accelerator/chip.h"
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 
 namespace mxflow::tools {

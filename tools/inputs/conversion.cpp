@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::tools {
 namespace {

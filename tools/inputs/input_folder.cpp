@@ -11,8 +11,8 @@
 #include <optional>
 #include <set>
 
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
 #include "tools/inputs/npy.h"
 #include "tools/inputs/picture.h"
 

@@ -6,8 +6,8 @@
 #include <bit>
 #include <cstring>
 
-#include "dfp-format/file_kind.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/base/file_kind.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/words.h"
 
 namespace mxflow::tools {

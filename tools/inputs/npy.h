@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "mxflow/tensor.h"
 
 namespace mxflow::tools {

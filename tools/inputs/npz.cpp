@@ -6,8 +6,8 @@
 
 #include <filesystem>
 
-#include "dfp-format/file.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/console.h"
 #include "tools/inputs/npy.h"
 #include "tools/inputs/picture.h"

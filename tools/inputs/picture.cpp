@@ -7,8 +7,8 @@
 #include <climits>
 #include <memory>
 
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
 
 namespace mxflow::tools {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/console.h"
 #include "tools/cli/picture_flags.h"
 

@@ -5,8 +5,8 @@
 #include <cmath>
 #include <random>
 
-#include "dfp-format/file.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 

@@ -6,8 +6,8 @@
 #include <filesystem>
 
 #include "dfp-format/accelerator/chip.h"
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
 #include "mxflow/compiler.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
@@ -154,12 +154,12 @@ std::optional<Options> parse_options(int argc, const char* const* argv) {
   return options;
 }
 
-Json json_of(const ModelSummary& model, const ModelReport& report, Precision precision) {
+Json json_of_model(const ModelSummary& model, const ModelReport& report, Precision precision) {
   std::vector<Json::Member> members{{"name", model.info.name},
-                                    {"inputs", tools::json_of(model.info.inputs)},
-                                    {"outputs", tools::json_of(model.info.outputs)},
-                                    {"spatial_axes", tools::json_of(model.info.spatial_axes)},
-                                    {"preprocessing", tools::json_of(model.info.preprocessing)},
+                                    {"inputs", json_of(model.info.inputs)},
+                                    {"outputs", json_of(model.info.outputs)},
+                                    {"spatial_axes", json_of(model.info.spatial_axes)},
+                                    {"preprocessing", json_of(model.info.preprocessing)},
                                     {"source_nodes", model.source_nodes},
                                     {"kernels", model.kernels},
                                     {"weight_bytes", model.weight_bytes},
@@ -174,11 +174,11 @@ std::string json_summary(const Options& options, const Compilation& compilation,
   std::vector<Json> models;
   models.reserve(compilation.models().size());
   for (const ModelSummary& model : compilation.models()) {
-    models.push_back(json_of(model, outcome.report.models[models.size()], options.compile.precision));
+    models.push_back(json_of_model(model, outcome.report.models[models.size()], options.compile.precision));
   }
   const bool written = !options.output.empty();
   std::vector<Json::Member> members{{"models", Json::array(models)},
-                                    {"chips", tools::json_of(outcome.report.chips)},
+                                    {"chips", json_of(outcome.report.chips)},
                                     {"output", written ? Json(options.output) : Json()},
                                     {"size_bytes", written ? Json(outcome.size) : Json()},
                                     {"stages", Json::array(outcome.stages)},

@@ -8,7 +8,7 @@
 #include <cmath>
 
 #include "dfp-format/accelerator/chip.h"
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/picture_flags.h"
 #include "tools/cli/progress.h"

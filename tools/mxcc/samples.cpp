@@ -6,9 +6,9 @@
 #include <set>
 #include <utility>
 
-#include "dfp-format/file.h"
-#include "dfp-format/tensor_type.h"
-#include "runtime/ports.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/tensor_type.h"
+#include "runtime/engine/run/ports.h"
 #include "tools/cli/console.h"
 #include "tools/inputs/conversion.h"
 #include "tools/inputs/inputs.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 
 namespace mxflow::tools {
 namespace {

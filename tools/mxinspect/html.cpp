@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <set>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/picture_flags.h"
 #include "tools/cli/report_text.h"

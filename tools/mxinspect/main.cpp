@@ -1,9 +1,9 @@
 // mxinspect: shows what a Dataflow Program holds, how it lies on the accelerator, and what accuracy that costs.
 #include <filesystem>
 
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
-#include "dfp-format/file_kind.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/progress.h"

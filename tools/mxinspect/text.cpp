@@ -1,6 +1,6 @@
 // mxinspect's findings for a terminal.
-#include "dfp-format/fail.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/console.h"
 #include "tools/cli/report_text.h"
 #include "tools/mxinspect/findings.h"

@@ -9,7 +9,7 @@
 #include <thread>
 #include <utility>
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/progress.h"
 
 namespace mxflow::tools {

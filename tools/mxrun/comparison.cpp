@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/mxrun/output_folder.h"
 
 namespace mxflow::tools {

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "dfp-format/tensor_type.h"
-#include "runtime/ports.h"
+#include "dfp-format/core/tensor_type.h"
+#include "runtime/engine/run/ports.h"
 #include "tools/cli/console.h"
 #include "tools/cli/port_names.h"
 

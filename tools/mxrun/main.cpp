@@ -1,7 +1,7 @@
 // mxrun: runs a Dataflow Program and measures its speed.
-#include "dfp-format/fail.h"
-#include "dfp-format/file_kind.h"
-#include "dfp-format/limits.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file_kind.h"
+#include "dfp-format/base/limits.h"
 #include "mxflow/runtime.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"

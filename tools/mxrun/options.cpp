@@ -5,8 +5,8 @@
 
 #include <algorithm>
 
-#include "dfp-format/fail.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/file.h"
 #include "mxflow/runtime.h"
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"

@@ -3,8 +3,8 @@
 
 #include <algorithm>
 
-#include "dfp-format/elements.h"
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/core/elements.h"
 #include "tools/cli/console.h"
 #include "tools/mxrun/output_folder.h"
 

@@ -1,7 +1,7 @@
 // The result of a run, for people and for scripts.
 #include "tools/mxrun/report.h"
 
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
 #include "tools/cli/console.h"
 #include "tools/cli/json.h"
 #include "tools/cli/report_json.h"

@@ -1,8 +1,8 @@
 // Recording frames and layers as a trace.
 #include "tools/mxrun/trace.h"
 
-#include "dfp-format/file.h"
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/base/file.h"
+#include "dfp-format/core/tensor_type.h"
 #include "tools/cli/json.h"
 
 namespace mxflow::tools {

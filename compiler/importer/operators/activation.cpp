@@ -7,7 +7,7 @@
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {

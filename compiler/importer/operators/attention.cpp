@@ -6,7 +6,7 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/half_precision.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "compiler/ir/shape_arithmetic.h"
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 

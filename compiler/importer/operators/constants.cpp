@@ -1,8 +1,8 @@
 // Importing the operators that make tensors from their attributes.
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
-#include "dfp-format/ops/generator.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/generator.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {

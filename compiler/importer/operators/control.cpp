@@ -5,7 +5,7 @@
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {

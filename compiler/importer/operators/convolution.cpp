@@ -6,7 +6,7 @@
 #include "compiler/importer/operators/fused_activation.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/core/ops/linear.h"
 
 namespace mxflow::importer {
 namespace {

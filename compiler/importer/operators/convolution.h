@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/importer/node_context.h"
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/core/ops/linear.h"
 
 namespace mxflow::importer {
 

@@ -6,8 +6,8 @@
 #include "compiler/importer/operators/convolution.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/sampling.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/sampling.h"
 
 namespace mxflow::importer {
 namespace {

@@ -5,7 +5,7 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {

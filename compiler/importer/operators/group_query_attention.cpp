@@ -111,7 +111,7 @@ Value* softmax_with_sinks(NodeContext& node, const Sized& scores) {
   return node.slice(node.add(dfp::Softmax{}, {node.concat({scores.value, sinks}, 3)}), 3, 0, -1);
 }
 
-void refuse_extensions(NodeContext& node) {
+void refuse_group_query_extensions(NodeContext& node) {
   if (node.integer("qk_output", 0) != 0 || node.wants_output(3)) unsupported("the output qk is not implemented");
   if (!node.flag("causal", true)) unsupported("attention that is not causal is not implemented");
   if (node.flag("sliding_window_cache")) unsupported("sliding_window_cache is not implemented");
@@ -129,7 +129,7 @@ void refuse_extensions(NodeContext& node) {
 }  // namespace
 
 void import_group_query_attention(NodeContext& node) {
-  refuse_extensions(node);
+  refuse_group_query_extensions(node);
   const Sizes sizes(node);
   Value* past_keys = node.optional_input(3);
   Value* past_values = node.optional_input(4);

@@ -1,10 +1,10 @@
 // Importing the operators that find, read or write the elements at places that data or their own indices name.
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {

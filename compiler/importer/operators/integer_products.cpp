@@ -7,8 +7,8 @@
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
 #include "compiler/importer/operators/window.h"
-#include "dfp-format/ops/narrow_products.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/narrow_products.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::importer {
 namespace {

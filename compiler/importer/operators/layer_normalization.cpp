@@ -8,8 +8,8 @@
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/normalization.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/normalization.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::importer {
 namespace {

@@ -1,8 +1,8 @@
 // Importing linear attention, and the causal convolution that its layers put in front of it.
 #include "compiler/importer/operators/attention.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/recurrent.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/recurrent.h"
 
 namespace mxflow::importer {
 namespace {

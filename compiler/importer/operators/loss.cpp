@@ -4,7 +4,7 @@
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {

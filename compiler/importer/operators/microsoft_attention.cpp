@@ -108,7 +108,7 @@ void attend_to_self(NodeContext& node, const std::array<Sized, 3>& projections, 
   }
 }
 
-void import_attention(NodeContext& node) {
+void import_packed_attention(NodeContext& node) {
   refuse_extensions(node);
   node.find<int64_t>("rotary_embedding_dim");  // It counts only with do_rotary.
   if (node.optional_input(6) != nullptr) unsupported("a buffer that past and present share is not implemented");
@@ -209,7 +209,7 @@ void import_multi_head_attention(NodeContext& node) {
 
 OnnxOperators microsoft_attention_operators() {
   return {
-      {"com.microsoft.Attention", import_attention, 1,
+      {"com.microsoft.Attention", import_packed_attention, 1,
        "`do_rotary`, a shared buffer for past and present, and masks of rank 4 or of 3 * batch + 2 lengths"},
       {"com.microsoft.GroupQueryAttention", import_group_query_attention, 1,
        "`position_ids`, the inputs after `head_sink`, the output `qk`, `causal` = 0, and quantised or sliding caches"},

@@ -1,5 +1,5 @@
 // Importing the operators that copy elements to other places.
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"

@@ -6,9 +6,9 @@
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/layer_normalization.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/reduction.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/reduction.h"
 
 namespace mxflow::importer {
 namespace {

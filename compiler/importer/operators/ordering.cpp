@@ -1,10 +1,10 @@
 // Importing the operators that depend on the order of the elements along an axis, or put them in one.
-#include "dfp-format/ops/ordering.h"
+#include "dfp-format/core/ops/ordering.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
-#include "dfp-format/ops/indexing.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {

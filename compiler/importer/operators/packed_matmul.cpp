@@ -2,7 +2,7 @@
 #include <algorithm>
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::importer {
 namespace {

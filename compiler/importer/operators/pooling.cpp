@@ -7,9 +7,9 @@
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
-#include "dfp-format/ops/indexing.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/pool.h"
+#include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/pool.h"
 
 namespace mxflow::importer {
 namespace {

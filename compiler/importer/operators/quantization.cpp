@@ -3,7 +3,7 @@
 
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/operators/checks.h"
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/quantization.h"
 
 namespace mxflow::importer {
 namespace {

@@ -5,8 +5,8 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/generator.h"
-#include "dfp-format/ops/ordering.h"
+#include "dfp-format/core/ops/generator.h"
+#include "dfp-format/core/ops/ordering.h"
 
 namespace mxflow::importer {
 namespace {

@@ -1,5 +1,5 @@
 // Importing the recurrent layers: each direction is a matrix product over all steps, and then a recurrence.
-#include "dfp-format/ops/recurrent.h"
+#include "dfp-format/core/ops/recurrent.h"
 
 #include <llvm/ADT/StringRef.h>
 

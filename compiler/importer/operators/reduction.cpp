@@ -1,5 +1,5 @@
 // Importing the reductions.
-#include "dfp-format/ops/reduction.h"
+#include "dfp-format/core/ops/reduction.h"
 
 #include <cmath>
 

@@ -1,5 +1,5 @@
 // Importing resampling.
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/core/ops/resize.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 

@@ -1,7 +1,7 @@
 // Importing rotary position embeddings.
 #include "compiler/importer/operators/attention.h"
 #include "compiler/importer/operators/number_kinds.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {

@@ -1,5 +1,5 @@
 // Importing the operators that sample images and choose among boxes.
-#include "dfp-format/ops/sampling.h"
+#include "dfp-format/core/ops/sampling.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"

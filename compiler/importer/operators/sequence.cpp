@@ -7,7 +7,7 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/ir/shape_arithmetic.h"
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {
@@ -92,7 +92,7 @@ Value* part_sizes(NodeContext& node, Value* whole, Value* split) {
   return node.binary(dfp::BinaryFunction::kMinimum, split, node.minus(whole, node.times(node.iota(count), split)));
 }
 
-void import_split(NodeContext& node) {
+void import_split_to_sequence(NodeContext& node) {
   Value* x = node.input(0);
   Value* split = node.optional_input(1);
   const int64_t axis = node.integer("axis", 0);
@@ -128,7 +128,7 @@ void import_split(NodeContext& node) {
   node.set_item(0, generate(node, length, cut)[0]);
 }
 
-void import_concat(NodeContext& node) {
+void import_concat_from_sequence(NodeContext& node) {
   const Sequence::Ptr sequence = sequence_input(node);
   const auto axis = node.require<int64_t>("axis");
   const bool new_axis = node.flag("new_axis");
@@ -210,7 +210,7 @@ void import_get_element(NodeContext& node) {
 
 OnnxOperators sequence_operators() {
   return {
-      {"ConcatFromSequence", import_concat, 11},
+      {"ConcatFromSequence", import_concat_from_sequence, 11},
       {"Identity", import_identity},
       {"Optional", import_optional, 15},
       {"OptionalGetElement", import_get_element, 15},
@@ -222,7 +222,7 @@ OnnxOperators sequence_operators() {
       {"SequenceInsert", import_insert, 11},
       {"SequenceLength", import_length, 11},
       {"SequenceMap", import_map, 17},
-      {"SplitToSequence", import_split, 11},
+      {"SplitToSequence", import_split_to_sequence, 11},
   };
 }
 

@@ -1,8 +1,8 @@
 // Importing the operators that read a shape, or give the same elements another one.
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/shape.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {

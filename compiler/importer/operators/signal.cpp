@@ -1,5 +1,5 @@
 // Importing Fourier transforms, and the windows and filter banks that go with them.
-#include "dfp-format/ops/signal.h"
+#include "dfp-format/core/ops/signal.h"
 
 #include <numbers>
 
@@ -9,7 +9,7 @@
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/sizes.h"
 #include "compiler/ir/shape_arithmetic.h"
-#include "dfp-format/ops/generator.h"
+#include "dfp-format/core/ops/generator.h"
 
 namespace mxflow::importer {
 namespace {

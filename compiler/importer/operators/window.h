@@ -2,7 +2,7 @@
 #pragma once
 
 #include "compiler/importer/node_context.h"
-#include "dfp-format/ops/window.h"
+#include "dfp-format/core/ops/window.h"
 
 namespace mxflow::importer {
 

@@ -4,15 +4,17 @@
 #include <array>
 #include <map>
 
-#include "dfp-format/ops/narrow_products.h"
-#include "runtime/devices/cpu/integer/costs.h"
-#include "runtime/devices/cpu/integer/weights.h"
-#include "runtime/devices/cpu/operators.h"
-#include "runtime/devices/cpu/pipeline.h"
-#include "runtime/devices/float_products.h"
+#include "dfp-format/core/ops/narrow_products.h"
+#include "runtime/devices/cpu/conv/conv.h"
+#include "runtime/devices/cpu/conv/integer_costs.h"
+#include "runtime/devices/cpu/gemm/matmul.h"
+#include "runtime/devices/cpu/ops/operators.h"
+#include "runtime/devices/cpu/rows/pipeline.h"
+#include "runtime/devices/cpu/weights/integer_weights.h"
 #include "runtime/devices/host_executable.h"
+#include "runtime/devices/passes/float_products.h"
+#include "runtime/devices/passes/wide_weights.h"
 #include "runtime/devices/reference/reference.h"
-#include "runtime/devices/wide_weights.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
@@ -97,6 +99,8 @@ class CpuKernels final : public KernelLibrary {
     weights_of_[&node.op] = weights.get();
     return kWeights;
   }
+
+  Kernel make_plain(const Call& call) const override { return reference::make_kernel(call); }
 
   Kernel make(const Call& call, int threads) const override {
     std::optional<Kernel> kernel = make_group({&call, 1}, threads);

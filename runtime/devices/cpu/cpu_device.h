@@ -1,10 +1,10 @@
 // The device that runs a program on the CPU at full speed, on tuned kernels.
 #pragma once
 
-#include "runtime/devices/cpu/caches.h"
-#include "runtime/devices/cpu/isa.h"
+#include "runtime/devices/cpu/platform/caches.h"
+#include "runtime/devices/cpu/platform/isa.h"
 #include "runtime/devices/device.h"
-#include "runtime/engine/kernel_library.h"
+#include "runtime/engine/plan/kernel_library.h"
 
 namespace mxflow::runtime::cpu {
 

@@ -10,7 +10,7 @@
 #include "dfp-format/accelerator/wire.h"
 #include "mxflow/runtime.h"
 #include "runtime/devices/mxa/driver.h"
-#include "runtime/engine/forks.h"
+#include "runtime/engine/threads/forks.h"
 
 namespace mxflow::runtime {
 

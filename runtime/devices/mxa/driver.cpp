@@ -9,8 +9,8 @@
 #include <map>
 #include <mutex>
 
-#include "dfp-format/container.h"
-#include "dfp-format/fail.h"
+#include "dfp-format/base/fail.h"
+#include "dfp-format/dfp/container.h"
 
 namespace mxflow::runtime {
 namespace {

@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "dfp-format/accelerator/image.h"
-#include "dfp-format/container.h"
-#include "dfp-format/ops/accelerator.h"
+#include "dfp-format/core/ops/accelerator.h"
+#include "dfp-format/dfp/container.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/mxa/lease.h"
@@ -50,6 +50,7 @@ class OffloadingKernels final : public KernelLibrary {
   std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
     return host_->absorb(model, node);
   }
+  Kernel make_plain(const Call& call) const override { return host_->make_plain(call); }
   Kernel make(const Call& call, int threads) const override {
     const auto* offload = call.op->as<dfp::Offload>();
     return offload != nullptr ? make_offload(call, lease_->context(offload->partition), timeout_ms_)
@@ -93,6 +94,8 @@ class Accelerator final : public Device {
   SessionOptions options_;
 };
 
+}  // namespace
+
 std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& driver_path, const VendorDfp& vendor,
                                         const SessionOptions& options) {
   const Driver& driver =
@@ -104,12 +107,9 @@ std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& dri
   return std::make_unique<Accelerator>(std::move(name), std::move(lease), std::move(host), options);
 }
 
-}  // namespace
-
-std::unique_ptr<Device> open_accelerator(std::string name, const std::string& driver_path, const Contents& contents,
+std::unique_ptr<Device> open_accelerator(std::string name, const std::string& driver_path, const dfp::Program& program,
                                          const SessionOptions& options) {
-  if (contents.vendor) return open_vendor_dfp(std::move(name), driver_path, *contents.vendor, options);
-  const std::optional<dfp::Mapping>& mapping = contents.program.mapping;
+  const std::optional<dfp::Mapping>& mapping = program.mapping;
   if (!mapping) unsupported("the program was compiled for the CPU alone; compile it again without --target cpu");
   const dfp::Host& host = mapping->hosts[options.model];
   if (!host.graph) unsupported("the model is not mapped onto the accelerator: {}", printable(host.reasons[0]));

@@ -3,11 +3,14 @@
 
 #include "runtime/devices/device.h"
 #include "runtime/devices/mxa/driver.h"
+#include "runtime/devices/mxa/vendor_dfp.h"
 
 namespace mxflow::runtime {
 
-// Locks a module, and downloads what model `options.model` needs. `options.threads` is not 0.
-std::unique_ptr<Device> open_accelerator(std::string name, const std::string& driver_path, const Contents& contents,
+// These lock a module, and download what model `options.model` needs. `options.threads` is not 0.
+std::unique_ptr<Device> open_accelerator(std::string name, const std::string& driver_path, const dfp::Program& program,
                                          const SessionOptions& options);
+std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& driver_path, const VendorDfp& vendor,
+                                        const SessionOptions& options);
 
 }  // namespace mxflow::runtime

@@ -1,8 +1,8 @@
 // The host's graph for a DFP from the vendor's compiler.
 #include "runtime/devices/mxa/vendor_graph.h"
 
-#include "dfp-format/ops/accelerator.h"
-#include "dfp-format/ops/elementwise.h"
+#include "dfp-format/core/ops/accelerator.h"
+#include "dfp-format/core/ops/elementwise.h"
 
 namespace mxflow::runtime {
 namespace {

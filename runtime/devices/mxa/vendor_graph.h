@@ -1,7 +1,7 @@
 // The host's graph for a DFP from the vendor's compiler, of which only the driver knows the ports.
 #pragma once
 
-#include "dfp-format/model.h"
+#include "dfp-format/core/model.h"
 #include "runtime/devices/mxa/context.h"
 
 namespace mxflow::runtime {

@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::runtime::reference {
 

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::runtime::reference {
 namespace {

@@ -8,7 +8,7 @@
 #include <cstdint>
 #include <type_traits>
 
-#include "dfp-format/elements.h"
+#include "dfp-format/core/elements.h"
 
 namespace mxflow::runtime::reference {
 

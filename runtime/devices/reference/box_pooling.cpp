@@ -1,8 +1,8 @@
 // Reference kernels that pool the bins of boxes in an image.
 #include <algorithm>
 
-#include "dfp-format/limits.h"
-#include "dfp-format/ops/sampling.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/sampling.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/sampling.h"
 #include "runtime/devices/reference/scratch.h"

@@ -1,5 +1,5 @@
 // The kernel of the one control operator that has no region. The engine runs the others.
-#include "dfp-format/ops/control.h"
+#include "dfp-format/core/ops/control.h"
 
 #include "runtime/devices/reference/families.h"
 

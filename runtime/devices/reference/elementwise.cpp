@@ -1,5 +1,5 @@
 // Reference kernels of the element-wise operators.
-#include "dfp-format/ops/elementwise.h"
+#include "dfp-format/core/ops/elementwise.h"
 
 #include <algorithm>
 #include <cmath>

@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <vector>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 
 namespace mxflow::runtime::reference {
 

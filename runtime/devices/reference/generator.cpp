@@ -1,5 +1,5 @@
 // Reference kernels of the operators that make a tensor from a few numbers.
-#include "dfp-format/ops/generator.h"
+#include "dfp-format/core/ops/generator.h"
 
 #include <xxhash.h>
 

@@ -1,5 +1,5 @@
 // Reference kernels of the operators that find, read or write the elements at places that data names.
-#include "dfp-format/ops/indexing.h"
+#include "dfp-format/core/ops/indexing.h"
 
 #include <algorithm>
 #include <cstring>
@@ -88,7 +88,7 @@ void copy_block(std::byte* to, const std::byte* from, size_t bytes) {
   }
 }
 
-Kernel gather(const Call& call, const Blocks& blocks) {
+Kernel gather_blocks(const Call& call, const Blocks& blocks) {
   return {[blocks, width = dfp::size_of(call.output().element)](const Buffers& buffers) {
     blocks.for_each(buffers.inputs[1], [&](int64_t place, int64_t gathered) {
       copy_block(buffers.output<std::byte>() + gathered * width, buffers.input<std::byte>(0) + place * width,
@@ -98,7 +98,7 @@ Kernel gather(const Call& call, const Blocks& blocks) {
 }
 
 template <class Value>
-Value combine(dfp::Update update, Value old, Value given) {
+Value apply_update(dfp::Update update, Value old, Value given) {
   using enum dfp::Update;
   if (update == kAdd) return Wrapping<Value>(old) + Wrapping<Value>(given);
   if (update == kMultiply) return Wrapping<Value>(old) * Wrapping<Value>(given);
@@ -128,7 +128,7 @@ Kernel scatter(const Call& call, const Blocks& blocks, dfp::Update update) {
           const int64_t count = std::min(kRunLength, blocks.length() - done);
           access.load(buffers.outputs[0], place + done, count, values.data());
           access.load(buffers.inputs[2], gathered + done, count, given.data());
-          for (int64_t i = 0; i < count; ++i) values[i] = combine(update, values[i], given[i]);
+          for (int64_t i = 0; i < count; ++i) values[i] = apply_update(update, values[i], given[i]);
           access.store(buffers.outputs[0], place + done, count, values.data());
         }
       });
@@ -137,11 +137,11 @@ Kernel scatter(const Call& call, const Blocks& blocks, dfp::Update update) {
 }
 
 Kernel gather_elements(const Call& call) {
-  return gather(call, Blocks::along_axis(call, call.op->as<dfp::GatherElements>()->axis));
+  return gather_blocks(call, Blocks::along_axis(call, call.op->as<dfp::GatherElements>()->axis));
 }
 
 Kernel gather_nd(const Call& call) {
-  return gather(call, Blocks::by_rows(call, call.op->as<dfp::GatherNd>()->batch_axes));
+  return gather_blocks(call, Blocks::by_rows(call, call.op->as<dfp::GatherNd>()->batch_axes));
 }
 
 Kernel scatter_elements(const Call& call) {

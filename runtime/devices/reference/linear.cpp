@@ -1,5 +1,5 @@
 // Reference kernels of convolution, its transpose, the matrix product and the determinant.
-#include "dfp-format/ops/linear.h"
+#include "dfp-format/core/ops/linear.h"
 
 #include <algorithm>
 #include <cmath>

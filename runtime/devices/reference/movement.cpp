@@ -1,5 +1,5 @@
 // Reference kernels of the operators that move elements.
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 #include <cstring>
 

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::runtime::reference {
 namespace {

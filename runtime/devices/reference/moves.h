@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/devices/reference/copies.h"
-#include "runtime/engine/kernel.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::reference {
 

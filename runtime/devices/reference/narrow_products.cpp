@@ -1,5 +1,5 @@
 // Reference kernels of the products whose weights have 8 or 4 bits. They widen the operands, and run the plain kernel.
-#include "dfp-format/ops/narrow_products.h"
+#include "dfp-format/core/ops/narrow_products.h"
 
 #include <array>
 

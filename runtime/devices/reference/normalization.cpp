@@ -1,5 +1,5 @@
 // Reference kernels of the normalization operators.
-#include "dfp-format/ops/normalization.h"
+#include "dfp-format/core/ops/normalization.h"
 
 #include <algorithm>
 #include <cmath>

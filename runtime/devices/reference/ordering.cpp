@@ -1,5 +1,5 @@
 // Reference kernels of the operators that depend on the order of the elements along an axis, or put them in one.
-#include "dfp-format/ops/ordering.h"
+#include "dfp-format/core/ops/ordering.h"
 
 #include <algorithm>
 #include <bit>

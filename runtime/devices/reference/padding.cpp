@@ -4,20 +4,20 @@
 #include <algorithm>
 #include <cstring>
 
-#include "dfp-format/ops/movement.h"
+#include "dfp-format/core/ops/movement.h"
 #include "runtime/devices/reference/strided_loop.h"
 
 namespace mxflow::runtime::reference {
 namespace {
 
-int64_t modulo(int64_t value, int64_t period) { return (value % period + period) % period; }
+int64_t wrap_around(int64_t value, int64_t period) { return (value % period + period) % period; }
 
 // The index in [0, size) whose element a copying mode puts at `index`.
 int64_t fold_inside(dfp::PadMode mode, int64_t index, int64_t size) {
   if (mode == dfp::PadMode::kEdge || size == 1) return std::clamp<int64_t>(index, 0, size - 1);
-  if (mode == dfp::PadMode::kWrap) return modulo(index, size);
+  if (mode == dfp::PadMode::kWrap) return wrap_around(index, size);
   const int64_t period = 2 * (size - 1);
-  return std::min(modulo(index, period), modulo(-index, period));
+  return std::min(wrap_around(index, period), wrap_around(-index, period));
 }
 
 class Padder {

@@ -1,7 +1,7 @@
 // Padding and cropping a tensor of any element type.
 #pragma once
 
-#include "runtime/engine/kernel.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::reference {
 

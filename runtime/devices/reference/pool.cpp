@@ -1,9 +1,9 @@
 // Reference kernels of pooling.
-#include "dfp-format/ops/pool.h"
+#include "dfp-format/core/ops/pool.h"
 
 #include <algorithm>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
 #include "runtime/devices/reference/scratch.h"

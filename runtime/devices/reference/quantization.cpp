@@ -1,5 +1,5 @@
 // Reference kernels that convert between floats and quantised integers.
-#include "dfp-format/ops/quantization.h"
+#include "dfp-format/core/ops/quantization.h"
 
 #include <algorithm>
 #include <array>

@@ -1,5 +1,5 @@
 // Reference kernels of the operators that carry a state along a sequence.
-#include "dfp-format/ops/recurrent.h"
+#include "dfp-format/core/ops/recurrent.h"
 
 #include <algorithm>
 #include <cmath>

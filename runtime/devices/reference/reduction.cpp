@@ -1,5 +1,5 @@
 // Reference kernels of the reductions.
-#include "dfp-format/ops/reduction.h"
+#include "dfp-format/core/ops/reduction.h"
 
 #include <algorithm>
 #include <cmath>

@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/engine/kernel.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::reference {
 

@@ -9,6 +9,7 @@ namespace {
 
 class ReferenceKernels final : public KernelLibrary {
  public:
+  Kernel make_plain(const Call& call) const override { return reference::make_kernel(call); }
   Kernel make(const Call& call, int /*threads*/) const override { return reference::make_kernel(call); }
 };
 

@@ -1,11 +1,11 @@
 // The reference kernel of resampling.
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/core/ops/resize.h"
 
 #include <algorithm>
 #include <cmath>
 #include <numeric>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/copies.h"
 #include "runtime/devices/reference/families.h"

@@ -5,8 +5,8 @@
 #include <memory>
 #include <vector>
 
-#include "dfp-format/limits.h"
-#include "dfp-format/ops/resize.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/resize.h"
 
 namespace mxflow::runtime::reference {
 

@@ -4,8 +4,8 @@
 #include <algorithm>
 #include <cstring>
 
-#include "dfp-format/limits.h"
-#include "dfp-format/ops/sampling.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/sampling.h"
 #include "runtime/devices/reference/arithmetic.h"
 #include "runtime/devices/reference/families.h"
 #include "runtime/devices/reference/resize_taps.h"

@@ -1,7 +1,7 @@
 // What the kernels that sample images share, and those of them that have a file of their own.
 #pragma once
 
-#include "runtime/engine/kernel.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::reference {
 

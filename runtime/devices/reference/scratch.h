@@ -1,7 +1,7 @@
 // Dividing a kernel's scratch memory into typed arrays.
 #pragma once
 
-#include "runtime/engine/kernel.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::reference {
 

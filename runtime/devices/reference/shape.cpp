@@ -1,5 +1,5 @@
 // Reference kernels of the operators that read or change a shape.
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/shape.h"
 
 #include <algorithm>
 #include <cstring>

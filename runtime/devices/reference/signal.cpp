@@ -1,5 +1,5 @@
 // Reference kernels of the Fourier transform.
-#include "dfp-format/ops/signal.h"
+#include "dfp-format/core/ops/signal.h"
 
 #include <algorithm>
 
@@ -12,12 +12,12 @@ namespace mxflow::runtime::reference {
 namespace {
 
 // A tensor as [outer, size, inner, parts].
-struct Lines {
+struct SignalLines {
   int64_t size;
   int64_t inner;
   int64_t parts;
 
-  Lines(const dfp::TensorType& type, int64_t axis) : size(type.dim(axis).number()), parts(type.dim(-1).number()) {
+  SignalLines(const dfp::TensorType& type, int64_t axis) : size(type.dim(axis).number()), parts(type.dim(-1).number()) {
     const dfp::Ints sizes = type.sizes();
     inner = dfp::element_count(std::span(sizes).subspan(axis + 1)) / parts;
   }
@@ -42,8 +42,8 @@ Kernel dft(const Call& call) {
   const auto& op = *call.op->as<dfp::Dft>();
   const int64_t axis = *dfp::Dft::axis(call.operands());
   const int64_t n = op.length(call.operands()).number();
-  const Lines x(call.input(0), axis);
-  const Lines y(call.output(), axis);
+  const SignalLines x(call.input(0), axis);
+  const SignalLines y(call.output(), axis);
   const int64_t line_count = call.output().element_count() / (y.size * y.parts);
   const int64_t taken = std::min(x.size, n);
   const Access<double> access(call.output().element);

@@ -5,7 +5,7 @@
 #include <initializer_list>
 #include <vector>
 
-#include "dfp-format/tensor_type.h"
+#include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::runtime::reference {
 

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "dfp-format/limits.h"
+#include "dfp-format/base/limits.h"
 #include "runtime/devices/reference/sampling.h"
 #include "runtime/devices/reference/scratch.h"
 

@@ -5,8 +5,8 @@
 #include <array>
 #include <vector>
 
-#include "dfp-format/limits.h"
-#include "dfp-format/ops/window.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/window.h"
 
 namespace mxflow::runtime::reference {
 

@@ -10,7 +10,7 @@
 #include <sstream>
 
 #include "compiler/importer/tensor_proto.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "mxflow/compiler.h"
 #include "tests/compiler/importer/onnx_model.h"
 

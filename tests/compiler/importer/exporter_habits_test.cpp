@@ -1,13 +1,9 @@
 // What exporters write and the passes could mistake, from the file to the cpu device.
+#include "tests/compiler/importer/nested_graphs.h"
 #include "tests/compiler/importer/operator_case.h"
 
 namespace mxflow::test {
 namespace {
-
-void expect_outputs(const OnnxModel& model, const Texts& inputs, const Texts& outputs) {
-  EXPECT_TRUE(near(model.run(inputs), tensors(outputs)));
-  EXPECT_TRUE(near(model.run_optimised(inputs), tensors(outputs))) << "optimised";
-}
 
 TEST(ExporterHabits, SlicesUseTheEndsOfInt64) {
   constexpr int64_t kMost = std::numeric_limits<int64_t>::max();

@@ -1,7 +1,7 @@
 // Tensors whose bytes lie in files beside the model.
 #include <filesystem>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "mxflow/compiler.h"
 #include "tests/compiler/importer/onnx_model.h"
 

@@ -4,7 +4,7 @@
 #include <cstdlib>
 #include <fstream>
 
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::importer {

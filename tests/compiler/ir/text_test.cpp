@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/ir/builder.h"
-#include "dfp-format/verifier.h"
+#include "dfp-format/core/verifier.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::ir {

@@ -3,7 +3,7 @@
 
 #include "compiler/ir/text.h"
 #include "compiler/passes/passes.h"
-#include "dfp-format/file.h"
+#include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::passes {

@@ -5,16 +5,16 @@
 #include <cmath>
 #include <numeric>
 
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/indexing.h"
-#include "dfp-format/ops/linear.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/normalization.h"
-#include "dfp-format/ops/ordering.h"
-#include "dfp-format/ops/pool.h"
-#include "dfp-format/ops/reduction.h"
-#include "dfp-format/ops/resize.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/normalization.h"
+#include "dfp-format/core/ops/ordering.h"
+#include "dfp-format/core/ops/pool.h"
+#include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/core/ops/resize.h"
+#include "dfp-format/core/ops/shape.h"
 #include "tests/compiler/passes/sampled_graph.h"
 
 namespace mxflow::test {

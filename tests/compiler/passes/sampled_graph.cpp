@@ -5,9 +5,9 @@
 
 #include <cmath>
 
-#include "dfp-format/ops/control.h"
-#include "dfp-format/ops/movement.h"
-#include "dfp-format/ops/shape.h"
+#include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/shape.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::test {

@@ -1,5 +1,5 @@
 // The error over the spread, and top-1 agreement.
-#include "compiler/loss_meter.h"
+#include "compiler/precision/loss_meter.h"
 
 #include <cmath>
 

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/accelerator.cpp.
+// Cases for the rules in dfp-format/core/ops/accelerator.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kAcceleratorCases(
     {
         {"offload shapes=[2,1,10]", "[1,8,8,3]", "[1,10]"},
         {"offload partition=3 shapes=[1,4,0,3,1,2,5]", "[2] [3,4]", "[4] [] [1,2,5]"},

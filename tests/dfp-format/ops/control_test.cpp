@@ -1,4 +1,4 @@
-// Cases for the rules in dfp-format/ops/control.cpp.
+// Cases for the rules in dfp-format/core/ops/control.cpp.
 #include "tests/dfp-format/rule_cases.h"
 #include "tests/support/harness.h"
 #include "tests/support/notation.h"
@@ -6,7 +6,7 @@
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kControlCases(
     {
         {"fail", "", ""},
     },

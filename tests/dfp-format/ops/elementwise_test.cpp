@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/elementwise.cpp.
+// Cases for the rules in dfp-format/core/ops/elementwise.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kElementwiseCases(
     {
         {"unary function=exp", "float16[2,3]", "float16[2,3]"},
         {"unary", "[?0,?]", "[?0,?]"},

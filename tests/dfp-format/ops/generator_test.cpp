@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/generator.cpp.
+// Cases for the rules in dfp-format/core/ops/generator.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kGeneratorCases(
     {
         {"range", "{1} {8} {3}", "int64[3]"},
         {"range", "{8} {1} {-7}", "int64[1]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/indexing.cpp.
+// Cases for the rules in dfp-format/core/ops/indexing.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kIndexingCases(
     {
         {"gather_elements axis=1", "[2,3] int32[2,5]", "[2,5]"},
         {"gather_elements axis=-2", "int8[2,3] int64[4,1]", "int8[4,1]"},

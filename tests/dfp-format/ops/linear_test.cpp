@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/linear.cpp.
+// Cases for the rules in dfp-format/core/ops/linear.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kLinearCases(
     {
         {"conv", "[2,5,6,3] [3,2,3,4] [4]", "[2,3,5,4]"},
         {"conv strides=[2] dilations=[2] pads=[1,2] groups=2", "[1,9,4] [3,2,2]", "[1,4,2]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/movement.cpp.
+// Cases for the rules in dfp-format/core/ops/movement.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kMovementCases(
     {
         {"transpose", "bool[2,3,4]", "bool[4,3,2]"},
         {"transpose permutation=[1,2,0]", "[?0,3,?]", "[3,?,?0]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/narrow_products.cpp.
+// Cases for the rules in dfp-format/core/ops/narrow_products.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kNarrowProductsCases(
     {
         {"integer_conv", "uint8[1,5,3] int8[2,3,4]", "int32[1,4,4]"},
         {"integer_conv", "int8[2,4,4,2] uint8[1,1,2,3] int8[] uint8[3] int32[3]", "int32[2,4,4,3]"},

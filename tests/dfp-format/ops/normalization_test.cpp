@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/normalization.cpp.
+// Cases for the rules in dfp-format/core/ops/normalization.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kNormalizationCases(
     {
         {"layer_norm", "float16[2,3]", "float16[2,3]"},
         {"layer_norm axis=1 epsilon=0.5", "[2,3,4] [3,4] [4]", "[2,3,4]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/ordering.cpp.
+// Cases for the rules in dfp-format/core/ops/ordering.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kOrderingCases(
     {
         {"top_indices", "[2,5] {3}", "int64[2,3]"},
         {"top_indices axis=0 least=1", "int8[4,2] int32[]{0}", "int64[0,2]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/pool.cpp.
+// Cases for the rules in dfp-format/core/ops/pool.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kPoolCases(
     {
         {"pool kernel=[2,3] strides=[2,2]", "uint8[1,5,6,3]", "uint8[1,2,2,3]"},
         {"pool kernel=[2,3] strides=[2,2] ceil_mode=1", "[1,5,6,3]", "[1,3,3,3]"},

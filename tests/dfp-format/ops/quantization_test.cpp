@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/quantization.cpp.
+// Cases for the rules in dfp-format/core/ops/quantization.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kQuantizationCases(
     {
         {"quantize", "[2,3] []", "uint8[2,3]"},
         {"quantize to=int8 axis=5", "[] [1] int8[]", "int8[]"},

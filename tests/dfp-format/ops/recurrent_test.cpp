@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/recurrent.cpp.
+// Cases for the rules in dfp-format/core/ops/recurrent.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kRecurrentCases(
     {
         {"recurrence", "[5,2,3] [3,3]", "[5,2,3] [2,3]"},
         {"recurrence reverse=1 clip=2.0 candidate=elu candidate_alpha=1.0", "[0,2,3] [3,3] int32[2] [2,3]",

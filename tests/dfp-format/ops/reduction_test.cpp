@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/reduction.cpp.
+// Cases for the rules in dfp-format/core/ops/reduction.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kReductionCases(
     {
         {"reduce", "[2,3,4] {-1,0,2}", "[3]"},
         {"reduce keep_dims=1", "int32[2,3,4] {1}", "int32[2,1,4]"},

@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/resize.cpp.
+// Cases for the rules in dfp-format/core/ops/resize.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kResizeCases(
     {
         {"resize", "bool[2,3,5] - [3]{1,2,0.5}", "bool[2,6,2]"},
         {"resize", "[10] - [1]{0.7}", "[7]"},

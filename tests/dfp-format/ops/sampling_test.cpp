@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/sampling.cpp.
+// Cases for the rules in dfp-format/core/ops/sampling.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kSamplingCases(
     {
         {"grid_sample", "[1,5,6,3] [1,7,8,2]", "[1,7,8,3]"},
         {"grid_sample interpolation=nearest outside=border", "bool[3,5,4] float16[3,1]", "bool[3,4]"},

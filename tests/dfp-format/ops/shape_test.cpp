@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/shape.cpp.
+// Cases for the rules in dfp-format/core/ops/shape.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kShapeCases(
     {
         {"shape", "[2,3,4]", "int64[3]"},
         {"shape start=-2 end=99", "[?0,?,4]", "int64[2]"},

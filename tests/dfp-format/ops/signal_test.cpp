@@ -1,10 +1,10 @@
-// Cases for the rules in dfp-format/ops/signal.cpp.
+// Cases for the rules in dfp-format/core/ops/signal.cpp.
 #include "tests/dfp-format/rule_cases.h"
 
 namespace mxflow::test {
 namespace {
 
-const AddRuleCases kCases(
+const AddRuleCases kSignalCases(
     {
         {"dft", "[3,5,1] {1}", "[3,5,2]"},
         {"dft inverse=1", "float16[3,5,2] {-3} int32[]{7}", "float16[7,5,2]"},

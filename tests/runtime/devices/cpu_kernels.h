@@ -2,7 +2,7 @@
 #pragma once
 
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/devices/cpu/kernels/kernels.h"
+#include "runtime/devices/cpu/microkernels/kernels.h"
 #include "tests/runtime/devices/kernel_test.h"
 
 namespace mxflow::runtime::cpu {

@@ -5,7 +5,7 @@
 
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
-#include "dfp-format/writer.h"
+#include "dfp-format/dfp/writer.h"
 #include "tests/support/harness.h"
 
 namespace mxflow {

@@ -5,7 +5,7 @@
 
 #include <map>
 
-#include "runtime/devices/opencl/opencl_device.h"
+#include "runtime/devices/gpu/opencl/opencl_device.h"
 
 namespace mxflow::runtime::opencl {
 

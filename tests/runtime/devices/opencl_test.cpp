@@ -3,9 +3,9 @@
 
 #include <filesystem>
 
-#include "dfp-format/file.h"
-#include "runtime/devices/opencl/command_queue.h"
-#include "runtime/devices/opencl/tuning.h"
+#include "dfp-format/base/file.h"
+#include "runtime/devices/gpu/opencl/command_queue.h"
+#include "runtime/devices/gpu/opencl/tuning.h"
 #include "tests/runtime/devices/kernel_test.h"
 #include "tests/runtime/devices/opencl_programs.h"
 #include "tests/support/networks.h"

@@ -5,7 +5,7 @@
 #include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "runtime/devices/reference/reference.h"
-#include "runtime/engine/executor.h"
+#include "runtime/engine/run/executor.h"
 #include "tests/support/harness.h"
 #include "tests/support/heap/allocations.h"
 
@@ -15,6 +15,7 @@ namespace {
 class CountingKernels final : public KernelLibrary {
  public:
   explicit CountingKernels(int& made) : made_(made) {}
+  Kernel make_plain(const Call& call) const override { return reference::make_kernel(call); }
   Kernel make(const Call& call, int /*threads*/) const override {
     ++made_;
     return reference::make_kernel(call);

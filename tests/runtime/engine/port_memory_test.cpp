@@ -1,5 +1,5 @@
 // Keeping a frame's outputs apart from its inputs.
-#include "runtime/engine/port_memory.h"
+#include "runtime/engine/run/port_memory.h"
 
 #include "tests/support/harness.h"
 

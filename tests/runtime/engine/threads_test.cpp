@@ -1,8 +1,8 @@
 // The thread pool, and the count of processors that sizes it.
 #include <filesystem>
 
-#include "dfp-format/machine.h"
-#include "runtime/engine/thread_pool.h"
+#include "dfp-format/base/machine.h"
+#include "runtime/engine/threads/thread_pool.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::runtime {

@@ -1,8 +1,8 @@
 // What the reader and the virtual driver make of a mapping that breaks the rules.
 #include "dfp-format/accelerator/image.h"
 
-#include "dfp-format/writer.h"
-#include "runtime/contents.h"
+#include "dfp-format/dfp/writer.h"
+#include "runtime/api/contents.h"
 #include "runtime/devices/mxa/driver.h"
 #include "tests/support/networks.h"
 

@@ -1,5 +1,5 @@
 // Sequences and optionals, both where the importer can follow them and where only the run can.
-#include "dfp-format/ops/control.h"
+#include "dfp-format/core/ops/control.h"
 #include "tests/compiler/importer/nested_graphs.h"
 
 namespace mxflow::test {

@@ -1,0 +1,158 @@
+// The element types' traits and conversions.
+#include "dfp-format/core/elements.h"
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include <bit>
+#include "dfp-format/core/tensor_type.h"
+
+namespace mxflow {
+namespace {
+
+enum class Family { kFloat, kInteger, kBool };
+
+struct Traits {
+  ElementType type;
+  std::string_view name;
+  size_t size;
+  Family family;
+};
+
+constexpr std::array<Traits, 13> kTraits{{
+    {ElementType::kFloat32, "float32", 4, Family::kFloat},
+    {ElementType::kInt64, "int64", 8, Family::kInteger},
+    {ElementType::kFloat16, "float16", 2, Family::kFloat},
+    {ElementType::kBfloat16, "bfloat16", 2, Family::kFloat},
+    {ElementType::kFloat64, "float64", 8, Family::kFloat},
+    {ElementType::kBool, "bool", 1, Family::kBool},
+    {ElementType::kInt8, "int8", 1, Family::kInteger},
+    {ElementType::kInt16, "int16", 2, Family::kInteger},
+    {ElementType::kInt32, "int32", 4, Family::kInteger},
+    {ElementType::kUint8, "uint8", 1, Family::kInteger},
+    {ElementType::kUint16, "uint16", 2, Family::kInteger},
+    {ElementType::kUint32, "uint32", 4, Family::kInteger},
+    {ElementType::kUint64, "uint64", 8, Family::kInteger},
+}};
+
+const Traits& traits_of(ElementType type) {
+  for (const Traits& traits : kTraits) {
+    if (traits.type == type) return traits;
+  }
+  invalid("element type {} does not exist", static_cast<int>(type));
+}
+
+// A 16-bit IEEE-style format: a sign, an exponent, and `kFraction` bits of fraction.
+template <int kFraction>
+struct HalfFormat {
+  static constexpr int kTopExponent = (1 << (15 - kFraction)) - 1;
+  static constexpr int kBias = kTopExponent / 2;
+  static constexpr int kInfinity = kTopExponent << kFraction;
+
+  static uint16_t encode(double value) {
+    const int sign = std::signbit(value) ? 0x8000 : 0;
+    if (std::isnan(value)) return sign | kInfinity | (1 << (kFraction - 1));
+    if (std::isinf(value)) return sign | kInfinity;
+    if (value == 0) return sign;
+    // Subnormals share the least exponent. A significand that rounds up carries into the exponent by itself.
+    const int exponent = std::max(std::ilogb(value), 1 - kBias);
+    const auto significand = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), kFraction - exponent)));
+    return sign | std::min(((exponent + kBias - 1) << kFraction) + significand, kInfinity);
+  }
+
+  static double decode(uint16_t bits) {
+    constexpr int kDoubleFraction = 52;
+    constexpr int kDoubleBias = 1023;
+    constexpr double kLeast = std::bit_cast<double>(uint64_t{kDoubleBias + 1 - kBias - kFraction} << kDoubleFraction);
+    const uint64_t rest = bits & 0x7fff;
+    auto magnitude =
+        std::bit_cast<double>((rest + (uint64_t{kDoubleBias - kBias} << kFraction)) << (kDoubleFraction - kFraction));
+    if (rest < (1 << kFraction)) magnitude = static_cast<double>(rest) * kLeast;
+    if (rest >= kInfinity) {
+      magnitude = rest > kInfinity ? std::numeric_limits<double>::quiet_NaN() : std::numeric_limits<double>::infinity();
+    }
+    return std::bit_cast<double>(std::bit_cast<uint64_t>(magnitude) | uint64_t{bits} >> 15 << 63);
+  }
+};
+
+template <class From>
+Tensor tensor_from(ElementType type, const dfp::Ints& shape, std::span<const From> values) {
+  Tensor tensor(type, shape);
+  if (tensor.element_count() != values.size()) {
+    invalid("{} values were given for a tensor of {} elements", values.size(), tensor.element_count());
+  }
+  dfp::visit_type(type, [&]<class T>(std::type_identity<T>) {
+    std::transform(values.begin(), values.end(), tensor.elements<T>().begin(), dfp::convert_element<T, From>);
+  });
+  return tensor;
+}
+
+}  // namespace
+
+std::string_view name_of(ElementType type) { return traits_of(type).name; }
+
+namespace dfp {
+
+Float16::Float16(double value) : bits(HalfFormat<10>::encode(value)) {}
+Float16::operator double() const { return HalfFormat<10>::decode(bits); }
+Bfloat16::Bfloat16(double value) : bits(HalfFormat<7>::encode(value)) {}
+Bfloat16::operator double() const { return HalfFormat<7>::decode(bits); }
+
+size_t size_of(ElementType type) { return traits_of(type).size; }
+bool is_float(ElementType type) { return traits_of(type).family == Family::kFloat; }
+bool is_integer(ElementType type) { return traits_of(type).family == Family::kInteger; }
+
+bool is_signed_integer(ElementType type) {
+  return visit_type(type, []<class T>(std::type_identity<T>) { return std::is_integral_v<T> && std::is_signed_v<T>; });
+}
+
+std::optional<ElementType> element_type_named(std::string_view name) {
+  for (const Traits& traits : kTraits) {
+    if (traits.name == name) return traits.type;
+  }
+  return std::nullopt;
+}
+
+std::optional<ElementType> element_type_numbered(int64_t number) {
+  for (const Traits& traits : kTraits) {
+    if (static_cast<int64_t>(traits.type) == number) return traits.type;
+  }
+  return std::nullopt;
+}
+
+std::vector<double> to_doubles(const TensorView& tensor) {
+  std::vector<double> values(element_count(tensor.shape));
+  visit_type(tensor.type, [&]<class T>(std::type_identity<T>) {
+    for (size_t i = 0; i < values.size(); ++i) values[i] = static_cast<double>(static_cast<const T*>(tensor.data)[i]);
+  });
+  return values;
+}
+
+Ints to_ints(const TensorView& tensor) {
+  const size_t count = element_count(tensor.shape);
+  return visit_type(tensor.type, [&]<class T>(std::type_identity<T>) -> Ints {
+    if constexpr (std::is_integral_v<T>) {
+      const T* first = static_cast<const T*>(tensor.data);
+      return Ints(first, first + count);
+    } else {
+      invalid("expected integers, found {}", name_of(tensor.type));
+    }
+  });
+}
+
+Tensor tensor_from_doubles(ElementType type, const Ints& shape, std::span<const double> values) {
+  return tensor_from(type, shape, values);
+}
+
+Tensor tensor_from_ints(ElementType type, const Ints& shape, std::span<const int64_t> values) {
+  return tensor_from(type, shape, values);
+}
+
+void normalize_bools(Tensor& tensor) {
+  if (tensor.type() != ElementType::kBool) return;
+  for (uint8_t& element : tensor.elements<uint8_t>()) element = element != 0 ? 1 : 0;
+}
+
+}  // namespace dfp
+}  // namespace mxflow

@@ -1,0 +1,29 @@
+// What a loaded Program holds.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "dfp-format/core/program.h"
+#include "mxflow/runtime.h"
+#include "runtime/devices/mxa/vendor_dfp.h"
+
+namespace mxflow::runtime {
+
+class Executable;
+
+struct Contents {
+  dfp::Program program;  // Empty beside a vendor's DFP.
+  std::optional<VendorDfp> vendor;
+  std::vector<ModelInfo> infos;
+
+  // What living sessions have prepared, by model and Device::sharing_key. The mutex is held while one prepares.
+  mutable std::mutex mutex;
+  mutable std::map<std::pair<size_t, std::string>, std::weak_ptr<const Executable>> executables;
+
+  static const Contents& of(const Program& program) { return *program.contents_; }
+  // Throws unless there is such a model.
+  void require_model(size_t model) const;
+};
+
+}  // namespace mxflow::runtime

@@ -1,0 +1,72 @@
+// Loading programs.
+#include <filesystem>
+
+#include "dfp-format/base/file.h"
+#include "dfp-format/base/file_kind.h"
+#include "dfp-format/base/limits.h"
+#include "dfp-format/dfp/reader.h"
+#include "runtime/api/contents.h"
+#include "runtime/api/report.h"
+#include "runtime/engine/run/ports.h"
+
+namespace mxflow {
+namespace {
+
+std::shared_ptr<const runtime::Contents> hold(dfp::Program program) {
+  auto contents = std::make_shared<runtime::Contents>();
+  contents->program = std::move(program);
+  for (size_t model = 0; model < contents->program.model_count(); ++model) {
+    contents->infos.push_back(runtime::describe_ports(contents->program.model(model)));
+  }
+  return contents;
+}
+
+std::shared_ptr<const runtime::Contents> hold(runtime::VendorDfp vendor) {
+  auto contents = std::make_shared<runtime::Contents>();
+  contents->vendor = std::move(vendor);
+  return contents;
+}
+
+std::shared_ptr<const runtime::Contents> read_file(const std::string& path) {
+  if (!dfp::is_vendor_dfp(dfp::InputFile(path).head(dfp::kFileHeadSize))) return hold(dfp::read_file(path));
+  std::error_code error;
+  const std::filesystem::path whole = std::filesystem::absolute(path, error);
+  if (error) invalid("cannot find {}: {}", quote(path), error.message());
+  return hold(runtime::VendorDfp{whole.stem(), whole});
+}
+
+std::shared_ptr<const runtime::Contents> read_bytes(std::vector<std::byte> bytes) {
+  if (dfp::is_vendor_dfp({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) {
+    return hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)});
+  }
+  return hold(dfp::read_bytes(std::move(bytes)));
+}
+
+}  // namespace
+
+void runtime::Contents::require_model(size_t model) const {
+  if (vendor || model < infos.size()) return;
+  invalid("there is no model {}: the program holds {}, numbered from 0", model, infos.size());
+}
+
+Program::Program(std::shared_ptr<const runtime::Contents> contents) : contents_(std::move(contents)) {}
+
+Program Program::load(const std::string& path) {
+  return Program(dfp::reporting_memory([&] { return read_file(path); }));
+}
+
+Program Program::from_bytes(std::vector<std::byte> bytes) {
+  return Program(dfp::reporting_memory([&] { return read_bytes(std::move(bytes)); }));
+}
+
+const std::vector<ModelInfo>& Program::models() const& { return contents_->infos; }
+
+bool Program::is_vendor_dfp() const { return contents_->vendor.has_value(); }
+
+ProgramReport report_on(const Program& program) {
+  const runtime::Contents& contents = runtime::Contents::of(program);
+  if (contents.vendor) unsupported("{}; mxflow cannot look into it", contents.vendor->needs());
+  return runtime::make_report(contents.program);
+}
+
+}  // namespace mxflow

@@ -1,0 +1,11 @@
+// Describing a program, and its mapping onto the accelerator.
+#pragma once
+
+#include "dfp-format/core/program.h"
+#include "mxflow/report.h"
+
+namespace mxflow::runtime {
+
+ProgramReport make_report(const dfp::Program& program);
+
+}  // namespace mxflow::runtime

@@ -1,0 +1,38 @@
+// The tuned convolutions.
+#pragma once
+
+#include "runtime/devices/cpu/gemm/target.h"
+
+namespace mxflow::runtime::cpu {
+
+// How an operator's operand 1 of that type would be packed, if it would be.
+std::optional<WeightShape> conv_weight_shape(const dfp::Op& op, const dfp::TensorType& weights, const Kernels& kernels);
+std::optional<WeightShape> conv_transpose_weight_shape(const dfp::Op& op, const dfp::TensorType& weights,
+                                                       const Kernels& kernels);
+
+// For the weights [kernel..., channels / groups, output channels] of either kind of convolution.
+std::optional<WeightShape> window_weight_shape(int64_t groups, const dfp::TensorType& weights, const Kernels& kernels);
+
+// The tiling for a convolution, if its input's type tells enough to choose one.
+std::optional<Tiling> conv_tiling(const dfp::Op& op, const dfp::TensorType& x, const dfp::TensorType& weights,
+                                  const Kernels& kernels);
+
+struct Convolution {
+  Volume volume;
+  int64_t batch;
+  WeightShape weights;
+};
+
+Kernel make_winograd(const Convolution& conv, const Tiling& tiling, Epilogue epilogue, const Target& target);
+
+// These take the operator's call and then those of its epilogue. They never decline a lone call with packed weights.
+std::optional<Kernel> make_conv(std::span<const Call> calls, const Target& target);
+std::optional<Kernel> make_depthwise(std::span<const Call> calls, const Target& target);
+std::optional<Kernel> make_conv_transpose(std::span<const Call> calls, const Target& target);
+
+// A concatenation or a multiplication by a gate, and then such calls for a pointwise convolution of its result.
+std::optional<Kernel> make_joined_conv(const Call& before, std::span<const Call> calls, const Target& target);
+// Whether these calls could be either of those two layers.
+bool may_join(std::span<const Call> calls);
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,31 @@
+// The plain convolution of single lines of outputs, for the tiles that Winograd's method cannot take.
+#pragma once
+
+#include <vector>
+
+#include "runtime/devices/cpu/conv/conv.h"
+
+namespace mxflow::runtime::cpu {
+
+class PlainLines {
+ public:
+  // The convolution has one group, and packed weights. Its scratch is added to the kernel's.
+  PlainLines(const Convolution& conv, const Target& target, Kernel& kernel);
+
+  // Computes one panel of `pixels.size()` outputs, which lie a dilation apart and may go on in the next row, with the
+  // part of the epilogue that is applied in registers.
+  void run(const Buffers& buffers, const Epilogue& epilogue, Range pixels, int64_t panel_index, int thread) const;
+
+ private:
+  void find_inputs(const float* input, int64_t first_pixel, int64_t count, const float** pointers) const;
+
+  const Kernels& kernels_;
+  Volume volume_;
+  WeightShape shape_;
+  PanelLayout layout_;
+  const float* weights_;
+  std::vector<float> zeros_;  // One pixel of padding.
+  ThreadScratch<const float*> pointers_;
+};
+
+}  // namespace mxflow::runtime::cpu

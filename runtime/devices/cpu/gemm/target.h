@@ -1,0 +1,27 @@
+// What a tuned kernel is made for. A function that makes one gives nothing for a call that it declines.
+#pragma once
+
+#include <optional>
+#include <span>
+
+#include "runtime/devices/cpu/gemm/epilogue.h"
+#include "runtime/devices/cpu/microkernels/integer_kernels.h"
+#include "runtime/devices/cpu/weights/node_weights.h"
+#include "runtime/devices/cpu/weights/packed_weights.h"
+#include "runtime/engine/plan/kernel.h"
+
+namespace mxflow::runtime::cpu {
+
+class IntegerWeights;
+
+struct Target {
+  const Kernels& kernels;
+  const IntegerKernels& integer_kernels;
+  int64_t level2_bytes;  // Of one core's second-level cache.
+  int threads;
+  const NodeWeights* weights = nullptr;             // Operand 1, if it was packed at load.
+  std::optional<Tiling> tiling;                     // Of a convolution that is to use Winograd's method.
+  const IntegerWeights* integer_weights = nullptr;  // As `weights`, for an integer product.
+};
+
+}  // namespace mxflow::runtime::cpu

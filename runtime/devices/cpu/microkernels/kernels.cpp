@@ -1,0 +1,59 @@
+// Compiles the vector kernels once for each instruction set, and lists them.
+#include "runtime/devices/cpu/microkernels/kernels.h"
+
+#include "runtime/devices/cpu/microkernels/targets.h"
+
+#undef HWY_TARGET_INCLUDE
+#define HWY_TARGET_INCLUDE "runtime/devices/cpu/microkernels/kernels.cpp"
+#include <hwy/foreach_target.h>
+
+#include "runtime/devices/cpu/microkernels/cell-inl.h"
+#include "runtime/devices/cpu/microkernels/depthwise-inl.h"
+#include "runtime/devices/cpu/microkernels/elementwise-inl.h"
+#include "runtime/devices/cpu/microkernels/gemm-inl.h"
+#include "runtime/devices/cpu/microkernels/groups-inl.h"
+#include "runtime/devices/cpu/microkernels/halves-inl.h"
+#include "runtime/devices/cpu/microkernels/pixel-inl.h"
+#include "runtime/devices/cpu/microkernels/reduction-inl.h"
+#include "runtime/devices/cpu/microkernels/winograd-inl.h"
+
+namespace mxflow::runtime::cpu::HWY_NAMESPACE {
+
+constexpr Kernels kKernels{.lanes = kLanes,
+                           .tile_rows = kTileRows,
+                           .panel_width = kTileVectors * kLanes,
+                           .gemm = gemm,
+                           .dots = dots,
+                           .depthwise = depthwise,
+                           .find_winograd = find_winograd,
+                           .find_unary = find_unary,
+                           .find_binary = find_binary,
+                           .widen = widen,
+                           .find_halves = find_halves,
+                           .interleave_three = interleave_three,
+                           .maximum = maximum,
+                           .blend = blend,
+                           .reduce = reduce,
+                           .softmax_columns = softmax_columns,
+                           .softmax_rows = softmax_rows,
+                           .normalize_rows = normalize_rows,
+                           .round_groups = round_groups,
+                           .lstm_cell = lstm_cell,
+                           .gru_cell = gru_cell,
+                           .exercise_fma = exercise_fma};
+
+}  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
+
+#if HWY_ONCE
+namespace mxflow::runtime::cpu {
+
+const Kernels& kernels_for(Isa isa) {
+  const Kernels* avx512 = HWY_CHOOSE_AVX3(kKernels);
+  const Kernels* avx2 = HWY_CHOOSE_AVX2(kKernels);
+  if (isa >= Isa::kAvx512 && avx512 != nullptr) return *avx512;
+  if (isa >= Isa::kAvx2 && avx2 != nullptr) return *avx2;
+  return HWY_STATIC_DISPATCH(kKernels);
+}
+
+}  // namespace mxflow::runtime::cpu
+#endif

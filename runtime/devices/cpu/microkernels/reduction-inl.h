@@ -1,0 +1,162 @@
+// Reductions, softmax and normalisation along an axis.
+#if defined(MXFLOW_KERNELS_REDUCTION_INL_H) == defined(HWY_TARGET_TOGGLE)
+#ifdef MXFLOW_KERNELS_REDUCTION_INL_H
+#undef MXFLOW_KERNELS_REDUCTION_INL_H
+#else
+#define MXFLOW_KERNELS_REDUCTION_INL_H
+#endif
+
+#include "runtime/devices/cpu/microkernels/elementwise-inl.h"
+#include "runtime/devices/cpu/microkernels/kernels.h"
+
+HWY_BEFORE_NAMESPACE();
+namespace mxflow::runtime::cpu::HWY_NAMESPACE {
+
+// The elements of up to a vector of lines, taken one vector at a time: `steps` vectors that lie `stride` apart.
+// A single dense line is laid across the lanes instead, and then its lanes are combined at the end.
+struct Lines {
+  Lines(int64_t length, int64_t line_stride, int64_t columns)
+      : is_dense(line_stride == 1),
+        stride(is_dense ? kLanes : line_stride),
+        steps(is_dense ? (length + kLanes - 1) / kLanes : length),
+        lanes(is_dense ? kLanes : std::min(columns, kLanes)),
+        last_lanes(is_dense ? length - (steps - 1) * kLanes : lanes) {}
+
+  int64_t lanes_at(int64_t step) const { return step + 1 < steps ? lanes : last_lanes; }
+
+  bool is_dense;
+  int64_t stride;
+  int64_t steps;
+  int64_t lanes;
+  int64_t last_lanes;
+};
+
+// Sums halves separately, so that rounding errors grow with the logarithm of the length.
+inline Vector sum_of(const float* x, const Lines& lines, int64_t begin, int64_t end) {
+  constexpr int64_t kLongestRun = 128;
+  if (end - begin > kLongestRun) {
+    const int64_t middle = begin + (end - begin) / 2;
+    return hn::Add(sum_of(x, lines, begin, middle), sum_of(x, lines, middle, end));
+  }
+  Vector even = zero();
+  Vector odd = zero();
+  for (; begin + 2 <= end; begin += 2) {
+    even = hn::Add(even, load(x + begin * lines.stride, lines.lanes));
+    odd = hn::Add(odd, load(x + (begin + 1) * lines.stride, lines.lanes_at(begin + 1)));
+  }
+  if (begin < end) even = hn::Add(even, load(x + begin * lines.stride, lines.lanes_at(begin)));
+  return hn::Add(even, odd);
+}
+
+HWY_INLINE Vector total_of(const float* x, const Lines& lines) {
+  const Vector sums = sum_of(x, lines, 0, lines.steps);
+  return lines.is_dense ? hn::SumOfLanes(Tag(), sums) : sums;
+}
+
+// A NaN wins.
+template <bool kGreatest>
+HWY_INLINE Vector extreme_of(const float* x, const Lines& lines) {
+  Vector best = splat(kGreatest ? -kInfinity : kInfinity);
+  for (int64_t step = 0; step < lines.steps; ++step) {
+    const int64_t lanes = lines.lanes_at(step);
+    const Vector value = load(x + step * lines.stride, lanes);
+    const Vector better = kGreatest ? greater_of(value, best) : lesser_of(value, best);
+    best = lanes == kLanes ? better : hn::IfThenElse(hn::FirstN(Tag(), lanes), better, best);
+  }
+  if (!lines.is_dense) return best;
+  if (!hn::AllFalse(Tag(), hn::IsNaN(best))) return splat(std::numeric_limits<float>::quiet_NaN());
+  return kGreatest ? hn::MaxOfLanes(Tag(), best) : hn::MinOfLanes(Tag(), best);
+}
+
+inline void reduce(dfp::ReduceFunction function, const float* x, int64_t length, int64_t stride, int64_t columns,
+                   float* result) {
+  using enum dfp::ReduceFunction;
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const Lines lines(length, stride, columns - column);
+    Vector value = function == kMaximum   ? extreme_of<true>(x + column, lines)
+                   : function == kMinimum ? extreme_of<false>(x + column, lines)
+                                          : total_of(x + column, lines);
+    if (function == kMean) value = hn::Div(value, splat(static_cast<float>(length)));
+    store(value, result + column, columns - column);
+  }
+}
+
+// Rows may be much shorter than a vector, so the exponentials of all of them are taken in one run.
+inline void softmax_rows(const float* x, int64_t rows, int64_t length, float* result) {
+  const bool is_short = length < kLanes;
+  for (int64_t row = 0; row < rows; ++row) {
+    const float* source = x + row * length;
+    float* target = result + row * length;
+    if (is_short) {
+      float peak = source[0];
+      for (int64_t i = 1; i < length; ++i) peak = std::max(peak, source[i]);
+      for (int64_t i = 0; i < length; ++i) target[i] = source[i] - peak;
+      continue;
+    }
+    Vector peak = load(source + length - kLanes);
+    for (int64_t i = 0; i + kLanes < length; i += kLanes) peak = hn::Max(peak, load(source + i));
+    peak = hn::MaxOfLanes(Tag(), peak);
+    along_row(length, [&](int64_t i, int64_t lanes)
+                          MXFLOW_INLINE_LAMBDA { store(hn::Sub(load(source + i, lanes), peak), target + i, lanes); });
+  }
+  map_block({result}, {result, 0, 1, rows * length},
+            [](Vector value) MXFLOW_INLINE_LAMBDA { return quick_exp(value); });
+  for (float* target = result; target < result + rows * length; target += length) {
+    if (is_short) {
+      float sum = 0;
+      for (int64_t i = 0; i < length; ++i) sum += target[i];
+      const float scale = 1 / sum;
+      for (int64_t i = 0; i < length; ++i) target[i] *= scale;
+      continue;
+    }
+    const Vector scale = hn::Div(splat(1), total_of(target, Lines(length, 1, 1)));
+    along_row(length, [&](int64_t i, int64_t lanes)
+                          MXFLOW_INLINE_LAMBDA { store(hn::Mul(load(target + i, lanes), scale), target + i, lanes); });
+  }
+}
+
+// The variance comes from the differences to the mean, which a sum of squares alone would lose in a large offset.
+inline void normalize_rows(const float* x, int64_t rows, int64_t length, float epsilon, bool rms, float* result) {
+  const Lines lines(length, 1, 1);
+  const Vector count = splat(static_cast<float>(length));
+  for (int64_t row = 0; row < rows; ++row, x += length, result += length) {
+    const Vector mean = rms ? zero() : hn::Div(total_of(x, lines), count);
+    along_row(length, [&](int64_t i, int64_t lanes) MXFLOW_INLINE_LAMBDA {
+      const Vector difference = hn::Sub(load(x + i, lanes), mean);
+      store(hn::Mul(difference, difference), result + i, lanes);
+    });
+    const Vector scale = hn::Div(splat(1), hn::Sqrt(hn::Add(hn::Div(total_of(result, lines), count), splat(epsilon))));
+    along_row(length, [&](int64_t i, int64_t lanes) MXFLOW_INLINE_LAMBDA {
+      store(hn::Mul(hn::Sub(load(x + i, lanes), mean), scale), result + i, lanes);
+    });
+  }
+}
+
+// The peak may miss a NaN, which still spreads to its whole line through the sum.
+inline void softmax_columns(const float* x, int64_t length, int64_t stride, int64_t columns, float* result) {
+  for (int64_t column = 0; column < columns; column += kLanes) {
+    const Lines lines(length, stride, columns - column);
+    const float* source = x + column;
+    float* target = result + column;
+    Vector peak = splat(-kInfinity);
+    for (int64_t step = 0; step < lines.steps; ++step) {
+      const int64_t lanes = lines.lanes_at(step);
+      const Vector greater = hn::Max(peak, load(source + step * lines.stride, lanes));
+      peak = lanes == kLanes ? greater : hn::IfThenElse(hn::FirstN(Tag(), lanes), greater, peak);
+    }
+    for (int64_t step = 0; step < lines.steps; ++step) {
+      const int64_t lanes = lines.lanes_at(step);
+      store(quick_exp(hn::Sub(load(source + step * lines.stride, lanes), peak)), target + step * lines.stride, lanes);
+    }
+    const Vector scale = hn::Div(splat(1), total_of(target, lines));
+    for (int64_t step = 0; step < lines.steps; ++step) {
+      const int64_t lanes = lines.lanes_at(step);
+      store(hn::Mul(load(target + step * lines.stride, lanes), scale), target + step * lines.stride, lanes);
+    }
+  }
+}
+
+}  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#endif

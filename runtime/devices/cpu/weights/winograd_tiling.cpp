@@ -1,0 +1,56 @@
+// Whether Winograd's convolution pays for a layer, and with which tiles.
+#include "runtime/devices/cpu/weights/winograd_tiling.h"
+
+#include "runtime/devices/cpu/weights/product_cycles.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// Measured on Zen 3, in cycles for one vector at each point, of an input or of a product.
+constexpr double kSquareTransform = 2.6;
+constexpr double kLineTransform = 2.2;
+
+}  // namespace
+
+double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& weights, const Tiling& tiling,
+                       const Kernels& kernels) {
+  const auto tiles = static_cast<double>(batch * volume.z.output * TileAxis(volume.x, tiling.outputs()).count() *
+                                         TileAxis(volume.y, tiling.is_square ? tiling.outputs() : 1).count());
+  const int64_t vectors =
+      divide_up(weights.depth / volume.taps(), kernels.lanes) + divide_up(weights.columns, kernels.lanes);
+  const double transforms =
+      tiles * static_cast<double>(tiling.points() * vectors) * (tiling.is_square ? kSquareTransform : kLineTransform);
+  return transforms + product_cycles(tiles, tiling.transformed(weights), tiling.points(), kernels);
+}
+
+TileAxis::TileAxis(const dfp::WindowAxis& axis, int64_t outputs)
+    : total_(axis.output), outputs_(outputs), dilation_(outputs > 1 ? axis.dilation : 1) {
+  const int64_t span = outputs * dilation_;
+  count_ = total_ / span * dilation_ + std::min(dilation_, total_ % span);
+}
+
+std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const WeightShape& weights,
+                                    const Kernels& kernels) {
+  const bool is_square = volume.y.kernel == volume.x.kernel && volume.y.stride == 1;
+  if (weights.groups > 1 || weights.by_column || volume.x.stride > 1 || volume.x.kernel < 2 ||
+      (!is_square && volume.y.kernel > 1)) {
+    return std::nullopt;
+  }
+  const auto pixels = static_cast<double>(batch * volume.z.output * volume.y.output * volume.x.output);
+  // The estimates are rough, and the plain way is more exact and needs less memory.
+  double least = 0.9 * product_cycles(pixels, weights, 1, kernels);
+  std::optional<Tiling> best;
+  // Larger tiles would multiply rounding errors by more than 15.
+  for (int64_t size = is_square ? 4 : 6; size <= (is_square ? 6 : 10); size += 2) {
+    const Tiling tiling{size, volume.x.kernel, is_square, volume.z.kernel};
+    if (tiling.outputs() < 2) continue;
+    const double cycles = winograd_cycles(volume, batch, weights, tiling, kernels);
+    if (cycles < least) {
+      least = cycles;
+      best = tiling;
+    }
+  }
+  return best;
+}
+
+}  // namespace mxflow::runtime::cpu

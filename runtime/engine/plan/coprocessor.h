@@ -1,0 +1,79 @@
+// What the engine needs of a device that has memory of its own and works through a queue, such as a GPU.
+#pragma once
+
+#include <chrono>
+#include <memory>
+
+#include "runtime/engine/plan/kernel_library.h"
+
+namespace mxflow::runtime {
+
+// Bytes in a buffer of the coprocessor's, or in the arena if that is null. With a size of 0 there are none.
+struct RemotePlace {
+  void* buffer = nullptr;
+  size_t offset = 0;
+  size_t bytes = 0;
+};
+
+// The commands of one stream, which run in order while the host goes on.
+class Queue {
+ public:
+  virtual ~Queue() = default;
+
+  // Later commands use the arena of the blocks at that depth. It grows to `bytes`, and keeps its contents if asked.
+  virtual void use_arena(int depth, size_t bytes, bool keeps_contents) = 0;
+
+  // The host must leave its side of these alone until `wait` returns.
+  virtual void upload(const void* source, const RemotePlace& target) = 0;
+  virtual void download(const RemotePlace& source, void* target) = 0;
+  // Returns once the transfers so far have ended, or throws if a command failed.
+  virtual void wait() = 0;
+  // Returns once all commands have ended, in whatever way.
+  virtual void drain() noexcept = 0;
+
+  // Runs the commands that `enqueue` adds, and returns how long they took by the coprocessor's own clock.
+  virtual std::chrono::nanoseconds time(const std::function<void()>& enqueue) = 0;
+};
+
+struct RemoteKernel {
+  // The places are for Call::inputs and Call::outputs, as in Buffers.
+  std::function<void(Queue&, std::span<const RemotePlace> inputs, std::span<const RemotePlace> outputs)> enqueue;
+  std::vector<size_t> operands;  // The inputs that it reads.
+  std::string name;
+  // If it is set, the host first shows it one operand, and it throws for a fault in that.
+  std::function<void(const void*)> check;
+  size_t checked_operand = 0;
+};
+
+struct RemotePipeline {
+  size_t stages = 0;
+  RemoteKernel kernel;
+};
+
+// Where a node should run.
+enum class Affinity {
+  kHost,
+  kEither,  // So light that it goes where its operands are, or where its results are wanted.
+  kCoprocessor,
+};
+
+// One serves one model. After `absorb`, all of the model's streams use it at once.
+class Coprocessor {
+ public:
+  virtual ~Coprocessor() = default;
+
+  virtual std::string name() const = 0;
+  virtual Affinity affinity(const dfp::Model& model, const dfp::Node& node) const = 0;
+  // As in KernelLibrary, for the nodes that are not the host's. It must then never decline that node alone.
+  virtual std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) = 0;
+  // A constant that has elements. It is copied the first time, and stays for as long as the coprocessor does.
+  virtual RemotePlace place_of_constant(dfp::ValueId id, const Tensor& value) const = 0;
+
+  virtual bool may_pipeline(const Stage& stage) const = 0;
+  // One kernel for one or more of the first stages. The host runs what it declines.
+  virtual std::optional<RemotePipeline> make(std::span<const Stage> stages) const = 0;
+
+  virtual std::unique_ptr<Queue> open_queue() const = 0;
+};
+
+}  // namespace mxflow::runtime

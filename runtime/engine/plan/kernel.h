@@ -1,0 +1,64 @@
+// What passes between the engine and a kernel that runs on the host's CPU.
+//
+// A kernel is made once for a plan, when all shapes are known, and may allocate and throw then. It runs once a frame,
+// and then allocates nothing. It throws only for faults in the data, such as an index out of range, or
+// when the time is up.
+#pragma once
+
+#include <cstddef>
+#include <functional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "dfp-format/core/op.h"
+
+namespace mxflow::runtime {
+
+class ThreadPool;
+
+// A node with static types that its rule accepted. The values of its shape operands are known. At least one result
+// has elements. It is valid only while a kernel is being made: the kernel copies what it needs.
+struct Call {
+  const dfp::Op* op = nullptr;
+  std::vector<const dfp::Fact*> inputs;  // Null where absent.
+  std::vector<const dfp::Fact*> outputs;
+
+  dfp::Operands operands() const { return {inputs}; }
+  const dfp::TensorType& input(size_t index) const { return inputs[index]->type; }
+  const dfp::TensorType& output(size_t index = 0) const { return outputs[index]->type; }
+  bool has(size_t index) const { return operands().has(index); }
+};
+
+// Tells one run of a random operator from all others.
+struct Draw {
+  uint64_t seed = 0;    // The stream's.
+  uint64_t number = 0;  // How often the node ran before.
+};
+
+// The memory of one run. No output overlaps an input or another output, and a kernel touches nothing beyond them.
+struct Buffers {
+  std::span<const void* const> inputs;  // As Call::inputs. For a group of calls: all of theirs, one after another.
+  std::span<void* const> outputs;       // As Call::outputs. For a group: the last call's.
+  std::byte* scratch = nullptr;         // Kernel::scratch_bytes of it, aligned to 64.
+  ThreadPool* pool = nullptr;           // Null when a constant is folded.
+  Draw draw;
+
+  // Null if the operand is absent.
+  template <class T>
+  const T* input(size_t index) const {
+    return index < inputs.size() ? static_cast<const T*>(inputs[index]) : nullptr;
+  }
+  template <class T>
+  T* output(size_t index = 0) const {
+    return static_cast<T*>(outputs[index]);
+  }
+};
+
+struct Kernel {
+  std::function<void(const Buffers&)> run;
+  size_t scratch_bytes = 0;
+  std::string name;  // For profiles.
+};
+
+}  // namespace mxflow::runtime

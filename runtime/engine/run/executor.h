@@ -1,0 +1,35 @@
+// Running frames of one model on the host's CPU.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <vector>
+
+#include "runtime/engine/run/block_runner.h"
+#include "runtime/engine/run/port_memory.h"
+
+namespace mxflow::runtime {
+
+// All that changes from frame to frame. With a plan in hand and outputs that are large enough, a frame allocates
+// nothing.
+class Executor {
+ public:
+  Executor(std::shared_ptr<const Schedule> schedule, int threads);
+
+  // These four are as in Stream.
+  OutputShapes prepare(std::span<const TensorView> inputs);
+  void run(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, const RunOptions& options = {});
+  void seed(uint64_t seed);
+  void observe(std::function<void(const LayerRun&)> observer) { frame_.observer = std::move(observer); }
+
+  const BlockRunner& body() const { return body_; }
+
+ private:
+  std::shared_ptr<const Schedule> schedule_;
+  ModelInfo ports_;
+  Frame frame_;
+  BlockRunner body_;
+  PortMemory port_memory_;
+};
+
+}  // namespace mxflow::runtime

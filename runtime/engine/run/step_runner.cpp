@@ -1,0 +1,122 @@
+// Running the steps of a plan.
+#include "runtime/engine/run/step_runner.h"
+
+#include <hwy/base.h>
+
+#if HWY_IS_ASAN
+#include <sanitizer/asan_interface.h>
+#endif
+
+#include <utility>
+
+#include "runtime/engine/run/layer.h"
+
+namespace mxflow::runtime {
+namespace {
+
+constexpr bool kIsChecked = HWY_IS_ASAN;
+
+// AddressSanitizer sees the arena as one block, so for a kernel's run all but the kernel's own parts is closed.
+class OpenParts {
+ public:
+  explicit OpenParts(std::span<std::byte> arena) : arena_(arena) { set(arena_, false); }
+  ~OpenParts() { set(arena_, true); }
+  OpenParts(const OpenParts&) = delete;
+  OpenParts& operator=(const OpenParts&) = delete;
+
+  void add(const void* start, size_t bytes) const {
+    const uintptr_t offset = reinterpret_cast<uintptr_t>(start) - reinterpret_cast<uintptr_t>(arena_.data());
+    if (offset < arena_.size()) set(arena_.subspan(offset, bytes), true);
+  }
+
+ private:
+  static void set([[maybe_unused]] std::span<std::byte> part, [[maybe_unused]] bool is_open) {
+#if HWY_IS_ASAN
+    (is_open ? __asan_unpoison_memory_region : __asan_poison_memory_region)(part.data(), part.size());
+#endif
+  }
+
+  std::span<std::byte> arena_;
+};
+
+template <class Body>
+void in_context(const Step& step, const Body& body) {
+  const dfp::Node& node = *step.instructions[0].node;
+  with_context([&] { return dfp::describe_node(node.op, node.origins); }, body);
+}
+
+}  // namespace
+
+void StepRunner::run(std::span<Step> steps, std::span<std::byte> arena) {
+  try {
+    for (Step& step : steps) {
+      frame_.observer ? run_observed(step, arena) : run_step(step, arena);
+      frame_.interruption.check();
+    }
+    await_transfers();
+  } catch (...) {
+    if (frame_.queue) frame_.queue->drain();
+    has_transfers_ = false;
+    throw;
+  }
+}
+
+void StepRunner::await_transfers() {
+  if (!std::exchange(has_transfers_, false)) return;
+  frame_.queue->wait();
+  frame_.interruption.check();
+}
+
+void StepRunner::run_observed(Step& step, std::span<std::byte> arena) {
+  using Clock = std::chrono::steady_clock;
+  if (!step.layer) step.layer = describe_layer(step, frame_.schedule, frame_.table);
+  const Clock::time_point start = Clock::now();
+  std::optional<Clock::duration> queued;
+  if (std::holds_alternative<HostWork>(step.work)) {
+    run_step(step, arena);
+  } else {
+    queued = frame_.queue->time([&] { run_step(step, arena); });
+    has_transfers_ = false;
+  }
+  const Clock::time_point end = Clock::now();
+  frame_.observer({step.id, *step.layer, queued ? end - *queued : start, end});
+}
+
+void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
+  if (const auto* host = std::get_if<HostWork>(&step.work)) return run_on_host(step, *host, arena);
+  if (const auto* transfer = std::get_if<Transfer>(&step.work)) {
+    void* address = const_cast<void*>(frame_.addresses[transfer->value]);
+    has_transfers_ = true;
+    return transfer->is_upload ? frame_.queue->upload(address, transfer->remote)
+                               : frame_.queue->download(transfer->remote, address);
+  }
+  const auto& remote = std::get<RemoteWork>(step.work);
+  if (remote.kernel.check) await_transfers();
+  in_context(step, [&] {
+    if (remote.kernel.check) remote.kernel.check(frame_.addresses[step.inputs[remote.kernel.checked_operand]]);
+    remote.kernel.enqueue(*frame_.queue, remote.inputs, remote.outputs);
+  });
+}
+
+// A download may be its operand, and an upload may still read where its result goes.
+void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena) {
+  await_transfers();
+  inputs_.clear();
+  outputs_.clear();
+  for (const dfp::ValueId id : step.inputs) inputs_.push_back(id == dfp::kNoValue ? nullptr : frame_.addresses[id]);
+  for (const dfp::ValueId id : step.outputs()) outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
+  Buffers buffers{inputs_, outputs_, arena.data() + work.scratch_offset, &frame_.pool};
+  const dfp::Node& node = *step.instructions[0].node;
+  if (node.op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[node.outputs[0]]++};
+  const OpenParts open(arena);
+  for (const std::vector<dfp::ValueId>* ids : {&step.inputs, &step.outputs()}) {
+    for (const dfp::ValueId id : *ids) {
+      if (kIsChecked && id != dfp::kNoValue && frame_.addresses[id] != nullptr)
+        open.add(frame_.addresses[id], frame_.table[id]->fact.type.byte_size());
+    }
+  }
+  open.add(buffers.scratch, work.kernel.scratch_bytes);
+  in_context(step, [&] { work.kernel.run(buffers); });
+}
+
+}  // namespace mxflow::runtime

@@ -1,0 +1,28 @@
+// Running the steps of a plan, on the host and through the coprocessor's queue.
+#pragma once
+
+#include "runtime/engine/run/frame.h"
+
+namespace mxflow::runtime {
+
+class StepRunner {
+ public:
+  explicit StepRunner(Frame& frame) : frame_(frame) {}
+
+  // When it returns or throws, the queue has no more use for the host's memory.
+  void run(std::span<Step> steps, std::span<std::byte> arena);
+
+ private:
+  void run_observed(Step& step, std::span<std::byte> arena);
+  void run_step(const Step& step, std::span<std::byte> arena);
+  void run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena);
+  void await_transfers();
+
+  Frame& frame_;
+  bool has_transfers_ = false;  // In the queue.
+  // Kept only for their capacity.
+  std::vector<const void*> inputs_;
+  std::vector<void*> outputs_;
+};
+
+}  // namespace mxflow::runtime

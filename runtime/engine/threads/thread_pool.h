@@ -1,0 +1,73 @@
+// The threads that share the work of one stream's kernels.
+#pragma once
+
+#include <atomic>
+#include <condition_variable>
+#include <cstdint>
+#include <exception>
+#include <mutex>
+#include <thread>
+#include <vector>
+
+#include "dfp-format/base/limits.h"
+
+namespace mxflow::runtime {
+
+// Workers spin briefly between jobs and then sleep, so an idle pool uses no CPU. One thread at a time hands it jobs.
+class ThreadPool {
+ public:
+  // `threads` includes the caller, which takes part in every job.
+  explicit ThreadPool(int threads);
+  ~ThreadPool();
+  ThreadPool(const ThreadPool&) = delete;
+  ThreadPool& operator=(const ThreadPool&) = delete;
+
+  int threads() const { return static_cast<int>(shares_.size()); }
+
+  // Calls `task(index, thread)` for each index in [0, count), and returns when all are done. If one throws, as at the
+  // caller's deadline, the rest are dropped and the caller gets that exception.
+  // Thread t starts on the t-th run of indices, so that it meets the data that it wrote in the layer before, and then
+  // helps the others. The caller never waits for a worker that has not woken up.
+  template <class Task>
+  void for_each(int64_t count, const Task& task) {
+    if (count <= 1 || workers_.empty()) {
+      for (int64_t index = 0; index < count; ++index) task(index, 0);
+      return;
+    }
+    run(count, &task,
+        [](const void* context, int64_t index, int thread) { (*static_cast<const Task*>(context))(index, thread); });
+  }
+
+ private:
+  using Function = void (*)(const void* context, int64_t index, int thread);
+
+  struct alignas(64) Share {
+    std::atomic<int64_t> next{0};
+    int64_t end = 0;
+  };
+
+  void run(int64_t count, const void* context, Function function);
+  void take_tasks(int thread);
+  void serve(int thread);
+  void await_job(uint64_t seen);
+  void announce();
+  void stop();
+
+  std::vector<Share> shares_;
+  int fork_depth_;                             // A forked child has none of the workers, and does every task itself.
+  alignas(64) std::atomic<uint64_t> jobs_{0};  // How many were announced.
+  std::atomic<bool> open_{false};              // Workers may join the job.
+  std::atomic<bool> stopping_{false};
+  const void* context_ = nullptr;
+  Function function_ = nullptr;
+  dfp::Deadline deadline_;
+  std::atomic<bool> has_failed_{false};
+  alignas(64) std::atomic<int> joined_{0};
+  std::atomic<int> sleepers_{0};
+  std::exception_ptr error_;
+  std::mutex mutex_;
+  std::condition_variable wake_;
+  std::vector<std::thread> workers_;
+};
+
+}  // namespace mxflow::runtime
