@@ -14,3 +14,6 @@ target_link_libraries(mxflow_soak PRIVATE mxflow_compiler llvm_support)
 
 add_executable(mxflow_scaling scaling.cpp)
 target_link_libraries(mxflow_scaling PRIVATE mxflow_compiler llvm_support)
+
+add_executable(mxflow_reshape reshape.cpp)
+target_link_libraries(mxflow_reshape PRIVATE mxflow_runtime_static)

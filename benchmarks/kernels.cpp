@@ -4,10 +4,10 @@
 #include <algorithm>
 #include <chrono>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/microkernels/kernels.h"
+#include "tests/support/formats.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
@@ -16,11 +16,12 @@ using fmt::format;
 
 struct Case {
   std::string name;
-  std::string graph;
+  ir::Graph graph;
 };
 
 Case one_node(std::string name, const std::string& inputs, const std::string& node, const std::string& constants = "") {
-  return {std::move(name), format("graph ({}) {{ {} %y = {} yield %y }}", inputs, constants, node)};
+  return {std::move(name),
+          std::move(*ir::parse(format("graph ({}) {{ {} %y = {} yield %y }}", inputs, constants, node))[0])};
 }
 
 Case conv(int size, int inputs, int outputs, int kernel, int stride, int groups = 1) {
@@ -39,9 +40,14 @@ Case winograd(int size, int channels) {
   return {"winograd_" + plain.name, plain.graph};
 }
 
-Case matmul(int m, int k, int n) {
-  return one_node(format("matmul/{}x{}x{}", m, k, n), format("%x: float32[{},{}]", m, k), "matmul(%x, %w)",
-                  format("%w = constant float32[{},{}] random 1", k, n));
+// The same for each format, for one row, for a few, and for many.
+void add_products(std::vector<Case>& cases) {
+  for (const WeightFormat* weights : kWeightFormats) {
+    for (const auto& [m, k, n] : {std::array{1, 2048, 1000}, {96, 128, 64}, {128, 384, 1536}}) {
+      cases.push_back({format("{}_matmul/{}x{}x{}", weights->name, m, k, n),
+                       test::product_in(*weights, ir::random_tensor(ElementType::kFloat32, {k, n}, 1), m)});
+    }
+  }
 }
 
 // From bytes to bytes. Its operations count as FLOP, so its share of the peak may pass 100% too.
@@ -58,10 +64,7 @@ Case int8(int size, int inputs, int outputs, int kernel, int groups = 1) {
 
 std::vector<Case> cases() {
   const std::string image = "%x: float32[1,56,56,64]";
-  return {
-      matmul(96, 128, 64),
-      matmul(128, 384, 1536),
-      matmul(1, 2048, 1000),
+  std::vector<Case> all{
       conv(224, 3, 32, 3, 2),
       conv(224, 3, 64, 7, 2),
       conv(112, 16, 96, 1, 1),
@@ -101,6 +104,8 @@ std::vector<Case> cases() {
       one_node("transpose", "%x: float32[3,224,224]", "transpose(%x) {permutation = [1,2,0]}"),
       one_node("concat", image, "concat(%x, %x) {axis = 3}"),
   };
+  add_products(all);
+  return all;
 }
 
 // In FLOP/s: the best of several short runs.
@@ -116,13 +121,12 @@ double measure_peak(Isa isa) {
 
 // The peak is measured anew beside each case, since clock speeds drift.
 void run_case(benchmark::State& state, const Case& subject, Isa isa) {
-  const auto graph = std::move(ir::parse(subject.graph)[0]);
   const auto device =
       make_device(isa, subject.name.starts_with("winograd"), level2_cache_bytes(), Arithmetic::kIntegers);
-  const auto stream = std::move(device->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
+  const auto stream = std::move(device->prepare(subject.graph)->open_streams(1, 1)[0]);
   std::vector<Tensor> inputs;
   std::vector<TensorView> views;
-  for (const ir::Value* argument : graph->body().arguments()) {
+  for (const ir::Value* argument : subject.graph.body().arguments()) {
     const dfp::TensorType& type = argument->type();
     const std::vector<double> ones(type.element_count(), 1);
     const Tensor& input = inputs.emplace_back(dfp::tensor_from_doubles(type.element, type.sizes(), ones));
@@ -152,8 +156,9 @@ int main(int count, char** arguments) {
   namespace cpu = mxflow::runtime::cpu;
   benchmark::Initialize(&count, arguments);
   if (benchmark::ReportUnrecognizedArguments(count, arguments)) return 2;
+  const std::vector<cpu::Case> cases = cpu::cases();
   for (const cpu::Isa isa : cpu::supported_isas()) {
-    for (const cpu::Case& subject : cpu::cases()) {
+    for (const cpu::Case& subject : cases) {
       if (has_vnni(isa) && !subject.name.starts_with("int8")) continue;
       const std::string name = fmt::format("{}/{}", name_of(isa), subject.name);
       benchmark::RegisterBenchmark(name.c_str(), cpu::run_case, subject, isa)->Unit(benchmark::kMicrosecond);

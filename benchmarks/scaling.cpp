@@ -1,7 +1,6 @@
 // Whether loading and running take time in proportion to a model's ports and nodes. Exits with 1 if not.
 #include <chrono>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/builder.h"
 #include "compiler/ir/text.h"
 #include "dfp-format/dfp/writer.h"
@@ -27,7 +26,7 @@ std::vector<std::byte> many_ports(int64_t count) {
     graph.output_names.push_back(fmt::format("y{}", port));
     graph.body().add_result(builder.unary(dfp::UnaryFunction::kNegate, graph.body().add_argument(kType)));
   }
-  return dfp::write_bytes({{emitter::emit(graph)}});
+  return dfp::write_bytes({{graph}});
 }
 
 std::vector<std::byte> one_concat(int64_t count) {
@@ -39,7 +38,7 @@ std::vector<std::byte> one_concat(int64_t count) {
   ir::Values parts;
   while (std::ssize(parts) < count) parts.push_back(builder.unary(dfp::UnaryFunction::kNegate, x));
   graph.body().add_result(builder.concat(parts));
-  return dfp::write_bytes({{emitter::emit(graph)}});
+  return dfp::write_bytes({{graph}});
 }
 
 // The least of three.

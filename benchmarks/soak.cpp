@@ -4,7 +4,6 @@
 #include <filesystem>
 #include <fstream>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "dfp-format/dfp/writer.h"
 #include "mxflow/runtime.h"
@@ -52,7 +51,7 @@ bool stays_flat(const char* name, int64_t steps, const std::function<void(int64_
 
 bool soak(const std::string& path, const std::string& device) {
   constexpr int64_t kShapes = 10'000;
-  dfp::write_file({{emitter::emit(*ir::parse(kModel)[0])}}, path);
+  dfp::write_file({{*ir::parse(kModel)[0]}}, path);
   const SessionOptions options{.device = device, .threads = 2};
   const Tensor input = ir::random_tensor(ElementType::kFloat32, {1, kShapes, 16}, 1);
   std::vector<Tensor> outputs;

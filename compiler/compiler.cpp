@@ -7,11 +7,9 @@
 #include <chrono>
 #include <utility>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/importer/importer.h"
 #include "compiler/ir/field_of_view.h"
 #include "compiler/ir/text.h"
-#include "compiler/ir/verifier.h"
 #include "compiler/mapper/mapper.h"
 #include "compiler/passes/make_dense.h"
 #include "compiler/passes/passes.h"
@@ -21,10 +19,10 @@
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
 #include "dfp-format/base/overwriting.h"
-#include "dfp-format/core/verifier.h"
 #include "dfp-format/dfp/writer.h"
+#include "dfp-format/graph/verifier.h"
 #include "runtime/api/report.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 
 namespace mxflow {
 namespace {
@@ -113,7 +111,7 @@ struct Compilation::State {
   // `source` names it in errors.
   void add(importer::Imported imported, const std::string& source, const CompileOptions& options, StageTimer& timer) {
     sources.insert(sources.end(), imported.data_files.begin(), imported.data_files.end());
-    ir::Graph& graph = *graphs.emplace_back(std::move(imported.graph));
+    ir::Graph& graph = *imported.graph;
     std::vector<SpatialAxis> spatial_axes;
     with_context([&] { return quote(source); },
                  [&] {
@@ -128,12 +126,11 @@ struct Compilation::State {
                      passes::run_pass(*pass, graph);
                      timer.finish(pass->name, graph);
                    }
-                   dfp::Model& model = program.models.emplace_back(emitter::emit(graph));
-                   model.metadata = std::move(imported.metadata);
-                   model.declared_outputs = std::move(imported.declared_outputs);
+                   // The copy knows no more than a reader will.
+                   ir::Graph& model = program.models.emplace_back(graph);
                    if (options.preprocessing)
                      model.preprocessing = options.preprocessing(runtime::describe_ports(model));
-                   dfp::verify(model);
+                   ir::verify(model);
                  });
     program.models.back().spatial_axes = std::move(spatial_axes);
     summaries.emplace_back(summarize(program.models.back())).source_nodes = imported.source_nodes;
@@ -155,19 +152,17 @@ struct Compilation::State {
       unsupported("cannot map {} onto the accelerator: {}", quote(program.models[model].name),
                   mapping.hosts[model].reasons[0]);
     }
-    program.models.clear();
+    left_out = std::exchange(program.models, {});
   }
 
   void lower_precision(size_t index, const CompileOptions& options, StageTimer& timer) {
-    dfp::Model& model = program.models[index];
+    ir::Graph& model = program.models[index];
     CalibrationOptions calibration = options.calibration;
     if (samples.contains(index)) calibration.samples = [&](const ModelInfo&) { return std::move(samples[index]); };
     precision::Lowered lowered = with_context([&] { return quote(model.name); },
                                               [&] { return precision::lower(model, options.precision, calibration); });
-    dfp::Model narrow = emitter::emit(*lowered.graph);
-    narrow.describe_like(model);
-    dfp::verify(model = std::move(narrow));
-    timer.finish("precision", *(graphs[index] = std::move(lowered.graph)));
+    ir::verify(model = lowered.graph);
+    timer.finish("precision", model);
     ModelSummary before = std::exchange(summaries[index], summarize(model));
     summaries[index].source_nodes = before.source_nodes;
     summaries[index].chosen_bits = std::move(before.chosen_bits);
@@ -184,8 +179,8 @@ struct Compilation::State {
   }
 
   std::vector<const passes::Pass*> pipeline;
-  std::vector<std::unique_ptr<ir::Graph>> graphs;
   dfp::Program program;
+  std::vector<ir::Graph> left_out;  // The models, if the program is for the accelerator alone.
   std::vector<ModelSummary> summaries;
   std::vector<std::string> sources;               // Every file that was read.
   std::map<size_t, std::vector<Sample>> samples;  // By model: those that the mapper asked for, until the end.
@@ -202,7 +197,9 @@ ProgramReport Compilation::report() const { return runtime::make_report(state_->
 
 std::string Compilation::ir() const {
   std::string text;
-  for (const auto& graph : state_->graphs) text += ir::print(*graph, {.most_elements = kMostPrintedElements});
+  for (const ir::Graph& graph : state_->program.models.empty() ? state_->left_out : state_->program.models) {
+    text += ir::print(graph, {.most_elements = kMostPrintedElements});
+  }
   return text;
 }
 

@@ -1,5 +1,5 @@
 mxflow_sources(sources engine/threads engine/plan engine/run devices devices/reference devices/passes devices/cpu
-               devices/cpu/platform devices/cpu/weights devices/cpu/gemm devices/cpu/conv devices/cpu/ops
+               devices/cpu/platform devices/cpu/weights devices/cpu/gemm devices/cpu/formats devices/cpu/conv devices/cpu/ops
                devices/cpu/rows devices/mxa devices/gpu/opencl api c-api)
 # Each of these includes itself once for each instruction set, so they cannot join a batch.
 file(GLOB microkernels CONFIGURE_DEPENDS devices/cpu/microkernels/*.cpp)
@@ -12,12 +12,12 @@ add_library(mxflow_runtime_objects OBJECT ${sources} ${microkernels} kernel_sour
 target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}
-                      PRIVATE PkgConfig::xxhash)
+                      PRIVATE PkgConfig::xxhash PkgConfig::cpuinfo)
 
 # The project's own tools and tests link this one, as they also use what is not exported.
 add_library(mxflow_runtime_static STATIC $<TARGET_OBJECTS:mxflow_runtime_objects> $<TARGET_OBJECTS:mxflow_dfp>)
 set_target_properties(mxflow_runtime_static PROPERTIES OUTPUT_NAME mxflow_runtime)
-set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lhwy -lxxhash -ldl -pthread -lstdc++ -lm)
+set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lhwy -lcpuinfo -lxxhash -ldl -pthread -lstdc++ -lm)
 set(MXFLOW_STATIC_DEPENDENCIES ${MXFLOW_STATIC_DEPENDENCIES} PARENT_SCOPE)
 target_link_libraries(mxflow_runtime_static INTERFACE $<BUILD_INTERFACE:mxflow_runtime_objects>
                                                       "$<INSTALL_INTERFACE:${MXFLOW_STATIC_DEPENDENCIES}>")

@@ -4,6 +4,7 @@ add_compile_options(-O0)
 mxflow_sources(sources support)
 add_library(mxflow_test_support STATIC ${sources})
 target_link_libraries(mxflow_test_support PUBLIC mxflow_compiler llvm_support GTest::gtest)
+target_compile_definitions(mxflow_test_support PRIVATE FILECHECK="${FILECHECK}")
 
 add_library(mxflow_test_heap OBJECT support/heap/allocations.cpp)
 target_include_directories(mxflow_test_heap PRIVATE ${PROJECT_SOURCE_DIR})

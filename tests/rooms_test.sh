@@ -8,10 +8,10 @@ rooms=(
   runtime/include/mxflow
   runtime/engine/{threads,plan,run}
   runtime/devices{,/reference,/passes}
-  runtime/devices/cpu{/platform,/microkernels,/weights,/gemm,/conv,/ops,/rows,}
+  runtime/devices/cpu{/platform,/microkernels,/weights,/gemm,/formats,/conv,/ops,/rows,}
   runtime/devices/{mxa,gpu/opencl/kernels,gpu/opencl}
   runtime/{api,c-api,virtual-driver}
-  compiler{/include/mxflow,/ir,/emitter,/importer,/passes,/precision,/mapper,}
+  compiler{/include/mxflow,/ir,/importer,/passes,/precision,/mapper,}
 )
 declare -A ranks
 for index in "${!rooms[@]}"; do ranks[${rooms[index]}]=$index; done

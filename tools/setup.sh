@@ -20,7 +20,7 @@ build=$root/build
 {
   build_packages=(
     g++ cmake ninja-build pkgconf ccache
-    libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev opencl-c-headers
+    libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev libcpuinfo-dev opencl-c-headers
     libprotobuf-dev libonnx-dev llvm-dev
     libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev
   )

@@ -2,7 +2,7 @@
 #include "bindings/onnxifi/descriptor.h"
 
 #include "dfp-format/core/tensor_type.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 
 namespace mxflow::onnxifi {
 namespace {

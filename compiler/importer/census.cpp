@@ -5,7 +5,7 @@
 
 #include "compiler/importer/operator_table.h"
 #include "dfp-format/base/limits.h"
-#include "dfp-format/core/verifier.h"
+#include "dfp-format/graph/verifier.h"
 
 namespace mxflow::importer {
 namespace {
@@ -47,7 +47,7 @@ class UnfoldedCount {
   int64_t of(const NodeProtos& nodes, int depth) {
     int64_t count = nodes.size();
     for (const onnx::NodeProto& node : nodes) {
-      if (const Function* function = depth < dfp::kMaxNesting ? functions_.find(node) : nullptr) {
+      if (const Function* function = depth < ir::kMaxNesting ? functions_.find(node) : nullptr) {
         const auto [known, is_new] = counts_.try_emplace(function, 0);
         if (is_new) known->second = of(function->proto->node(), depth + 1);
         count += known->second;

@@ -62,7 +62,7 @@ struct Form {
   void take_apart(Builder& builder, const Item& item, ir::Values& parts) const {
     if (is_sequence) {
       const Sequence::Packed packed = item.sequence->pack(builder);
-      parts.append({packed.elements, packed.layouts});
+      parts.insert(parts.end(), {packed.elements, packed.layouts});
     } else if (is_stand_in(item) && !is_absent && type->has_rank()) {
       parts.push_back(builder.expand(builder.scalar(element, 0), builder.ints(Ints(type->rank(), 0))));
     } else {
@@ -200,7 +200,7 @@ LoopResults build_loop(Builder& builder, Value* limit, Value* condition, const I
     add_results(region, next.rows);
     ir::Values operands{limit != nullptr ? limit : builder.index(ir::kToTheEnd),
                         condition != nullptr ? condition : always};
-    operands.append(take_apart(builder, forms, carried));
+    llvm::append_range(operands, take_apart(builder, forms, carried));
     const ir::Values outputs = builder.node(dfp::Loop{}, operands, std::move(regions))->outputs();
     parts = outputs;
     LoopResults results{put_together(forms, parts)};

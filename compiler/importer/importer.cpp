@@ -78,10 +78,10 @@ Imported import_model(onnx::ModelProto model, std::string name, const CompileOpt
   ModelReader reader(model, std::move(external));
   auto graph = std::make_unique<ir::Graph>();
   graph->name = std::move(name);
-  std::vector<dfp::DeclaredShape> declared = read_between_ports(reader, options, *graph);
+  graph->metadata = metadata_of(model);
+  graph->declared_outputs = read_between_ports(reader, options, *graph);
   widen_halves(*graph);
-  return {std::move(graph), count_nodes(model.graph()), reader.external().files(), metadata_of(model),
-          std::move(declared)};
+  return {std::move(graph), count_nodes(model.graph()), reader.external().files()};
 }
 
 }  // namespace

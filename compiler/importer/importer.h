@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow::importer {
@@ -15,8 +15,6 @@ struct Imported {
   std::unique_ptr<ir::Graph> graph;
   size_t source_nodes = 0;
   std::vector<std::string> data_files;  // Those that held external data.
-  Metadata metadata;
-  std::vector<dfp::DeclaredShape> declared_outputs;
 };
 
 // The graph is named after the file, and errors name the file. Of the options, those on inputs and outputs apply.

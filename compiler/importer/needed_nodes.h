@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/core/model.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::importer {
 

@@ -108,14 +108,14 @@ class PortReader {
   }
 
   // Its sizes are for the model's own inputs and strides.
-  dfp::DeclaredShape declared_shape(const std::string& output) const {
+  ir::DeclaredShape declared_shape(const std::string& output) const {
     const onnx::ValueInfoProto* port =
         own_outputs_.count(output) > 0 ? own_outputs_.lookup(output) : declared_.lookup(output);
     if (port == nullptr) return {};
     const onnx::TypeProto& type =
         port->type().has_optional_type() ? port->type().optional_type().elem_type() : port->type();
     const bool keeps_sizes = shapes_.empty() && options_.inputs.empty() && !options_.dense;
-    dfp::DeclaredShape shape;
+    ir::DeclaredShape shape;
     for (const auto& dim : type.tensor_type().shape().dim()) {
       shape.push_back({keeps_sizes && dim.has_dim_value() ? dim.dim_value() : -1, dim.dim_param()});
     }
@@ -234,11 +234,10 @@ class PortReader {
 
 }  // namespace
 
-std::vector<dfp::DeclaredShape> read_between_ports(ModelReader& model, const CompileOptions& options,
-                                                   ir::Graph& graph) {
+std::vector<ir::DeclaredShape> read_between_ports(ModelReader& model, const CompileOptions& options, ir::Graph& graph) {
   PortReader reader(model, options);
   reader.read(graph);
-  std::vector<dfp::DeclaredShape> declared;
+  std::vector<ir::DeclaredShape> declared;
   declared.reserve(graph.output_names.size());
   for (const std::string& name : graph.output_names) declared.push_back(reader.declared_shape(name));
   return declared;

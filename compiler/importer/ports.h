@@ -8,6 +8,6 @@ namespace mxflow::importer {
 
 // Fills an empty `graph`. Of the options, it reads those on inputs and outputs.
 // Returns what the model declares of each output's shape.
-std::vector<dfp::DeclaredShape> read_between_ports(ModelReader& model, const CompileOptions& options, ir::Graph& graph);
+std::vector<ir::DeclaredShape> read_between_ports(ModelReader& model, const CompileOptions& options, ir::Graph& graph);
 
 }  // namespace mxflow::importer

@@ -1,7 +1,9 @@
 // Branches that cannot work with the shapes at hand. They are an error only if they run.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include <llvm/ADT/STLFunctionalExtras.h>
+
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::ir {
 

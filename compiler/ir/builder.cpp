@@ -10,7 +10,7 @@
 namespace mxflow::ir {
 
 Node* Builder::node(dfp::Op op, llvm::ArrayRef<Value*> inputs, std::vector<std::unique_ptr<Region>> regions) {
-  auto created = std::make_unique<Node>(std::move(op), inputs, std::move(regions));
+  auto created = std::make_unique<Node>(std::move(op), std::span(inputs.data(), inputs.size()), std::move(regions));
   created->origins = origins_;
   if (std::optional<Dims> elements = known_elements(*created)) created->output()->fact.elements = std::move(elements);
   return region_->insert(std::move(created), before_);

@@ -1,9 +1,11 @@
 // Adding nodes and constants at one place in a graph.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include <llvm/ADT/ArrayRef.h>
+
 #include "dfp-format/core/ops/elementwise.h"
 #include "dfp-format/core/ops/reduction.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::ir {
 

@@ -4,7 +4,7 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 #include "mxflow/spatial_axis.h"
 
 namespace mxflow::ir {

@@ -8,8 +8,7 @@
 
 #include "compiler/ir/scanner.h"
 #include "compiler/ir/text.h"
-#include "compiler/ir/verifier.h"
-#include "dfp-format/core/verifier.h"
+#include "dfp-format/graph/verifier.h"
 
 namespace mxflow::ir {
 namespace {
@@ -206,7 +205,7 @@ class Parser {
     const size_t outer = defined_.size();
     if (depth > 0 && in_.accept("(")) in_.list(")", [&] { read_argument(region, read_name()); });
     in_.expect("{");
-    if (depth > dfp::kMaxNesting) unsupported("regions are nested more than {} deep", dfp::kMaxNesting);
+    if (depth > ir::kMaxNesting) unsupported("regions are nested more than {} deep", ir::kMaxNesting);
     while (!in_.accept("yield")) read_statement(region, depth);
     in_.list("}", [&] { region.add_result(read_use()); });
     for (; defined_.size() > outer; defined_.pop_back()) scope_.erase(defined_.back());

@@ -109,10 +109,10 @@ class Printer {
 
   void print_constants(const Values& values) {
     for (const Value* value : values) {
-      if (value == nullptr || value->constant() == nullptr || names_.count(value) != 0) continue;
-      const Tensor& tensor = *value->constant();
+      if (value == nullptr || !value->is_constant() || names_.count(value) != 0) continue;
+      const bool is_long = value->type().element_count() > options_.most_elements;
       text_ += fmt::format("  {} = constant {} [{}]\n", name(value), to_string(value->type()),
-                           tensor.element_count() > options_.most_elements ? "..." : spell_elements(tensor));
+                           is_long ? "..." : spell_elements(*value->load()));
     }
   }
 

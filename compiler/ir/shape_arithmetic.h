@@ -1,7 +1,7 @@
 // Working out, element by element, the small tensors of integers or bools that a graph computes from shapes.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::ir {
 

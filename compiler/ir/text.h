@@ -6,7 +6,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::ir {
 

@@ -3,7 +3,6 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/builder.h"
 #include "compiler/mapper/partitioner.h"
 #include "compiler/mapper/static_graph.h"
@@ -50,7 +49,7 @@ ir::Value* add_pieces(ir::Builder& builder, const dfp::Op& op, const ir::Values&
   return joined;
 }
 
-dfp::Model extract(const Part& part, const std::string& name) {
+ir::Graph extract(const Part& part, const std::string& name) {
   ir::Graph graph;
   graph.name = name;
   llvm::DenseMap<const ir::Value*, ir::Value*> copies;
@@ -77,8 +76,8 @@ dfp::Model extract(const Part& part, const std::string& name) {
     graph.output_names.push_back(fmt::format("output_{}", graph.output_names.size()));
   }
   passes::fold_constants(graph);
-  passes::fuse_epilogues(graph);
-  return emitter::emit(graph);
+  ir::fuse_epilogues(graph);
+  return graph;
 }
 
 void replace_by_offload(ir::Graph& graph, const Part& part, size_t number) {
@@ -109,10 +108,10 @@ std::string why_nothing_is_taken(const ir::Graph& graph, const Parts& parts) {
   return kNoWeights;
 }
 
-bool has_weights(const dfp::Region& region) {
-  return llvm::any_of(region.nodes, [](const dfp::Node& node) {
-    return mxa::has_weights(node.op) || llvm::any_of(node.regions, has_weights);
-  });
+bool has_weights(const ir::Graph& graph) {
+  bool found = false;
+  ir::walk(graph.body(), [&](const ir::Node& node) { found = found || mxa::has_weights(node.op()); });
+  return found;
 }
 
 // Cutting layers in pieces copies their weights, which is not worth doing for a model that is far too large.
@@ -130,40 +129,38 @@ std::string why_no_chain_holds(const Parts& parts) {
                      chips, bytes / 1e6, room / 1e6);
 }
 
-dfp::Host cut_model(const dfp::Model& model, size_t number, FreePorts& ports, std::vector<dfp::Partition>& partitions) {
-  if (!has_weights(model.body)) return {.reasons = {kNoWeights}};
-  std::unique_ptr<ir::Graph> graph;
+dfp::Host cut_model(const ir::Graph& model, size_t number, FreePorts& ports, std::vector<dfp::Partition>& partitions) {
+  if (!has_weights(model)) return {.reasons = {kNoWeights}};
+  ir::Graph graph;
   try {
     graph = static_graph(model);
   } catch (const Error& error) {
     if (error.kind() != ErrorKind::kInvalid) throw;
     return {.reasons = {fmt::format("it does not take a batch of 1: {}", error.what())}};
   }
-  if (has_open_layers(*graph))
+  if (has_open_layers(graph))
     return {.reasons = {"it has open sizes besides the batch; pin them with mxcc --input-shape"}};
   FreePorts ports_left = ports;
-  const Parts parts = choose_parts(*graph, ports_left);
-  if (parts.parts.empty()) return {.reasons = {why_nothing_is_taken(*graph, parts)}};
+  const Parts parts = choose_parts(graph, ports_left);
+  if (parts.parts.empty()) return {.reasons = {why_nothing_is_taken(graph, parts)}};
   if (std::string reason = why_no_chain_holds(parts); !reason.empty()) return {.reasons = {std::move(reason)}};
   ports = ports_left;
   const size_t first = partitions.size();
   for (const Part& part : parts.parts) partitions.push_back({number, extract(part, model.name)});
   // Going backward, no part's inputs have been replaced yet.
-  for (size_t index = parts.parts.size(); index-- > 0;) replace_by_offload(*graph, parts.parts[index], first + index);
-  passes::fuse_epilogues(*graph);
+  for (size_t index = parts.parts.size(); index-- > 0;) replace_by_offload(graph, parts.parts[index], first + index);
+  ir::fuse_epilogues(graph);
 
-  dfp::Host host{emitter::emit(*graph)};
-  host.graph->describe_like(model);
-  for (const ir::Node& node : graph->body().nodes()) {
-    const ir::Node& head = node.as<dfp::Fused>() ? node.regions()[0]->nodes().front() : node;
-    host.reasons.push_back(node.as<dfp::Offload>() ? "" : parts.reasons.lookup(&head));
+  dfp::Host host{graph};
+  for (const ir::Node& node : graph.body().nodes()) {
+    host.reasons.push_back(node.as<dfp::Offload>() ? "" : parts.reasons.lookup(&ir::head_of(node)));
   }
   return host;
 }
 
 }  // namespace
 
-dfp::Mapping cut_models(std::span<const dfp::Model> models) {
+dfp::Mapping cut_models(std::span<const ir::Graph> models) {
   dfp::Mapping mapping;
   FreePorts ports;
   for (size_t number = 0; number < models.size(); ++number) {

@@ -77,7 +77,7 @@ void check_options(const CompileOptions& options) {
   if (!options.weight_bits.layers.empty()) invalid("automatic weight bits leave no layer's bits to be given");
 }
 
-Mapped map_models(std::span<const dfp::Model> models, const CompileOptions& options,
+Mapped map_models(std::span<const ir::Graph> models, const CompileOptions& options,
                   const std::function<std::span<const Sample>(size_t)>& samples_of) {
   Mapped mapped{cut_models(models)};
   dfp::Mapping& mapping = mapped.mapping;
@@ -100,10 +100,15 @@ Mapped map_models(std::span<const dfp::Model> models, const CompileOptions& opti
   if (options.weight_bits.is_automatic) choose_by_trial(mapped, flow, bits, options, samples_of);
   const std::vector<dfp::Placement> placements = place(flow, bits, chips);
   for (size_t index = 0; index < placements.size(); ++index) {
-    const mxa::Layer& layer = flow.layers[index];
-    dfp::Partition& partition = mapping.partitions[layer.partition];
-    partition.placements.push_back(placements[index]);
-    if (layer.weight_count > 0) mxa::quantize_weights(partition.graph, layer.weights, bits[index]);
+    mapping.partitions[flow.layers[index].partition].placements.push_back(placements[index]);
+  }
+  for (dfp::Partition& partition : mapping.partitions) {
+    const std::vector<ir::Node*> layers = mxa::layers_of(partition.graph);
+    for (size_t index = 0; index < layers.size(); ++index) {
+      const int width = partition.placements[index].weight_bits;
+      if (width > 0) mxa::quantize_weights(partition.graph, *layers[index], width);
+    }
+    partition.graph.drop_unused_constants();
   }
   return mapped;
 }

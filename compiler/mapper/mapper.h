@@ -1,7 +1,7 @@
 // Mapping a program's models onto the accelerator's chips.
 #pragma once
 
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow::mapper {
@@ -16,7 +16,7 @@ struct Mapped {
 
 // A model that cannot be mapped gets a host without a graph. The models share the chips, so if they do not fit together
 // none is mapped. `samples_of` a model are asked for only if the bits are automatic, and must last through the call.
-Mapped map_models(std::span<const dfp::Model> models, const CompileOptions& options,
+Mapped map_models(std::span<const ir::Graph> models, const CompileOptions& options,
                   const std::function<std::span<const Sample>(size_t)>& samples_of);
 
 }  // namespace mxflow::mapper

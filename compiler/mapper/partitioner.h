@@ -3,8 +3,8 @@
 
 #include <llvm/ADT/DenseMap.h>
 
-#include "compiler/ir/graph.h"
 #include "dfp-format/accelerator/chip.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::mapper {
 

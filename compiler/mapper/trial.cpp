@@ -1,41 +1,26 @@
 // Running a mapped model on the CPU with some of the accelerator's losses.
 #include "compiler/mapper/trial.h"
 
-#include <map>
-#include <numeric>
-
 #include "compiler/precision/trial_runs.h"
 #include "dfp-format/accelerator/arithmetic.h"
 #include "dfp-format/core/ops/accelerator.h"
+#include "dfp-format/graph/copier.h"
 
 namespace mxflow::mapper {
 namespace {
 
-void renumber(dfp::Node& node, std::span<const dfp::ValueId> ids) {
-  const auto apply = [&](std::vector<dfp::ValueId>& list) {
-    for (dfp::ValueId& id : list) id = id == dfp::kNoValue ? id : ids[id];
-  };
-  apply(node.inputs);
-  apply(node.outputs);
-  for (dfp::Region& region : node.regions) {
-    for (dfp::Node& inner : region.nodes) renumber(inner, ids);
-    apply(region.results);
+// Puts a partition's nodes in the place of its `offload`. Results beyond that node's become further ones of the whole.
+void splice(const ir::Graph& partition, ir::Node& offload, ir::Graph& whole) {
+  ir::Copier copier(whole);
+  const ir::Values arguments = partition.body().arguments();
+  for (size_t port = 0; port < arguments.size(); ++port) copier.substitute(arguments[port], offload.input(port));
+  for (const ir::Node& node : partition.body().nodes()) copier.copy(node, whole.body(), &offload);
+  const ir::Values results = partition.body().results();
+  for (size_t port = 0; port < results.size(); ++port) {
+    ir::Value* result = copier.copy_of(results[port]);
+    port < offload.output_count() ? offload.output(port)->replace_uses_with(result) : whole.body().add_result(result);
   }
-}
-
-// Appends a partition's nodes in the place of its `offload`. Returns the new id of each of its values.
-std::vector<dfp::ValueId> splice(dfp::Model partition, const dfp::Node& offload, dfp::Model& whole) {
-  std::vector<dfp::ValueId> ids(partition.values.size());
-  std::iota(ids.begin(), ids.end(), whole.values.size());
-  for (size_t port = 0; port < offload.inputs.size(); ++port) {
-    ids[partition.body.arguments[port]] = offload.inputs[port];
-  }
-  for (size_t port = 0; port < offload.outputs.size(); ++port) {
-    ids[partition.body.results[port]] = offload.outputs[port];
-  }
-  whole.values.insert(whole.values.end(), partition.values.begin(), partition.values.end());
-  for (dfp::Node& node : partition.body.nodes) renumber(whole.body.nodes.emplace_back(std::move(node)), ids);
-  return ids;
+  whole.body().erase(&offload);
 }
 
 }  // namespace
@@ -54,32 +39,27 @@ Trials::Trials(const dfp::Mapping& mapping, const mxa::Dataflow& flow, size_t mo
   }
 }
 
-dfp::Model Trials::join(const Losses& losses, bool gives_layers) const {
-  dfp::Model whole = host_;
-  whole.body.nodes.clear();
-  for (const dfp::Node& node : host_.body.nodes) {
-    const auto* offload = node.op.as<dfp::Offload>();
-    if (offload == nullptr) {
-      whole.body.nodes.push_back(node);
-      continue;
-    }
-    dfp::Model partition = mapping_.partitions[offload->partition].graph;
-    std::map<dfp::ValueId, int> bits;
-    std::vector<dfp::ValueId> results;
+ir::Graph Trials::join(const Losses& losses, bool gives_layers) const {
+  ir::Graph whole = host_;
+  ir::walk(whole.body(), [&](ir::Node& node) {
+    const auto* offload = node.as<dfp::Offload>();
+    if (offload == nullptr) return;
+    ir::Graph partition = mapping_.partitions[offload->partition].graph;
+    std::vector<int> bits;
     for (const size_t index : layers_) {
-      const mxa::Layer& layer = flow_.layers[index];
-      if (layer.partition != offload->partition) continue;
-      if (losses.bits[index] > 0) {
-        mxa::quantize_weights(partition, layer.weights, bits[layer.weights] = losses.bits[index]);
-      }
-      if (gives_layers) results.push_back(flow_.maps[layer.outputs[0]].value);
+      if (flow_.layers[index].partition == offload->partition) bits.push_back(losses.bits[index]);
     }
-    mxa::expand_weights(partition, [&](dfp::ValueId id) { return bits[id]; });
+    const std::vector<ir::Node*> layers = mxa::layers_of(partition);
+    for (size_t index = 0; index < layers.size(); ++index) {
+      if (bits[index] > 0) mxa::quantize_weights(partition, *layers[index], bits[index]);
+      if (gives_layers) partition.body().add_result(layers[index]->output());
+    }
+    mxa::expand_weights(partition, bits);
     if (losses.rounds_feature_maps) mxa::round_feature_maps(partition);
-    const std::vector<dfp::ValueId> ids = splice(std::move(partition), node, whole);
-    for (const dfp::ValueId id : results) whole.body.results.push_back(ids[id]);
-  }
-  whole.output_names.resize(whole.body.results.size());
+    splice(partition, node, whole);
+  });
+  whole.output_names.resize(whole.body().results().size());
+  whole.declared_outputs.clear();
   return whole;
 }
 
@@ -91,7 +71,7 @@ Loss Trials::measure(const Losses& losses, bool of_layers, size_t most_samples) 
   const std::unique_ptr<Stream> lossy = open(losses, of_layers);
   // All samples' layers would take too much memory to keep.
   const std::unique_ptr<Stream> exact = of_layers ? open({std::vector<int>(flow_.layers.size())}, true) : nullptr;
-  const size_t outputs = host_.body.results.size();
+  const size_t outputs = host_.output_names.size();
   LossMeter meter(outputs + (of_layers ? layers_.size() : 0), outputs);
   std::vector<Tensor> got;
   std::vector<Tensor> wanted;

@@ -26,12 +26,12 @@ class Trials {
   Loss measure(const Losses& losses, bool of_layers = false, size_t most_samples = SIZE_MAX) const;
 
  private:
-  dfp::Model join(const Losses& losses, bool gives_layers) const;
+  ir::Graph join(const Losses& losses, bool gives_layers) const;
   std::unique_ptr<Stream> open(const Losses& losses, bool gives_layers) const;
 
   const dfp::Mapping& mapping_;
   const mxa::Dataflow& flow_;
-  const dfp::Model& host_;
+  const ir::Graph& host_;
   std::span<const std::vector<TensorView>> samples_;
   std::vector<size_t> layers_;
   std::vector<std::vector<Tensor>> exact_;  // Each sample's outputs in float32.

@@ -7,8 +7,8 @@ namespace {
 
 // Going backward, a node's users are gone before it is looked at, also those inside a dead node's regions.
 void sweep(ir::Region& region) {
-  for (auto next = region.nodes().rbegin(); next != region.nodes().rend();) {
-    ir::Node& node = *next++;
+  for (ir::Node* next = region.nodes().empty() ? nullptr : &region.nodes().back(); next != nullptr;) {
+    ir::Node& node = *std::exchange(next, next->previous());
     if (node.is_used() || node.as<dfp::Fail>()) {
       for (const auto& inner : node.regions()) sweep(*inner);
     } else {

@@ -38,7 +38,7 @@ void merge_constants(Graph& graph) {
     if (!constant->is_used()) continue;
     Values& alike =
         seen[llvm::hash_combine(hash_of(constant->constant()->shape()), llvm::xxHash64(contents_of(*constant)))];
-    const auto* twin = llvm::find_if(alike, [&](const Value* other) {
+    const auto twin = llvm::find_if(alike, [&](const Value* other) {
       return other->type() == constant->type() && contents_of(*other) == contents_of(*constant);
     });
     if (twin == alike.end()) {

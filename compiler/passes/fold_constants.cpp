@@ -107,15 +107,15 @@ class Folder {
   explicit Folder(Graph& graph) : graph_(graph), room_(bytes_of(graph.constants()) + kMostModelGrowth) {}
 
   void fold(ir::Region& region) {
-    for (auto next = region.nodes().begin(); next != region.nodes().end();) {
-      Node& node = *next++;
+    for (Node* next = region.nodes().empty() ? nullptr : &region.nodes().front(); next != nullptr;) {
+      Node& node = *std::exchange(next, next->next());
       if (!node.as<dfp::If>()) {
         for (const auto& inner : node.regions()) fold(*inner);
         visit(node);
       } else if (const std::optional<double> condition = uniform_value(node.input(0))) {
         node.infer();
         Node* first = inline_branch(node, *node.regions()[*condition != 0 ? 0 : 1]);
-        if (first != nullptr) next = first->getIterator();
+        if (first != nullptr) next = first;
       } else {
         fold_branches(node);
       }

@@ -1,7 +1,7 @@
 // The rewrite for dense prediction. It changes what a graph computes, so it is not in the table of passes.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::passes {
 

@@ -1,7 +1,7 @@
 // Makes one `snap` of a `quantize` and the `dequantize` that alone reads it, so that both can be a step of an epilogue.
 // If the rounding is optional, both go.
 #include "compiler/passes/passes.h"
-#include "compiler/passes/quantized.h"
+#include "compiler/passes/rewriting.h"
 
 namespace mxflow::passes {
 namespace {

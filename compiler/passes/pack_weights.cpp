@@ -1,7 +1,7 @@
 // Stores quantised weights that fit 4 bits two to a byte. A matrix product reads them so, and for any other reader the
 // graph unpacks them.
 #include "compiler/passes/passes.h"
-#include "compiler/passes/quantized.h"
+#include "compiler/passes/rewriting.h"
 #include "dfp-format/core/ops/narrow_products.h"
 
 namespace mxflow::passes {

@@ -5,7 +5,7 @@
 
 #include <array>
 
-#include "compiler/ir/verifier.h"
+#include "dfp-format/graph/verifier.h"
 
 namespace mxflow::passes {
 namespace {
@@ -16,7 +16,7 @@ constexpr std::array kPasses{
     Pass{"fold_batch_norm", fold_batch_norm},
     Pass{"fold_constants", fold_constants},
     Pass{"fold_padding", fold_padding},
-    Pass{"fuse_epilogues", fuse_epilogues},
+    Pass{"fuse_epilogues", ir::fuse_epilogues},
     Pass{"merge_roundings", merge_roundings},
     Pass{"pack_weights", pack_weights},
     Pass{"propagate_layout", propagate_layout},
@@ -64,10 +64,6 @@ const Pass& find_pass(std::string_view name) {
 
 std::span<const std::string_view> default_pipeline() { return kPipeline; }
 
-void run_pass(const Pass& pass, ir::Graph& graph) {
-  pass.run(graph);
-  graph.drop_unused_constants();
-  ir::verify(graph);
-}
+void run_pass(const Pass& pass, ir::Graph& graph) { ir::run_pass(pass.run, graph); }
 
 }  // namespace mxflow::passes

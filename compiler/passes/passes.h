@@ -5,7 +5,7 @@
 #include <span>
 #include <string_view>
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/fusion.h"
 
 namespace mxflow::passes {
 
@@ -20,7 +20,7 @@ const Pass& find_pass(std::string_view name);
 // The usual order, in which a pass may recur.
 std::span<const std::string_view> default_pipeline();
 
-// Runs the pass, frees the constants that it left unused, and verifies the graph.
+// As ir::run_pass.
 void run_pass(const Pass& pass, ir::Graph& graph);
 
 void eliminate_dead_code(ir::Graph& graph);
@@ -28,7 +28,6 @@ void eliminate_duplicates(ir::Graph& graph);
 void fold_batch_norm(ir::Graph& graph);
 void fold_constants(ir::Graph& graph);
 void fold_padding(ir::Graph& graph);
-void fuse_epilogues(ir::Graph& graph);
 void merge_roundings(ir::Graph& graph);
 void pack_weights(ir::Graph& graph);
 void propagate_layout(ir::Graph& graph);

@@ -93,7 +93,7 @@ class Sinking {
 
  private:
   const LayoutCost& cost_;
-  llvm::SmallVector<const dfp::Fact*, 4> facts_;
+  std::vector<const dfp::Fact*> facts_;
 };
 
 Values through_transpose(Sinking& s) {

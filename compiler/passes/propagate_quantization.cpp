@@ -3,7 +3,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/passes/passes.h"
-#include "compiler/passes/quantized.h"
+#include "compiler/passes/rewriting.h"
 #include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/pool.h"
 #include "dfp-format/core/ops/shape.h"

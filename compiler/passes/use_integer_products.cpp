@@ -1,6 +1,6 @@
 // Makes a convolution or matrix product of dequantised bytes an integer one, whose sums are scaled afterwards.
 #include "compiler/passes/passes.h"
-#include "compiler/passes/quantized.h"
+#include "compiler/passes/rewriting.h"
 #include "dfp-format/core/ops/narrow_products.h"
 #include "runtime/devices/reference/reference.h"
 

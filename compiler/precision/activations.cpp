@@ -5,7 +5,7 @@
 
 #include <cmath>
 
-#include "compiler/passes/quantized.h"
+#include "compiler/passes/rewriting.h"
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/movement.h"
 
@@ -23,7 +23,7 @@ bool is_sum(const Node& node) {
 
 ir::Values observable_values(const ir::Graph& graph) {
   ir::Values values = graph.body().arguments();
-  for (const Node& node : graph.body().nodes()) values.append(node.outputs());
+  for (const Node& node : graph.body().nodes()) llvm::append_range(values, node.outputs());
   return values;
 }
 
@@ -103,7 +103,7 @@ void BytePlan::apply(llvm::function_ref<std::optional<Range>(const Value*)> rang
     const std::optional<Range> range = range_of(owner);
     if (!range) continue;
     Node* maker = value->producer();
-    ir::Builder builder(graph_, maker != nullptr ? *std::next(maker->getIterator()) : graph_.body().nodes().front());
+    ir::Builder builder(graph_, maker != nullptr ? *maker->next() : graph_.body().nodes().front());
     const float step = (range->high - range->low) / UINT8_MAX;
     Value* scale = builder.scalar(ElementType::kFloat32, step);
     Value* zero_point = builder.scalar(ElementType::kUint8, std::nearbyint(-range->low / step));

@@ -1,11 +1,13 @@
 // Which values of a graph become bytes, and the conversions that make them so.
 #pragma once
 
+#include <llvm/ADT/ArrayRef.h>
 #include <llvm/ADT/DenseSet.h>
 #include <llvm/ADT/MapVector.h>
+#include <llvm/ADT/STLFunctionalExtras.h>
 
-#include "compiler/ir/graph.h"
 #include "compiler/precision/ranges.h"
+#include "dfp-format/graph/graph.h"
 
 namespace mxflow::precision {
 

@@ -7,14 +7,13 @@
 #include <map>
 #include <numeric>
 
-#include "compiler/emitter/emitter.h"
-#include "compiler/ir/restore.h"
+#include "compiler/ir/reopen.h"
 #include "compiler/passes/passes.h"
 #include "compiler/precision/activations.h"
 #include "compiler/precision/loss_meter.h"
 #include "compiler/precision/trial_runs.h"
 #include "compiler/precision/weights.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 
 namespace mxflow::precision {
 namespace {
@@ -51,17 +50,17 @@ std::string name_of_layer(const ir::Node& layer) {
 
 class Lowering {
  public:
-  Lowering(const dfp::Model& model, Precision precision, const CalibrationOptions& options)
+  Lowering(const ir::Graph& model, Precision precision, const CalibrationOptions& options)
       : model_(model), precision_(precision), options_(options) {
-    const std::unique_ptr<ir::Graph> graph = ir::restore(model);
-    const std::vector<ir::Node*> layers = layers_of(*graph, precision);
+    ir::Graph graph = ir::reopen(model);
+    const std::vector<ir::Node*> layers = layers_of(graph, precision);
     for (const ir::Node* layer : layers) {
       names_.push_back(name_of_layer(*layer));
       weights_.push_back(narrow_weights(*layer, precision));
       possible_.push_back(weights_.back().fault.empty());
     }
     if (options.samples) read_samples();
-    if (precision == Precision::kInt8) calibrate(*graph, layers);
+    if (precision == Precision::kInt8) calibrate(graph, layers);
   }
 
   Lowered finish() {
@@ -78,7 +77,7 @@ class Lowering {
       }
     }
     if (samples_.empty()) return lowered;
-    Loss loss = measure(*lowered.graph, tests_.empty() ? calibration_ : tests_);
+    Loss loss = measure(lowered.graph, tests_.empty() ? calibration_ : tests_);
     lowered.report.output_errors = std::move(loss.errors);
     lowered.report.top1 = loss.top1;
     return lowered;
@@ -137,8 +136,9 @@ class Lowering {
     const BytePlan plan(graph, byte_layers(layers, possible_));
     const ir::Values measured = plan.values();
     for (ir::Value* value : measured) graph.body().add_result(value);
+    graph.declared_outputs.clear();
     graph.output_names.resize(graph.output_names.size() + measured.size());
-    const std::unique_ptr<Stream> stream = open_trial_stream(emitter::emit(graph));
+    const std::unique_ptr<Stream> stream = open_trial_stream(graph);
     std::vector<RangeFinder> finders(measured.size());
     std::vector<Tensor> outputs;
     const auto observe = [&](void (RangeFinder::*see)(std::span<const float>)) {
@@ -167,28 +167,28 @@ class Lowering {
     }
   }
 
-  std::unique_ptr<ir::Graph> build(const Choice& choice) const {
-    std::unique_ptr<ir::Graph> graph = ir::restore(model_);
-    const std::vector<ir::Node*> layers = layers_of(*graph, precision_);
+  ir::Graph build(const Choice& choice) const {
+    ir::Graph graph = ir::reopen(model_);
+    const std::vector<ir::Node*> layers = layers_of(graph, precision_);
     if (precision_ == Precision::kInt8) {
-      const auto numbers = numbers_of_values(*graph);
-      BytePlan(*graph, byte_layers(layers, choice)).apply([&](const ir::Value* value) {
+      const auto numbers = numbers_of_values(graph);
+      BytePlan(graph, byte_layers(layers, choice)).apply([&](const ir::Value* value) {
         const auto found = ranges_.find(numbers.lookup(value));
         return found != ranges_.end() ? std::optional(found->second) : std::nullopt;
       });
     }
     for (size_t layer = 0; layer < layers.size(); ++layer) {
-      if (choice[layer]) use_weights(*graph, *layers[layer], weights_[layer]);
+      if (choice[layer]) use_weights(graph, *layers[layer], weights_[layer]);
     }
     for (const char* pass : {"propagate_quantization", "use_integer_products", "merge_roundings",
                              "eliminate_duplicates", "eliminate_dead_code", "fuse_epilogues"}) {
-      passes::run_pass(passes::find_pass(pass), *graph);
+      passes::run_pass(passes::find_pass(pass), graph);
     }
     return graph;
   }
 
   Loss measure(const ir::Graph& graph, std::span<const Trial> trials) const {
-    const std::unique_ptr<Stream> stream = open_trial_stream(emitter::emit(graph));
+    const std::unique_ptr<Stream> stream = open_trial_stream(graph);
     LossMeter meter(model_.output_names.size(), model_.output_names.size());
     std::vector<Tensor> outputs;
     for (const Trial& trial : trials) {
@@ -206,7 +206,7 @@ class Lowering {
       if (options_.on_progress) options_.on_progress(layer, losses.size());
       Choice alone(losses.size());
       alone[layer] = possible_[layer];
-      losses[layer] = worst(measure(*build(alone), trials.first(std::min(trials.size(), kMostRankingSamples))));
+      losses[layer] = worst(measure(build(alone), trials.first(std::min(trials.size(), kMostRankingSamples))));
     }
     std::vector<size_t> order(losses.size());
     std::iota(order.begin(), order.end(), 0);
@@ -217,7 +217,7 @@ class Lowering {
   // Bisects the number of layers that stay float32. The error need not fall steadily with it, but the number that comes
   // out has been measured, unless it is all of them.
   Choice choose_within(double bound) const {
-    const auto holds = [&](const Choice& choice) { return worst(measure(*build(choice), tests_)) <= bound; };
+    const auto holds = [&](const Choice& choice) { return worst(measure(build(choice), tests_)) <= bound; };
     if (holds(possible_)) return possible_;
     const std::vector<size_t> order = rank_layers();
     const auto without_worst = [&](size_t count) {
@@ -234,7 +234,7 @@ class Lowering {
     return without_worst(enough);
   }
 
-  const dfp::Model& model_;
+  const ir::Graph& model_;
   Precision precision_;
   const CalibrationOptions& options_;
   // For each layer.
@@ -267,8 +267,8 @@ void check_options(const CompileOptions& options) {
   if (!(calibration.max_error.value_or(0) >= 0)) invalid("the bound on the error must be 0 or more");
 }
 
-Lowered lower(const dfp::Model& model, Precision precision, const CalibrationOptions& calibration) {
-  const dfp::Model source = precision == Precision::kInt8 ? with_float32_weights(model) : model;
+Lowered lower(const ir::Graph& model, Precision precision, const CalibrationOptions& calibration) {
+  const ir::Graph source = precision == Precision::kInt8 ? with_float32_weights(model) : model;
   return Lowering(source, precision, calibration).finish();
 }
 

@@ -1,7 +1,7 @@
 // Giving a compiled model fp16 or int8 weights, and measuring what that loses.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow::precision {
@@ -10,10 +10,10 @@ namespace mxflow::precision {
 void check_options(const CompileOptions& options);
 
 struct Lowered {
-  std::unique_ptr<ir::Graph> graph;
+  ir::Graph graph;
   PrecisionReport report;
 };
 
-Lowered lower(const dfp::Model& model, Precision precision, const CalibrationOptions& calibration);
+Lowered lower(const ir::Graph& model, Precision precision, const CalibrationOptions& calibration);
 
 }  // namespace mxflow::precision

@@ -7,7 +7,7 @@
 namespace mxflow {
 
 // Without Winograd's method, a model loads faster. Integers lose the most, and the same on every CPU.
-std::unique_ptr<Stream> open_trial_stream(const dfp::Model& model) {
+std::unique_ptr<Stream> open_trial_stream(const ir::Graph& model) {
   namespace cpu = runtime::cpu;
   const auto device = cpu::make_device(cpu::chosen_isa(), false, cpu::level2_cache_bytes(), cpu::Arithmetic::kIntegers);
   return std::move(device->prepare(model)->open_streams(1, dfp::available_processors())[0]);

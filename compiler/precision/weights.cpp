@@ -68,26 +68,17 @@ NarrowWeights to_bytes(const Tensor& weights) {
   return {dfp::share(std::move(bytes)), dfp::share(std::move(scales))};
 }
 
-void widen_halves(dfp::Model& model, dfp::Region& region) {
-  std::erase_if(region.nodes, [&](const dfp::Node& node) {
-    const auto* cast = node.op.as<dfp::Cast>();
-    if (cast == nullptr || cast->to != ElementType::kFloat32) return false;
-    const dfp::Value& narrow = model.values[node.inputs[0]];
-    if (!narrow.is_constant() || !dfp::is_half(narrow.fact.type.element)) return false;
-    model.values[node.outputs[0]] = {
-        dfp::Fact::of(runtime::reference::evaluate(node.op, std::array{narrow.load()})[0])};
-    return true;
-  });
-  for (dfp::Node& node : region.nodes) {
-    for (dfp::Region& inner : node.regions) widen_halves(model, inner);
-  }
-}
-
 }  // namespace
 
-dfp::Model with_float32_weights(dfp::Model model) {
-  widen_halves(model, model.body);
-  return model;
+ir::Graph with_float32_weights(ir::Graph graph) {
+  ir::walk(graph.body(), [&](ir::Node& node) {
+    const auto* cast = node.as<dfp::Cast>();
+    if (cast == nullptr || cast->to != ElementType::kFloat32) return;
+    const ir::Value& narrow = *node.input(0);
+    if (!narrow.is_constant() || !dfp::is_half(narrow.type().element)) return;
+    ir::replace(node, graph.add_constant(runtime::reference::evaluate(node.op(), std::array{narrow.load()})[0]));
+  });
+  return graph;
 }
 
 std::vector<ir::Node*> layers_of(ir::Graph& graph, Precision precision) {

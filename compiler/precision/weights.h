@@ -1,7 +1,7 @@
 // The layers that have float32 weights, and those weights in fewer bits.
 #pragma once
 
-#include "compiler/ir/graph.h"
+#include "dfp-format/graph/graph.h"
 #include "mxflow/compiler.h"
 
 namespace mxflow::precision {
@@ -21,6 +21,6 @@ NarrowWeights narrow_weights(const ir::Node& layer, Precision precision);
 void use_weights(ir::Graph& graph, ir::Node& layer, const NarrowWeights& weights);
 
 // The model with its 16-bit constants widened, so that their layers can be given other weights.
-dfp::Model with_float32_weights(dfp::Model model);
+ir::Graph with_float32_weights(ir::Graph model);
 
 }  // namespace mxflow::precision

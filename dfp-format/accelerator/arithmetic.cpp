@@ -3,18 +3,17 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 #include "dfp-format/accelerator/chip.h"
+#include "dfp-format/accelerator/support.h"
 #include "dfp-format/core/ops/accelerator.h"
 #include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/graph/fusion.h"
+#include "dfp-format/graph/rewriting.h"
 
 namespace mxflow::mxa {
 namespace {
-
-dfp::ValueId add_value(dfp::Model& graph, dfp::Fact fact) {
-  graph.values.push_back({std::move(fact)});
-  return graph.values.size() - 1;
-}
 
 // Adding 1.5 * 2^23 rounds to the nearest integer, without a call.
 float to_level(float weight, float scale, float largest) {
@@ -88,8 +87,17 @@ dfp::TensorPtr dequantize(const Tensor& levels, const Tensor& scales, int bits) 
 
 }  // namespace
 
-void quantize_weights(dfp::Model& graph, dfp::ValueId weights, int bits) {
-  const dfp::TensorPtr source = graph.values[weights].load();
+std::vector<ir::Node*> layers_of(ir::Graph& graph) {
+  std::vector<ir::Node*> layers;
+  for (ir::Node& node : graph.body().nodes()) {
+    if (!node.as<dfp::Dequantize>()) layers.push_back(&node);
+  }
+  return layers;
+}
+
+void quantize_weights(ir::Graph& graph, ir::Node& layer, int bits) {
+  ir::Node& head = ir::head_of(layer);
+  const dfp::TensorPtr source = head.input(1)->load();
   Tensor scales = choose_scales(*source, bits);
   Tensor levels(bits == 16 ? ElementType::kInt16 : ElementType::kInt8, source->shape());
   const auto convert = [largest = static_cast<float>(largest_weight(bits))](float weight, float scale) {
@@ -100,48 +108,51 @@ void quantize_weights(dfp::Model& graph, dfp::ValueId weights, int bits) {
   } else {
     by_channel(source->elements<float>(), scales, levels.elements<int8_t>(), convert);
   }
-  graph.values[weights] = {{dfp::TensorType::of(*source)}};
-  const dfp::ValueId stored = add_value(graph, dfp::Fact::of(dfp::share(std::move(levels))));
-  const dfp::ValueId scale = add_value(graph, dfp::Fact::of(dfp::share(std::move(scales))));
-  graph.body.nodes.insert(graph.body.nodes.begin(), {dfp::Dequantize{{.axis = -1}}, {stored, scale}, {weights}});
+  const ir::Values operands{graph.add_constant(dfp::share(std::move(levels))),
+                            graph.add_constant(dfp::share(std::move(scales)))};
+  ir::Node* node = ir::add_before(layer, dfp::Dequantize{{.axis = -1}}, operands);
+  node->origins.clear();
+  head.set_input(1, node->output());
 }
 
-void expand_weights(dfp::Model& graph, const std::function<int(dfp::ValueId)>& bits_of) {
-  const auto is_dequantize = [](const dfp::Node& node) { return node.op.as<dfp::Dequantize>() != nullptr; };
-  for (const dfp::Node& node : graph.body.nodes) {
-    if (!is_dequantize(node)) continue;
-    const dfp::Value& levels = graph.values[node.inputs[0]];
-    const dfp::Value& scales = graph.values[node.inputs[1]];
-    const dfp::TensorType& type = levels.fact.type;
-    const int bits = bits_of(node.outputs[0]);
-    if (!(node.op == dfp::Dequantize{{.axis = -1}}) || node.inputs.size() > 2 || !is_weight_width(bits) ||
-        type.element != (bits == 16 ? ElementType::kInt16 : ElementType::kInt8) || type.rank() < 2 ||
-        scales.fact.type != dfp::TensorType{ElementType::kFloat32, dfp::Dims{type.dim(-1)}}) {
+void expand_weights(ir::Graph& graph, std::span<const int> bits) {
+  std::map<const ir::Value*, int> fewest_bits;
+  const std::vector<ir::Node*> layers = layers_of(graph);
+  for (size_t index = 0; index < layers.size(); ++index) {
+    const ir::Node& head = ir::head_of(*layers[index]);
+    if (!has_weights(head.op())) continue;
+    int& fewest = fewest_bits.try_emplace(head.input(1), bits[index]).first->second;
+    fewest = std::min(fewest, bits[index]);
+  }
+  ir::walk(graph.body(), [&](ir::Node& node) {
+    if (!node.as<dfp::Dequantize>()) return;
+    const dfp::TensorType& type = node.input(0)->type();
+    const int width = fewest_bits[node.output()];
+    if (!(node.op() == dfp::Dequantize{{.axis = -1}}) || node.input_count() > 2 || !is_weight_width(width) ||
+        type.element != (width == 16 ? ElementType::kInt16 : ElementType::kInt8) || type.rank() < 2 ||
+        node.input(1)->type() != dfp::TensorType{ElementType::kFloat32, dfp::Dims{type.dim(-1)}}) {
       invalid("weights must be signed integers of their layer's bits, with one scale for each output channel");
     }
-    graph.values[node.outputs[0]].read = [=] { return dequantize(*levels.load(), *scales.load(), bits); };
-  }
-  std::erase_if(graph.body.nodes, is_dequantize);
+    const auto read = [width, levels = node.input(0)->loader(), scales = node.input(1)->loader()] {
+      return dequantize(*levels(), *scales(), width);
+    };
+    node.output()->replace_uses_with(graph.add_constant(node.output()->type(), read));
+    graph.body().erase(&node);
+  });
 }
 
-void round_feature_maps(dfp::Model& graph) {
-  std::vector<dfp::Node> nodes;
-  // Gives each of the values a new id, and adds the nodes that make the old ones from those.
-  const auto round = [&](std::vector<dfp::ValueId> ids, const std::vector<dfp::Origin>& origins) {
-    for (dfp::ValueId& id : ids) {
-      const dfp::ValueId exact = add_value(graph, graph.values[id].fact);
-      nodes.push_back({dfp::RoundGroups{}, {exact}, {id}, {}, origins});
-      id = exact;
+void round_feature_maps(ir::Graph& graph) {
+  const auto round = [&](const ir::Values& values, ir::Node* before, const std::vector<dfp::Origin>& origins) {
+    for (ir::Value* exact : values) {
+      ir::Node* node = graph.body().insert(std::make_unique<ir::Node>(dfp::RoundGroups{}, ir::Values{exact}), before);
+      node->origins = origins;
+      exact->replace_uses_with(node->output());
+      node->set_input(0, exact);
     }
-    return ids;
   };
-  graph.body.arguments = round(graph.body.arguments, {});
-  for (dfp::Node& node : graph.body.nodes) {
-    const auto position = std::ssize(nodes);
-    node.outputs = round(node.outputs, node.origins);
-    nodes.insert(nodes.begin() + position, std::move(node));
-  }
-  graph.body.nodes = std::move(nodes);
+  const std::vector<ir::Node*> layers = layers_of(graph);
+  round(graph.body().arguments(), layers.empty() ? nullptr : &graph.body().nodes().front(), {});
+  for (ir::Node* layer : layers) round(layer->outputs(), layer->next(), layer->origins);
 }
 
 }  // namespace mxflow::mxa

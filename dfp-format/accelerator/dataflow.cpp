@@ -15,6 +15,8 @@
 #include "dfp-format/core/ops/quantization.h"
 #include "dfp-format/core/ops/reduction.h"
 #include "dfp-format/core/ops/resize.h"
+#include "dfp-format/graph/fusion.h"
+#include "dfp-format/graph/rewriting.h"
 
 namespace mxflow::mxa {
 namespace {
@@ -103,23 +105,20 @@ Reach reach_of(const dfp::Op& op, const dfp::Operands& operands, const dfp::Tens
 class Analysis {
  public:
   Analysis(const dfp::Partition& partition, size_t index, Dataflow& flow)
-      : partition_(partition), graph_(partition.graph), index_(index), flow_(flow), is_constant_(graph_.values.size()) {
-    for (size_t id = 0; id < is_constant_.size(); ++id) is_constant_[id] = graph_.values[id].is_constant();
-  }
+      : partition_(partition), index_(index), flow_(flow) {}
 
   // Returns the feature maps that go back to the host.
   std::vector<size_t> run() {
-    for (const dfp::ValueId id : graph_.body.arguments) add_map(id, -1, 0);
-    for (size_t position = 0; position < graph_.body.nodes.size(); ++position) {
-      const dfp::Node& node = graph_.body.nodes[position];
-      with_context([&] { return dfp::describe_node(node.op, node.origins); },
-                   [&] { node.op.as<dfp::Dequantize>() ? add_weights(node) : add_layer(node, position); });
+    const ir::Region& body = partition_.graph.body();
+    for (const ir::Value* argument : body.arguments()) add_map(argument, -1, 0);
+    for (const ir::Node& node : body.nodes()) {
+      with_context([&] { return node.describe(); },
+                   [&] { node.as<dfp::Dequantize>() ? check_weights(node) : add_layer(node); });
     }
     std::vector<size_t> results;
-    results.reserve(graph_.body.results.size());
-    for (const dfp::ValueId id : graph_.body.results) {
-      if (!sources_.contains(id)) invalid("a partition gives a constant");
-      results.push_back(sources_[id].map);
+    for (const ir::Value* result : body.results()) {
+      if (!sources_.contains(result)) invalid("a partition gives a constant");
+      results.push_back(sources_[result].map);
     }
     return results;
   }
@@ -130,69 +129,69 @@ class Analysis {
     double lag;  // By how many frames its rows trail those of the partition's inputs.
   };
 
-  const dfp::TensorType& type_of(dfp::ValueId id) const { return graph_.values[id].fact.type; }
+  static bool is_constant(const ir::Value* value) {
+    return value != nullptr && (value->is_constant() || ir::made_by<dfp::Dequantize>(value) != nullptr);
+  }
 
-  size_t add_map(dfp::ValueId id, int64_t writer, double lag) {
-    const dfp::TensorType& type = type_of(id);
+  size_t add_map(const ir::Value* value, int64_t writer, double lag) {
+    const dfp::TensorType& type = value->type();
     if (type.element != ElementType::kFloat32 || !type.is_static() || type.element_count() == 0) {
       invalid("{} is no feature map", to_string(type));
     }
-    sources_[id] = {flow_.maps.size(), lag};
-    flow_.maps.push_back({partition_.model, id, WirePort::of(type), writer, writer});
+    sources_[value] = {flow_.maps.size(), lag};
+    flow_.maps.push_back({partition_.model, value, WirePort::of(type), writer, writer});
     return flow_.maps.size() - 1;
   }
 
-  void add_weights(const dfp::Node& node) {
-    for (const dfp::ValueId id : node.inputs) {
-      if (id == dfp::kNoValue || !graph_.values[id].is_constant()) invalid("its operands are not constants");
+  static void check_weights(const ir::Node& node) {
+    for (const ir::Value* input : node.inputs()) {
+      if (input == nullptr || !input->is_constant()) invalid("its operands are not constants");
     }
-    if (!type_of(node.outputs[0]).is_static()) invalid("its shape is open");
-    is_constant_[node.outputs[0]] = true;
+    if (!node.output()->type().is_static()) invalid("its shape is open");
   }
 
-  void add_layer(const dfp::Node& node, size_t position) {
+  void add_layer(const ir::Node& node) {
     const auto number = static_cast<int64_t>(flow_.layers.size());
     Layer layer{.name = node.origins.empty() ? fmt::format("layer_{}", number) : node.origins[0].name,
                 .partition = index_,
-                .node = position};
-    const std::span<const dfp::Node> members = node.op.as<dfp::Fused>() ? node.regions[0].nodes : std::span(&node, 1);
-    if (members.empty()) invalid("it is empty");
+                .node = &node};
     Reach reach;
-    for (const dfp::Node& member : members) add_member(member, &member == members.data(), layer, reach);
+    const ir::Node& head = ir::head_of(node);
+    if (head.as<dfp::Fused>()) invalid("it is empty, or a group of groups");
+    for (const ir::Node* member = &head; member != nullptr; member = &head != &node ? member->next() : nullptr) {
+      add_member(*member, member == &head, layer, reach);
+    }
     if (layer.inputs.empty()) invalid("it reads no feature map");
     if (layer.mac_steps == 0) layer.alu_steps = std::max(layer.alu_steps, 1.0);
 
     layer.wait = static_cast<double>(reach.ahead) / static_cast<double>(flow_.maps[layer.inputs[0]].port.height);
     const double lag = size_buffers(layer, reach) + (layer.accumulates ? 1 : layer.wait);
     for (const size_t map : layer.inputs) flow_.maps[map].last_reader = number;
-    for (const dfp::ValueId id : node.outputs) layer.outputs.push_back(add_map(id, number, lag));
+    for (const ir::Value* output : node.outputs()) layer.outputs.push_back(add_map(output, number, lag));
     for (const auto* maps : {&layer.inputs, &layer.outputs}) {
       for (const size_t map : *maps) layer.elements = std::max(layer.elements, padded_elements(flow_.maps[map].port));
     }
     flow_.layers.push_back(std::move(layer));
   }
 
-  void add_member(const dfp::Node& node, bool is_head, Layer& layer, Reach& reach) const {
-    std::vector<const dfp::Fact*> facts;
-    facts.reserve(node.inputs.size());
-    for (const dfp::ValueId id : node.inputs) facts.push_back(id == dfp::kNoValue ? nullptr : &graph_.values[id].fact);
-    dfp::Types results;
-    for (const dfp::ValueId id : node.outputs) results.push_back(type_of(id));
-    const dfp::Op& op = node.op;
-    const std::string fault = why_unsupported(
-        op, {facts}, results, [&](size_t operand) -> bool { return is_constant_[node.inputs[operand]]; });
+  void add_member(const ir::Node& node, bool is_head, Layer& layer, Reach& reach) const {
+    const std::vector<const dfp::Fact*> facts = node.input_facts();
+    const dfp::Types results = ir::types_of(node.outputs());
+    const dfp::Op& op = node.op();
+    const std::string fault =
+        why_unsupported(op, {facts}, results, [&](size_t operand) { return is_constant(node.input(operand)); });
     if (!fault.empty()) invalid("the accelerator cannot run it: {}", fault);
     if (!is_head && !op.as<dfp::Unary>() && !op.as<dfp::Binary>()) invalid("a layer cannot go on with {}", op.name());
 
     bool has_constant = false;
     for (size_t operand = 0; operand < facts.size(); ++operand) {
-      const dfp::ValueId id = node.inputs[operand];
-      if (const auto source = sources_.find(id); source != sources_.end()) {
+      const ir::Value* input = node.input(operand);
+      if (const auto source = sources_.find(input); source != sources_.end()) {
         layer.inputs.push_back(source->second.map);
-      } else if (id != dfp::kNoValue && is_constant_[id] && !op.signature().is_shape_operand(operand)) {
+      } else if (is_constant(input) && !op.signature().is_shape_operand(operand)) {
         // Weights count their scales here.
         layer.parameter_bytes +=
-            4 * (has_weights(op) && operand == 1 ? type_of(id).dim(-1).number() : type_of(id).element_count());
+            4 * (has_weights(op) && operand == 1 ? input->type().dim(-1).number() : input->type().element_count());
         has_constant = true;
       }
     }
@@ -201,10 +200,9 @@ class Analysis {
     const double flops = op.cost({facts}, results).flops;
     const double elements = padded_elements(WirePort::of(results[0]));
     if (has_weights(op)) {
-      layer.weights = node.inputs[1];
-      layer.weight_count = type_of(layer.weights).element_count();
+      layer.weight_count = facts[1]->type.element_count();
       layer.macs = flops / 2;
-      layer.mac_steps = layer.macs * padding_factor(op, type_of(layer.weights)) / lanes;
+      layer.mac_steps = layer.macs * padding_factor(op, facts[1]->type) / lanes;
     } else if (op.as<dfp::Unary>() && !is_relu(op)) {
       layer.has_function = true;
       layer.alu_steps += elements * kChip.function_steps / lanes;
@@ -236,11 +234,9 @@ class Analysis {
   }
 
   const dfp::Partition& partition_;
-  const dfp::Model& graph_;
   size_t index_;
   Dataflow& flow_;
-  std::vector<bool> is_constant_;
-  std::unordered_map<dfp::ValueId, Source> sources_;
+  std::unordered_map<const ir::Value*, Source> sources_;
 };
 
 }  // namespace

@@ -6,13 +6,13 @@
 #include <vector>
 
 #include "dfp-format/accelerator/wire.h"
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 
 namespace mxflow::mxa {
 
 struct FeatureMap {
   size_t model = 0;
-  dfp::ValueId value = 0;  // In its partition.
+  const ir::Value* value = nullptr;
   WirePort port;
   // Indices of layers. The host is -1 as a writer, and one past the last layer as a reader.
   int64_t writer = -1;
@@ -22,8 +22,8 @@ struct FeatureMap {
 struct Layer {
   std::string name;
   size_t partition = 0;
-  size_t node = 0;             // In the partition's body.
-  std::vector<size_t> inputs;  // Indices of feature maps.
+  const ir::Node* node = nullptr;  // In the partition's body.
+  std::vector<size_t> inputs;      // Indices of feature maps.
   std::vector<size_t> outputs;
 
   double macs = 0;
@@ -35,7 +35,6 @@ struct Layer {
   double wait = 0;           // The share of a frame that must arrive before it can begin.
   bool accumulates = false;  // It works as rows arrive, but gives nothing before the last.
 
-  dfp::ValueId weights = dfp::kNoValue;
   int64_t weight_count = 0;
   int64_t parameter_bytes = 0;  // Of scales, biases and other constants.
   int64_t buffer_bytes = 0;
@@ -45,7 +44,7 @@ struct Layer {
 
 // The layers of all partitions, one after another. That is their order along the chain of chips.
 struct Dataflow {
-  // The weights may be quantised or not. Throws if the accelerator cannot run a node.
+  // It points into the partitions. The weights may be quantised or not. Throws if the accelerator cannot run a node.
   explicit Dataflow(std::span<const dfp::Partition> partitions);
 
   std::vector<Layer> layers;

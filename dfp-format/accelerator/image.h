@@ -4,7 +4,7 @@
 // call passes no length, hence the size.
 #pragma once
 
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 
 namespace mxflow::mxa {
 

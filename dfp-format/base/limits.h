@@ -24,6 +24,8 @@ class Budget {
   void give_back(uint64_t bytes) { used_ -= bytes; }
   // Throws if one tensor of that size can never fit.
   void require_room_for(uint64_t bytes) const;
+  // Whether half of it would still be free after that many more bytes.
+  bool is_far_from_full(uint64_t bytes) const { return used_ + bytes <= limit_ / 2; }
 
   // The tensor no longer counts, since it now belongs to the caller.
   static void release(Tensor& tensor);

@@ -8,6 +8,9 @@
 
 namespace mxflow::dfp {
 
+// In place of the index of a value.
+inline constexpr uint32_t kAbsentOperand = UINT32_MAX;
+
 static_assert(std::endian::native == std::endian::little, "tensors are stored as they lie in memory");
 
 inline constexpr uint16_t kMajorVersion = 1;

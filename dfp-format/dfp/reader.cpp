@@ -3,11 +3,11 @@
 
 #include <algorithm>
 #include <cstring>
+#include <utility>
 
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
-#include "dfp-format/core/verifier.h"
 #include "dfp-format/dfp/container.h"
 #include "dfp_generated.h"
 
@@ -62,7 +62,7 @@ Tensor read_description(const Source& source) {
   if (checksum(description.bytes()) != sum) damaged(source, "its description does not match its checksum");
   check_version(source, description.elements<uint8_t>());
   // A table takes 4 bytes at least, so the limit on their number also stops a small file that shares them endlessly.
-  flatbuffers::Verifier verifier(description.elements<uint8_t>().data(), size, 2 * kMaxNesting + 10, size / 4);
+  flatbuffers::Verifier verifier(description.elements<uint8_t>().data(), size, 2 * ir::kMaxNesting + 10, size / 4);
   if (!fb::VerifySizePrefixedProgramBuffer(verifier)) damaged(source, "its description is malformed");
   return description;
 }
@@ -136,9 +136,15 @@ class Reader {
     return type;
   }
 
-  Value load(const fb::Value& stored) {
-    Value value{.fact = {load(*stored.type())}};
-    const TensorType& type = value.fact.type;
+  // An entry of a model's table of values. A constant is defined from the start.
+  struct Entry {
+    TensorType type;
+    ir::Value* value = nullptr;
+  };
+
+  Entry load(const fb::Value& stored) {
+    Entry entry{load(*stored.type())};
+    const TensorType& type = entry.type;
     const auto require_size = [&](uint64_t size) {
       if (!type.is_static() || type.byte_size() != size) invalid("a constant {} has {} bytes", to_string(type), size);
     };
@@ -150,22 +156,22 @@ class Reader {
       spend(stored.data()->size());
       Tensor tensor(TensorView{type.element, type.sizes(), stored.data()->data()});
       normalize_bools(tensor);
-      value.fact.value = share(std::move(tensor));
+      entry.value = graph_->add_constant(share(std::move(tensor)));
     } else if (stored.segment() != -1) {
       if (static_cast<size_t>(stored.segment()) >= segments_.size()) {
         invalid("segment {} does not exist", stored.segment());
       }
       const fb::Segment segment = segments_[stored.segment()];
       require_size(segment.size());
-      value.read = [source = source_, type, segment, start = start_] {
+      entry.value = graph_->add_constant(type, [source = source_, type, segment, start = start_] {
         Tensor tensor(type.element, type.sizes());
         source->read(start + segment.offset(), tensor.bytes());
         if (checksum(tensor.bytes()) != segment.checksum()) damaged(*source, "its weights do not match their checksum");
         normalize_bools(tensor);
         return share(std::move(tensor));
-      };
+      });
     }
-    return value;
+    return entry;
   }
 
   Attribute load(const fb::Attribute& stored) {
@@ -177,15 +183,52 @@ class Reader {
     unsupported("attribute {} has an unknown kind of value", quote(name));
   }
 
-  Node load(const fb::Node& node) {
-    return {Op(load(*node.op()), list(node.attributes())), copy_list(node.inputs()), copy_list(node.outputs()),
-            list(node.regions()), list(node.origins())};
+  Entry& entry_of(uint32_t id) {
+    if (id >= entries_.size()) invalid("value {} does not exist", id);
+    return entries_[id];
   }
 
-  Region load(const fb::Region& region) {
-    nodes_ += region.nodes() != nullptr ? region.nodes()->size() : 0;
+  void define(uint32_t id, ir::Value* value) {
+    if (std::exchange(entry_of(id).value, value) != nullptr) invalid("value {} is defined twice", id);
+  }
+
+  // The verifier sees to its scope.
+  ir::Value* use(uint32_t id) {
+    if (entry_of(id).value == nullptr) invalid("value {} is used before it is defined", id);
+    return entries_[id].value;
+  }
+
+  void add_node(const fb::Node& stored, const Op& op, std::span<const Origin> origins, ir::Region& region) {
+    ir::Values inputs;
+    for (const uint32_t id : copy_list(stored.inputs())) inputs.push_back(id == kAbsentOperand ? nullptr : use(id));
+    ir::Regions regions = list(stored.regions());
+    const std::vector<uint32_t> outputs = copy_list(stored.outputs());
+    Types types;
+    for (const uint32_t id : outputs) types.push_back(entry_of(id).type);
+    ir::Node* node = region.insert(std::make_unique<ir::Node>(op, inputs, std::move(regions), std::move(types)));
+    node->origins.assign(origins.begin(), origins.end());
+    for (size_t index = 0; index < outputs.size(); ++index) define(outputs[index], node->output(index));
+  }
+
+  void fill(const fb::Region& stored, ir::Region& region) {
+    const uint32_t count = stored.nodes() != nullptr ? stored.nodes()->size() : 0;
+    nodes_ += count;
     if (nodes_ > kMaxStoredNodes) fail(ErrorKind::kResource, "it has more than {} nodes", kMaxStoredNodes);
-    return {copy_list(region.arguments()), list(region.nodes()), copy_list(region.results())};
+    spend(count * sizeof(flatbuffers::uoffset_t));
+    for (const uint32_t id : copy_list(stored.arguments())) define(id, region.add_argument(entry_of(id).type));
+    for (uint32_t index = 0; index < count; ++index) {
+      const fb::Node& node = *stored.nodes()->Get(index);
+      const Op op(load(*node.op()), list(node.attributes()));
+      const std::vector<Origin> origins = list(node.origins());
+      with_context([&] { return describe_node(op, origins); }, [&] { add_node(node, op, origins, region); });
+    }
+    for (const uint32_t id : copy_list(stored.results())) region.add_result(use(id));
+  }
+
+  std::unique_ptr<ir::Region> load(const fb::Region& stored) {
+    auto region = std::make_unique<ir::Region>();
+    fill(stored, *region);
+    return region;
   }
 
   std::pair<std::string, std::string> load(const fb::Property& property) {
@@ -215,21 +258,26 @@ class Reader {
     return loaded;
   }
 
-  DeclaredDimension load(const fb::DeclaredDimension& stored) { return {stored.size(), load(*stored.name())}; }
+  ir::DeclaredDimension load(const fb::DeclaredDimension& stored) { return {stored.size(), load(*stored.name())}; }
 
-  DeclaredShape load(const fb::DeclaredShape& stored) { return list(stored.dimensions()); }
+  ir::DeclaredShape load(const fb::DeclaredShape& stored) { return list(stored.dimensions()); }
 
-  Model load(const fb::Model& model) {
-    return {load(*model.name()),
-            list(model.symbols()),
-            list(model.values()),
-            load(*model.body()),
-            list(model.input_names()),
-            list(model.output_names()),
-            model.metadata() != nullptr ? load(*model.metadata()) : Metadata(),
-            list(model.spatial_axes()),
-            model.preprocessing() != nullptr ? std::optional(load(*model.preprocessing())) : std::nullopt,
-            list(model.declared_outputs())};
+  ir::Graph load(const fb::Model& model) {
+    ir::Graph graph;
+    static_cast<ir::Description&>(graph) = {
+        load(*model.name()),
+        list(model.symbols()),
+        list(model.input_names()),
+        list(model.output_names()),
+        model.metadata() != nullptr ? load(*model.metadata()) : Metadata(),
+        list(model.spatial_axes()),
+        model.preprocessing() != nullptr ? std::optional(load(*model.preprocessing())) : std::nullopt,
+        list(model.declared_outputs())};
+    graph_ = &graph;
+    entries_ = list(model.values());
+    fill(*model.body(), graph.body());
+    graph_ = nullptr;
+    return graph;
   }
 
   Partition load(const fb::Partition& stored) {
@@ -261,6 +309,9 @@ class Reader {
   uint64_t allowance_;  // The bytes that may still be copied out of the description.
   int64_t nodes_ = 0;
   std::vector<fb::Segment> segments_;
+  // Of the model at hand.
+  ir::Graph* graph_ = nullptr;
+  std::vector<Entry> entries_;
 };
 
 Program read(Source opened, void (*check)(const Program&)) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 
 namespace mxflow::dfp {
 

@@ -65,10 +65,10 @@ class Writer {
     return fb::CreateTensorType(builder_, static_cast<uint8_t>(type.element), shape);
   }
 
-  Offset<fb::Value> store(const Value& value) {
-    const auto type = store(value.fact.type);
-    if (!value.is_constant()) return fb::CreateValue(builder_, type);
-    const TensorPtr tensor = value.load();
+  Offset<fb::Value> store(const ir::Value* value) {
+    const auto type = store(value->type());
+    if (!value->is_constant()) return fb::CreateValue(builder_, type);
+    const TensorPtr tensor = value->load();
     const std::span<const std::byte> bytes = tensor->bytes();
     if (bytes.size() <= kLargestInlineConstant) {
       return fb::CreateValue(builder_, type, builder_.CreateVector(tensor->elements<uint8_t>().data(), bytes.size()));
@@ -103,23 +103,37 @@ class Writer {
     return fb::CreateOrigin(builder_, op_type, store(origin.name));
   }
 
-  Offset<fb::Node> store(const Node& node) {
-    const auto op = store(std::string(node.op.name()));
-    const auto attributes = list(node.op.attributes());
-    const auto inputs = builder_.CreateVector(node.inputs);
-    const auto outputs = builder_.CreateVector(node.outputs);
-    const auto regions = list(node.regions);
+  // Values are numbered in the order in which they are first met, so that the same graph gives the same bytes.
+  Offset<flatbuffers::Vector<uint32_t>> store_numbers(const ir::Values& values) {
+    std::vector<uint32_t> numbers(values.size(), kAbsentOperand);
+    for (size_t index = 0; index < values.size(); ++index) {
+      if (values[index] == nullptr) continue;
+      const auto [entry, is_new] = number_of_.try_emplace(values[index], numbered_.size());
+      if (is_new) numbered_.push_back(values[index]);
+      numbers[index] = entry->second;
+    }
+    return builder_.CreateVector(numbers);
+  }
+
+  Offset<fb::Node> store(const ir::Node& node) {
+    const auto op = store(std::string(node.op().name()));
+    const auto attributes = list(node.op().attributes());
+    const auto inputs = store_numbers(node.inputs());
+    const auto regions = list(node.regions());
+    const auto outputs = store_numbers(node.outputs());
     return fb::CreateNode(builder_, op, attributes, inputs, outputs, regions, list(node.origins));
   }
 
-  Offset<fb::Region> store(const Region& region) {
-    nodes_ += std::ssize(region.nodes);
+  Offset<fb::Region> store(const ir::Region& region) {
+    nodes_ += std::ssize(region.nodes());
     if (nodes_ > kMaxStoredNodes)
       fail(ErrorKind::kResource, "the program would have more than {} nodes", kMaxStoredNodes);
-    const auto arguments = builder_.CreateVector(region.arguments);
-    const auto nodes = list(region.nodes);
-    return fb::CreateRegion(builder_, arguments, nodes, builder_.CreateVector(region.results));
+    const auto arguments = store_numbers(region.arguments());
+    const auto nodes = list(region.nodes());
+    return fb::CreateRegion(builder_, arguments, nodes, store_numbers(region.results()));
   }
+
+  Offset<fb::Region> store(const std::unique_ptr<ir::Region>& region) { return store(*region); }
 
   Offset<fb::Metadata> store(const Metadata& metadata) {
     if (metadata == Metadata()) return {};
@@ -145,17 +159,21 @@ class Writer {
     return fb::CreatePreprocessingDirect(builder_, &pictures.mean, &pictures.deviation, pictures.bgr, fit);
   }
 
-  Offset<fb::DeclaredDimension> store(const DeclaredDimension& dimension) {
+  Offset<fb::DeclaredDimension> store(const ir::DeclaredDimension& dimension) {
     return fb::CreateDeclaredDimension(builder_, dimension.size, store(dimension.name));
   }
 
-  Offset<fb::DeclaredShape> store(const DeclaredShape& shape) { return fb::CreateDeclaredShape(builder_, list(shape)); }
+  Offset<fb::DeclaredShape> store(const ir::DeclaredShape& shape) {
+    return fb::CreateDeclaredShape(builder_, list(shape));
+  }
 
-  Offset<fb::Model> store(const Model& model) {
+  Offset<fb::Model> store(const ir::Graph& model) {
     const auto name = store(model.name);
     const auto symbols = list(model.symbols);
-    const auto values = list(model.values);
-    const auto body = store(model.body);
+    numbered_.clear();
+    number_of_.clear();
+    const auto body = store(model.body());
+    const auto values = list(numbered_);
     const auto inputs = list(model.input_names);
     const auto outputs = list(model.output_names);
     const auto metadata = store(model.metadata);
@@ -202,6 +220,9 @@ class Writer {
   std::vector<fb::Segment> segments_;
   std::vector<TensorPtr> tensors_;                         // One for each segment.
   std::unordered_map<const Tensor*, int32_t> segment_of_;  // Graphs that share a constant share its segment.
+  // The values of the model at hand.
+  std::vector<const ir::Value*> numbered_;
+  std::unordered_map<const ir::Value*, uint32_t> number_of_;
 };
 
 }  // namespace

@@ -4,7 +4,7 @@
 #include <map>
 #include <mutex>
 
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 #include "mxflow/runtime.h"
 #include "runtime/devices/mxa/vendor_dfp.h"
 

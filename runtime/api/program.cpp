@@ -7,7 +7,7 @@
 #include "dfp-format/dfp/reader.h"
 #include "runtime/api/contents.h"
 #include "runtime/api/report.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 
 namespace mxflow {
 namespace {

@@ -2,30 +2,32 @@
 #include "runtime/api/report.h"
 
 #include <algorithm>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "dfp-format/accelerator/capacity.h"
 #include "dfp-format/accelerator/support.h"
 #include "dfp-format/accelerator/timing.h"
-#include "dfp-format/core/costs.h"
 #include "dfp-format/core/ops/accelerator.h"
 #include "dfp-format/core/ops/control.h"
 #include "dfp-format/core/ops/recurrent.h"
-#include "runtime/engine/run/ports.h"
+#include "dfp-format/graph/costs.h"
+#include "dfp-format/graph/fusion.h"
+#include "runtime/engine/plan/ports.h"
 
 namespace mxflow::runtime {
 namespace {
 
-std::optional<double> macs_of(const dfp::Model& model, const dfp::Node& node) {
-  if (mxa::has_weights(node.op) || node.op.as<dfp::Recurrence>()) {
-    const std::optional<double> flops = dfp::flops_of(model, node);
+std::optional<double> macs_of(const ir::Node& node) {
+  if (mxa::has_weights(node.op()) || node.as<dfp::Recurrence>()) {
+    const std::optional<double> flops = ir::flops_of(node);
     return flops ? std::optional(*flops / 2) : std::nullopt;
   }
   double total = 0;
-  for (const dfp::Region& region : node.regions) {
-    for (const dfp::Node& inner : region.nodes) {
-      const std::optional<double> macs = macs_of(model, inner);
-      if (!macs || (*macs > 0 && !node.op.as<dfp::Fused>())) return std::nullopt;
+  for (const auto& region : node.regions()) {
+    for (const ir::Node& inner : region->nodes()) {
+      const std::optional<double> macs = macs_of(inner);
+      if (!macs || (*macs > 0 && !node.as<dfp::Fused>())) return std::nullopt;
       total += *macs;
     }
   }
@@ -37,11 +39,12 @@ struct Source {
   bool is_input = false;
   std::optional<size_t> index;
 };
-using Sources = std::vector<Source>;  // By value id.
+using Sources = std::unordered_map<const ir::Value*, Source>;
 
-void add_source(dfp::ValueId id, const Sources& sources, LayerReport& layer) {
-  if (id == dfp::kNoValue || !sources[id].index) return;
-  (sources[id].is_input ? layer.from_inputs : layer.from_layers).push_back(*sources[id].index);
+void add_source(const ir::Value* value, const Sources& sources, LayerReport& layer) {
+  const auto found = sources.find(value);
+  if (found == sources.end() || !found->second.index) return;
+  (found->second.is_input ? layer.from_inputs : layer.from_layers).push_back(*found->second.index);
 }
 
 // Each keeps its first place.
@@ -50,39 +53,37 @@ void drop_repeats(std::vector<size_t>& list) {
   std::erase_if(list, [&](size_t index) { return !seen.insert(index).second; });
 }
 
-void add_sources(const dfp::Node& node, const Sources& sources, LayerReport& layer) {
-  for (const dfp::ValueId id : node.inputs) add_source(id, sources, layer);
-  for (const dfp::Region& region : node.regions) {
-    for (const dfp::Node& inner : region.nodes) add_sources(inner, sources, layer);
-    for (const dfp::ValueId id : region.results) add_source(id, sources, layer);
+void add_sources(const ir::Node& node, const Sources& sources, LayerReport& layer) {
+  for (const ir::Value* input : node.inputs()) add_source(input, sources, layer);
+  for (const auto& region : node.regions()) {
+    for (const ir::Node& inner : region->nodes()) add_sources(inner, sources, layer);
+    for (const ir::Value* result : region->results()) add_source(result, sources, layer);
   }
 }
 
-LayerReport& add_layer(const dfp::Model& graph, const dfp::Node& node, Sources& sources, ModelReport& report) {
-  const bool is_group = node.op.as<dfp::Fused>() && !node.regions[0].nodes.empty();
-  const dfp::Op& op = is_group ? node.regions[0].nodes[0].op : node.op;
+LayerReport& add_layer(const ir::Node& node, Sources& sources, ModelReport& report) {
+  const dfp::Op& op = ir::head_of(node).op();
   LayerReport layer{.name = node.origins.empty() ? std::string(op.name()) : node.origins[0].name,
                     .operators = dfp::describe_operators(op, node.origins),
                     .kind = std::string(op.name()),
-                    .output = node.outputs.empty() ? "" : to_string(graph.values[node.outputs[0]].fact.type),
-                    .macs = macs_of(graph, node)};
+                    .output = node.output_count() == 0 ? "" : to_string(node.output()->type()),
+                    .macs = macs_of(node)};
   add_sources(node, sources, layer);
   drop_repeats(layer.from_inputs);
   drop_repeats(layer.from_layers);
-  for (const dfp::ValueId id : node.outputs) sources[id] = {false, report.layers.size()};
+  for (const ir::Value* output : node.outputs()) sources[output] = {false, report.layers.size()};
   return report.layers.emplace_back(std::move(layer));
 }
 
-Sources input_sources(const dfp::Model& graph) {
-  Sources sources(graph.values.size());
-  for (size_t port = 0; port < graph.body.arguments.size(); ++port) sources[graph.body.arguments[port]] = {true, port};
+Sources input_sources(const ir::Graph& graph) {
+  Sources sources;
+  for (const ir::Value* input : graph.body().arguments()) sources.try_emplace(input, Source{true, sources.size()});
   return sources;
 }
 
-std::vector<WireReport> wires_of(const dfp::Model& graph, const std::vector<dfp::ValueId>& ids) {
+std::vector<WireReport> wires_of(const ir::Values& values) {
   std::vector<WireReport> wires;
-  for (const dfp::ValueId id : ids) {
-    const dfp::TensorType& type = graph.values[id].fact.type;
+  for (const dfp::TensorType& type : ir::types_of(values)) {
     const mxa::WirePort port = mxa::WirePort::of(type);
     wires.push_back({type.sizes(), std::string(name_of(port.format)), port.bytes()});
   }
@@ -112,13 +113,14 @@ class MappingReporter {
         Estimate{mapping_.chips, mxa::kChip.clock_hz / 1e6, timing.fps(), mxa::milliseconds(timing.latency)});
     const dfp::Host& host = mapping_.hosts[model];
     Sources sources = input_sources(*host.graph);
-    for (size_t index = 0; index < host.reasons.size(); ++index) {
-      const dfp::Node& node = host.graph->body.nodes[index];
-      if (node.op.as<dfp::Offload>()) {
+    auto reason = host.reasons.begin();
+    for (const ir::Node& node : host.graph->body().nodes()) {
+      if (node.as<dfp::Offload>()) {
         add_partition(node, timing, sources, report);
       } else {
-        add_layer(*host.graph, node, sources, report).reason = host.reasons[index];
+        add_layer(node, sources, report).reason = *reason;
       }
+      ++reason;
     }
     const auto end_name = [](int chip) { return chip < 0 ? "host" : fmt::format("chip {}", chip); };
     for (const mxa::LinkTime& link : timing.links) {
@@ -135,13 +137,12 @@ class MappingReporter {
   }
 
  private:
-  void add_partition(const dfp::Node& offload, const mxa::Timing& timing, Sources& outer, ModelReport& report) const {
-    const auto number = static_cast<size_t>(offload.op.as<dfp::Offload>()->partition);
-    const dfp::Model& graph = mapping_.partitions[number].graph;
-    Sources sources(graph.values.size());
-    for (size_t port = 0; port < offload.inputs.size(); ++port) {
-      sources[graph.body.arguments[port]] = outer[offload.inputs[port]];
-    }
+  void add_partition(const ir::Node& offload, const mxa::Timing& timing, Sources& outer, ModelReport& report) const {
+    const auto number = static_cast<size_t>(offload.as<dfp::Offload>()->partition);
+    const ir::Values arguments = mapping_.partitions[number].graph.body().arguments();
+    const ir::Values results = mapping_.partitions[number].graph.body().results();
+    Sources sources;
+    for (size_t port = 0; port < arguments.size(); ++port) sources[arguments[port]] = outer[offload.input(port)];
     for (size_t index = 0; index < flow_.layers.size(); ++index) {
       const mxa::Layer& work = flow_.layers[index];
       if (work.partition != number) continue;
@@ -150,7 +151,7 @@ class MappingReporter {
         report.estimate->bottleneck_name = work.name;
       }
       const dfp::Placement& place = placements_[index];
-      LayerReport& layer = add_layer(graph, graph.body.nodes[work.node], sources, report);
+      LayerReport& layer = add_layer(*work.node, sources, report);
       layer.name = work.name;
       layer.chip = place.chip;
       layer.partition = report.partitions.size();
@@ -161,10 +162,8 @@ class MappingReporter {
       layer.alu_cores = place.alu_cores;
       layer.stage_ms = mxa::milliseconds(timing.layers[index]);
     }
-    for (size_t port = 0; port < offload.outputs.size(); ++port) {
-      outer[offload.outputs[port]] = sources[graph.body.results[port]];
-    }
-    report.partitions.push_back({wires_of(graph, graph.body.arguments), wires_of(graph, graph.body.results)});
+    for (size_t port = 0; port < results.size(); ++port) outer[offload.output(port)] = sources[results[port]];
+    report.partitions.push_back({wires_of(arguments), wires_of(results)});
   }
 
   const dfp::Mapping& mapping_;
@@ -192,15 +191,15 @@ ProgramReport make_report(const dfp::Program& program) {
   std::optional<MappingReporter> mapping;
   if (program.mapping) report.chips = mapping.emplace(*program.mapping).chips();
   for (size_t index = 0; index < program.model_count(); ++index) {
-    const dfp::Model& graph = program.model(index);
+    const ir::Graph& graph = program.model(index);
     ModelReport& model = report.models.emplace_back(
-        ModelReport{describe_ports(graph), program.models.empty() ? 0 : dfp::weight_bytes_of(graph)});
+        ModelReport{describe_ports(graph), program.models.empty() ? 0 : ir::weight_bytes_of(graph)});
     if (program.is_mapped(index)) {
       mapping->describe(index, model);
     } else {
       model.refusal = mapping ? program.mapping->hosts[index].reasons[0] : "it was compiled with --target cpu";
       Sources sources = input_sources(graph);
-      for (const dfp::Node& node : graph.body.nodes) add_layer(graph, node, sources, model);
+      for (const ir::Node& node : graph.body().nodes()) add_layer(node, sources, model);
     }
     model.accelerated_share = accelerated_share(model.layers);
   }

@@ -1,7 +1,7 @@
 // Describing a program, and its mapping onto the accelerator.
 #pragma once
 
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 #include "mxflow/report.h"
 
 namespace mxflow::runtime {

@@ -2,7 +2,7 @@
 #include "dfp-format/base/machine.h"
 #include "mxflow/runtime.h"
 #include "runtime/api/device_table.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 #include "runtime/engine/threads/forks.h"
 #include "runtime/engine/threads/turnstile.h"
 
@@ -14,7 +14,7 @@ constexpr int kMostThreads = 1024;
 
 std::shared_ptr<const runtime::Executable> share_or_prepare(const runtime::Contents& contents,
                                                             const runtime::Device& device, size_t model) {
-  const dfp::Model& graph = device.choose(contents.program, model);
+  const ir::Graph& graph = device.choose(contents.program, model);
   if (device.sharing_key().empty()) return device.prepare(graph);
   const runtime::ForkBarrier barrier;
   const std::lock_guard lock(contents.mutex);

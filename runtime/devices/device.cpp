@@ -3,7 +3,7 @@
 
 namespace mxflow::runtime {
 
-const dfp::Model& Device::choose(const dfp::Program& program, size_t model) const {
+const ir::Graph& Device::choose(const dfp::Program& program, size_t model) const {
   if (program.models.empty()) {
     fail(ErrorKind::kDevice, "the program was compiled with --target mxa, so only the devices mxa and sim can run it");
   }

@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "dfp-format/base/limits.h"
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 #include "mxflow/runtime.h"
 
 namespace mxflow::runtime {
@@ -32,11 +32,11 @@ class Device {
   // What it computes with.
   virtual std::string detail() const = 0;
   // The graph that it runs for one of a program's models: by default, the model as it was compiled.
-  virtual const dfp::Model& choose(const dfp::Program& program, size_t model) const;
+  virtual const ir::Graph& choose(const dfp::Program& program, size_t model) const;
   // Devices with the same key prepare a model alike, so their sessions share one executable. Empty for no sharing.
   virtual std::string sharing_key() const { return name() + ' ' + detail(); }
   // Reads the weights that this device needs, one at a time.
-  virtual std::unique_ptr<Executable> prepare(const dfp::Model& model) const = 0;
+  virtual std::unique_ptr<Executable> prepare(const ir::Graph& model) const = 0;
 };
 
 struct OpenDevice {

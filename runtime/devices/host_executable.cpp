@@ -201,7 +201,7 @@ class HostExecutable final : public Executable {
 
 }  // namespace
 
-std::unique_ptr<Executable> make_host_executable(const dfp::Model& model, std::unique_ptr<KernelLibrary> library,
+std::unique_ptr<Executable> make_host_executable(const ir::Graph& model, std::unique_ptr<KernelLibrary> library,
                                                  Turns turns, std::unique_ptr<Coprocessor> coprocessor) {
   return std::make_unique<HostExecutable>(
       std::make_shared<const Schedule>(model, std::move(library), std::move(coprocessor)), turns);

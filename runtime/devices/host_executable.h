@@ -9,7 +9,7 @@ namespace mxflow::runtime {
 // How many streams may run a frame at once.
 enum class Turns { kOneForEachThread, kAllAtOnce };
 
-std::unique_ptr<Executable> make_host_executable(const dfp::Model& model, std::unique_ptr<KernelLibrary> library,
+std::unique_ptr<Executable> make_host_executable(const ir::Graph& model, std::unique_ptr<KernelLibrary> library,
                                                  Turns turns = Turns::kOneForEachThread,
                                                  std::unique_ptr<Coprocessor> coprocessor = {});
 

@@ -2,10 +2,10 @@
 #include "runtime/virtual-driver/pipeline.h"
 
 #include <algorithm>
-#include <map>
 
 #include "dfp-format/accelerator/arithmetic.h"
 #include "dfp-format/accelerator/capacity.h"
+#include "dfp-format/graph/fusion.h"
 #include "runtime/devices/cpu/cpu_device.h"
 
 namespace mxflow::virtual_driver {
@@ -22,26 +22,24 @@ Pipeline::Pipeline(const dfp::Mapping& image, size_t partition, int chips, int t
   const std::vector<dfp::Placement> placements = mxa::placements_of(image.partitions);
   mxa::check_capacity(flow, placements, chips);
 
-  std::map<dfp::ValueId, int> bits;
-  dfp::Model graph = image.partitions[partition].graph;
+  std::vector<int> bits;
   for (size_t index = 0; index < placements.size(); ++index) {
     const mxa::Layer& layer = flow.layers[index];
-    if (layer.partition != partition || layer.weight_count == 0) continue;
-    if (graph.values[layer.weights].is_constant()) {
+    if (layer.partition != partition) continue;
+    if (layer.weight_count > 0 && ir::head_of(*layer.node).input(1)->is_constant()) {
       invalid("layer {} has weights that are not quantised", quote(layer.name));
     }
-    int& fewest = bits.try_emplace(layer.weights, placements[index].weight_bits).first->second;
-    fewest = std::min(fewest, placements[index].weight_bits);
+    bits.push_back(placements[index].weight_bits);
   }
-  for (const dfp::ValueId id : graph.body.arguments) {
-    const dfp::TensorType& type = graph.values[id].fact.type;
+  ir::Graph graph = image.partitions[partition].graph;
+  for (const dfp::TensorType& type : ir::types_of(graph.body().arguments())) {
     inputs_.push_back({mxa::WirePort::of(type)});
     tensors_.emplace_back(type.element, type.sizes());
   }
   for (const Tensor& tensor : tensors_) views_.push_back(tensor.view());
-  for (const dfp::ValueId id : graph.body.results) outputs_.push_back({mxa::WirePort::of(graph.values[id].fact.type)});
+  for (const ir::Value* result : graph.body().results()) outputs_.push_back({mxa::WirePort::of(result->type())});
 
-  mxa::expand_weights(graph, [&](dfp::ValueId id) { return bits[id]; });
+  mxa::expand_weights(graph, bits);
   mxa::round_feature_maps(graph);
   stream_ = std::move(
       runtime::cpu::make_device(runtime::cpu::chosen_isa())->prepare(graph)->open_streams(1, threads, allowance)[0]);

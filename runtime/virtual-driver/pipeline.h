@@ -6,7 +6,7 @@
 #include <mutex>
 
 #include "dfp-format/accelerator/wire.h"
-#include "dfp-format/core/program.h"
+#include "dfp-format/graph/program.h"
 #include "mxflow/runtime.h"
 #include "runtime/virtual-driver/faults.h"
 

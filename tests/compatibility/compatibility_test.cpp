@@ -44,11 +44,8 @@ void expect_outputs(const Program& program, const fs::path& stem, const std::str
   EXPECT_TRUE(test::near(test::run(program, tensors_in(stem, "input"), {.device = device}), expected, 3e-4));
 }
 
-void list_operators(const dfp::Region& region, std::set<std::string_view>& names) {
-  for (const dfp::Node& node : region.nodes) {
-    names.insert(node.op.name());
-    for (const dfp::Region& inner : node.regions) list_operators(inner, names);
-  }
+void list_operators(const ir::Graph& graph, std::set<std::string_view>& names) {
+  ir::walk(graph.body(), [&](const ir::Node& node) { names.insert(node.op().name()); });
 }
 
 TEST(Compatibility, EveryReleasedDfpGivesItsOutputsAndTogetherTheyHoldEveryOperator) {
@@ -60,10 +57,10 @@ TEST(Compatibility, EveryReleasedDfpGivesItsOutputsAndTogetherTheyHoldEveryOpera
       const dfp::Program stored = dfp::read_file(entry.path());
       const fs::path stem = fs::path(entry.path()).replace_extension();
       for (const char* device : {"reference", "cpu"}) expect_outputs(program, stem, device);
-      list_operators(stored.models[0].body, seen);
+      list_operators(stored.models[0], seen);
       if (!stored.is_mapped(0)) continue;
       expect_outputs(program, stem, "sim");
-      list_operators(stored.mapping->hosts[0].graph->body, seen);
+      list_operators(*stored.mapping->hosts[0].graph, seen);
     }
   }
   for (const dfp::Signature* signature : dfp::all_signatures())

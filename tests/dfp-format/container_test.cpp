@@ -7,9 +7,9 @@
 #include <filesystem>
 
 #include "dfp-format/base/file.h"
-#include "dfp-format/core/verifier.h"
 #include "dfp-format/dfp/reader.h"
 #include "dfp-format/dfp/writer.h"
+#include "dfp-format/graph/verifier.h"
 #include "dfp_generated.h"
 #include "tests/support/harness.h"
 #include "tests/support/notation.h"
@@ -18,79 +18,68 @@ namespace mxflow::test {
 namespace {
 
 using Bytes = std::vector<std::byte>;
-using dfp::Model;
-using dfp::ValueId;
-
-// The sample model's values.
-enum : ValueId { kX, kWeights, kProduct, kClamped, kFused, kPads, kAxes, kPadded, kCodes, kFlags, kNothing, kAnyRank };
-
-dfp::Value constant(Tensor tensor) { return {dfp::Fact::of(dfp::share(std::move(tensor)))}; }
+using ir::Graph;
 
 // It uses every part of the format, with two segments and padding between them.
-Model sample() {
-  Model model{.name = "sample", .symbols = {"batch", ""}, .input_names = {"x", "any"}, .output_names = {"y", "codes"}};
-  for (const std::optional<dfp::Fact>& fact :
-       parse_facts("[?0,43] [] [?0,3] [?0,3] [?0,3] {1,2} {1} [?1,?] [] bool[3]{1,0,1} [0,2]{} uint8[*]")) {
-    model.values.push_back({*fact});
-  }
-  model.values[kWeights] = constant(random_tensor(ElementType::kFloat32, {43, 3}, 1));
-  model.values[kCodes] = constant(random_tensor(ElementType::kInt8, {2, 300}, 2));
-  const dfp::Region region{
-      .nodes = {{parse_op("matmul"), {kX, kWeights}, {kProduct}, {}, {{"Gemm", "head"}, {"Add", ""}}},
-                {parse_op("unary alpha=-0.0 beta=inf"), {kProduct}, {kClamped}}},
-      .results = {kClamped}};
-  model.body = {.arguments = {kX, kAnyRank},
-                .nodes = {{parse_op("fused"), {}, {kFused}, {region}},
-                          {parse_op("pad mode=edge"), {kFused, kPads, dfp::kNoValue, kAxes}, {kPadded}}},
-                .results = {kPadded, kCodes}};
+Graph sample() {
+  Graph model = std::move(*ir::parse(R"(
+    graph "sample" (%x: float32[?0,43], %any: uint8[*]) -> ("y", "codes", "flags", "nothing") symbols ("batch", "") {
+      %weights = constant float32[43,3] random 1
+      %codes = constant int8[2,300] random 2
+      %pads = constant int64[2] [1, 2]
+      %axes = constant int64[1] [1]
+      %flags = constant bool[3] [1, 0, 1]
+      %nothing = constant float32[0,2] []
+      %fused = fused {
+        %product = matmul(%x, %weights) from Gemm "head", Add
+        %clamped = unary(%product) {alpha = -0.0, beta = inf}
+        yield %clamped
+      }
+      %padded = pad(%fused, %pads, _, %axes) {mode = edge}
+      yield %padded, %codes, %flags, %nothing
+    })")[0]);
+  model.body().results()[0]->fact.type = parse_type("[?1,?]");
   model.preprocessing = {{1, 2, 3.5}, {-4}, true, Preprocessing::Fit::kStretch};
   return model;
 }
 
+// Parts of the sample.
+ir::Node& group_in(const Graph& model) { return model.body().nodes().front(); }
+ir::Node& pad_in(const Graph& model) { return model.body().nodes().back(); }
+ir::Value& weights_in(const Graph& model) { return *group_in(model).regions()[0]->nodes().front().input(1); }
+ir::Value& codes_in(const Graph& model) { return *model.body().results()[1]; }
+ir::Value& flags_in(const Graph& model) { return *model.body().results()[2]; }
+
 // y = x, passed out of `depth` regions.
-Model nested(int depth) {
-  Model model{.name = "nested", .values = {{parse_fact("[2]")}}, .input_names = {"x"}, .output_names = {"y"}};
-  model.values.resize(depth + 2, model.values[0]);
-  model.body = {.nodes = {{parse_op("transpose permutation=[0]"), {0}, {1}}}, .results = {1}};
-  for (ValueId id = 2; id < model.values.size(); ++id) {
-    model.body = {.nodes = {{parse_op("fused"), {}, {id}, {model.body}}}, .results = {id}};
+Graph nested(int depth) {
+  Graph model;
+  model.input_names = {"x"};
+  model.output_names = {"y"};
+  auto node = std::make_unique<ir::Node>(parse_op("transpose permutation=[0]"),
+                                         ir::Values{model.body().add_argument(parse_type("[2]"))});
+  for (int level = 0; level < depth; ++level) {
+    ir::Regions regions;
+    ir::Region& region = *regions.emplace_back(std::make_unique<ir::Region>());
+    region.add_result(region.insert(std::move(node))->output());
+    node = std::make_unique<ir::Node>(parse_op("fused"), ir::Values(), std::move(regions));
   }
-  model.body.arguments = {0};
+  model.body().add_result(model.body().insert(std::move(node))->output());
   return model;
 }
 
-Bytes bytes_of(const Model& model) { return dfp::write_bytes({{model}}); }
+// It makes no copy, which a spoilt graph may not have.
+Bytes bytes_of(Graph model) {
+  dfp::Program program;
+  program.models.push_back(std::move(model));
+  return dfp::write_bytes(program);
+}
 
 // Reads the file with all its weights, and writes that anew.
 Bytes rewrite(const Bytes& bytes) { return dfp::write_bytes(dfp::read_bytes(bytes)); }
 
-void expect_equal(const dfp::Region& a, const dfp::Region& b) {
-  EXPECT_EQ(a.arguments, b.arguments);
-  EXPECT_EQ(a.results, b.results);
-  ASSERT_EQ(a.nodes.size(), b.nodes.size());
-  for (size_t index = 0; index < a.nodes.size(); ++index) {
-    const dfp::Node& x = a.nodes[index];
-    const dfp::Node& y = b.nodes[index];
-    EXPECT_TRUE(x.op == y.op && x.inputs == y.inputs && x.outputs == y.outputs && x.origins == y.origins)
-        << x.op.name();
-    ASSERT_EQ(x.regions.size(), y.regions.size());
-    for (size_t region = 0; region < x.regions.size(); ++region) expect_equal(x.regions[region], y.regions[region]);
-  }
-}
-
-void expect_equal(const Model& a, const Model& b) {
-  EXPECT_EQ(a.name, b.name);
-  EXPECT_EQ(a.symbols, b.symbols);
-  EXPECT_EQ(a.input_names, b.input_names);
-  EXPECT_EQ(a.output_names, b.output_names);
+void expect_equal(const Graph& a, const Graph& b) {
+  EXPECT_EQ(ir::print(a), ir::print(b));
   EXPECT_EQ(a.preprocessing, b.preprocessing);
-  expect_equal(a.body, b.body);
-  ASSERT_EQ(a.values.size(), b.values.size());
-  for (size_t id = 0; id < a.values.size(); ++id) {
-    EXPECT_TRUE(a.values[id].fact.type == b.values[id].fact.type) << id;
-    ASSERT_EQ(a.values[id].is_constant(), b.values[id].is_constant()) << id;
-    EXPECT_TRUE(!a.values[id].is_constant() || near(*a.values[id].load(), *b.values[id].load(), 0)) << id;
-  }
 }
 
 size_t description_size(const Bytes& bytes) {
@@ -128,7 +117,7 @@ testing::AssertionResult refused(const Bytes& bytes, const std::string& message)
 }
 
 TEST(Container, GivesBackWhatWasWritten) {
-  const std::vector<Model> models{sample(), nested(dfp::kMaxNesting), sample()};
+  const std::vector<Graph> models{sample(), nested(ir::kMaxNesting), sample()};
   const TemporaryFolder folder;
   const uint64_t size = dfp::write_file({models}, folder.path("a.dfp"));
   EXPECT_EQ(size, std::filesystem::file_size(folder.path("a.dfp")));
@@ -148,21 +137,21 @@ TEST(Container, ReadsLargeConstantsOnlyOnRequest) {
   const TemporaryFolder folder;
   const std::string path = folder.path("a.dfp");
   const uint64_t size = dfp::write_file({{sample()}}, path);
-  const Model model = dfp::read_file(path).models[0];
-  EXPECT_NE(model.values[kPads].fact.value, nullptr);
-  EXPECT_EQ(model.values[kWeights].fact.value, nullptr);
+  const Graph model = dfp::read_file(path).models[0];
+  EXPECT_NE(pad_in(model).input(1)->fact.value, nullptr);
+  EXPECT_EQ(weights_in(model).fact.value, nullptr);
   std::filesystem::resize_file(path, size - 1);
-  EXPECT_TRUE(near(*model.values[kWeights].load(), *sample().values[kWeights].load(), 0));
-  EXPECT_TRUE(fails_with("a.dfp' is cut off", [&] { model.values[kCodes].load(); }));
+  EXPECT_TRUE(near(*weights_in(model).load(), *weights_in(sample()).load(), 0));
+  EXPECT_TRUE(fails_with("a.dfp' is cut off", [&] { codes_in(model).load(); }));
 }
 
 TEST(Container, MakesEveryTrueByteOne) {
   for (const int64_t size : {4, 600}) {
-    Model model = sample();
+    Graph model = sample();
     Tensor flags(ElementType::kBool, dfp::Ints{size});
     std::fill(flags.bytes().begin(), flags.bytes().end(), std::byte{7});
-    model.values[kFlags] = constant(std::move(flags));
-    EXPECT_EQ(dfp::read_bytes(bytes_of(model)).models[0].values[kFlags].load()->bytes().back(), std::byte{1});
+    flags_in(model).fact = dfp::Fact::of(dfp::share(std::move(flags)));
+    EXPECT_EQ(flags_in(dfp::read_bytes(bytes_of(model)).models[0]).load()->bytes().back(), std::byte{1});
   }
 }
 
@@ -225,7 +214,7 @@ TEST(Container, RefusesOtherVersionsWhateverTheirStructure) {
 }
 
 TEST(Container, RefusesWhatItDoesNotKnow) {
-  EXPECT_TRUE(refused(edited("matmul", "matmux"), "the program: unknown operator 'matmux'"));
+  EXPECT_TRUE(refused(edited("matmul", "matmux"), "the program: fused: unknown operator 'matmux'"));
   EXPECT_TRUE(refused(edited("alpha", "gamma"), "unary has no attribute 'gamma'"));
   EXPECT_TRUE(refused(edited("edge", "edgy"), "unknown value 'edgy'"));
   EXPECT_TRUE(refused(dfp::write_bytes({}), "it holds no model"));
@@ -239,11 +228,15 @@ TEST(Container, RefusesValuesThatCannotBe) {
     return built([&](flatbuffers::FlatBufferBuilder& builder) {
       const auto type = fb::CreateTensorTypeDirect(builder, element, &shape);
       const std::vector values{fb::CreateValueDirect(builder, type, data.empty() ? nullptr : &data, segment)};
-      const std::vector models{fb::CreateModelDirect(builder, "", nullptr, &values, fb::CreateRegion(builder))};
+      const std::vector<uint32_t> ports{0};
+      const std::vector names{builder.CreateString("x")};
+      const bool is_input = data.empty() && segment == -1;
+      const auto body = fb::CreateRegionDirect(builder, is_input ? &ports : nullptr);
+      const std::vector models{fb::CreateModelDirect(builder, "", nullptr, &values, body, is_input ? &names : nullptr)};
       return fb::CreateProgramDirect(builder, dfp::kMajorVersion, dfp::kMinorVersion, "", &models);
     });
   };
-  EXPECT_EQ(dfp::read_bytes(with_value(2, {1}, {9}, -1)).models[0].values[0].load()->bytes()[0], std::byte{9});
+  EXPECT_EQ(dfp::read_bytes(with_value(2, {1}, {9}, -1)).models[0].constants()[0]->load()->bytes()[0], std::byte{9});
   EXPECT_TRUE(refused(with_value(8, {1}, {}, -1), "unknown element type 8"));
   EXPECT_TRUE(refused(with_value(2, {2}, {9}, -1), "a constant uint8[2] has 1 bytes"));
   EXPECT_TRUE(refused(with_value(2, {-1}, {9}, -1), "a constant uint8[?] has 1 bytes"));
@@ -251,6 +244,35 @@ TEST(Container, RefusesValuesThatCannotBe) {
   EXPECT_TRUE(refused(with_value(2, {INT64_MIN}, {}, -1), "does not exist"));
   EXPECT_TRUE(refused(with_value(2, {1}, {}, 0), "segment 0 does not exist"));
   EXPECT_TRUE(refused(with_value(2, {1}, {}, -2), "segment -2 does not exist"));
+}
+
+TEST(Container, RefusesNumbersThatMakeNoGraph) {
+  using Numbers = std::vector<uint32_t>;
+  // One `unary` among three values, of which the last is a constant.
+  const auto with = [](const Numbers& arguments, const Numbers& inputs, const Numbers& outputs,
+                       const Numbers& results) {
+    return built([&](flatbuffers::FlatBufferBuilder& builder) {
+      const dfp::Ints shape{1};
+      const std::vector<uint8_t> data(4);
+      const auto type = fb::CreateTensorTypeDirect(builder, 1, &shape);
+      const std::vector values{fb::CreateValue(builder, type), fb::CreateValue(builder, type),
+                               fb::CreateValueDirect(builder, type, &data)};
+      const std::vector nodes{fb::CreateNodeDirect(builder, "unary", nullptr, &inputs, &outputs)};
+      const std::vector names{builder.CreateString("x")};
+      const auto body = fb::CreateRegionDirect(builder, &arguments, &nodes, &results);
+      const std::vector models{fb::CreateModelDirect(builder, "", nullptr, &values, body, &names, &names)};
+      return fb::CreateProgramDirect(builder, dfp::kMajorVersion, dfp::kMinorVersion, "", &models);
+    });
+  };
+  EXPECT_EQ(dfp::read_bytes(with({0}, {0}, {1}, {1})).models[0].node_count(), 1);
+  EXPECT_TRUE(refused(with({0}, {0}, {1}, {99}), "value 99 does not exist"));
+  EXPECT_TRUE(refused(with({0}, {0}, {dfp::kAbsentOperand}, {0}), "unary: value 4294967295 does not exist"));
+  EXPECT_TRUE(refused(with({0, 0}, {0}, {1}, {1}), "value 0 is defined twice"));
+  EXPECT_TRUE(refused(with({2}, {2}, {1}, {1}), "value 2 is defined twice"));
+  EXPECT_TRUE(refused(with({0}, {0}, {0}, {0}), "unary: value 0 is defined twice"));
+  EXPECT_TRUE(refused(with({0}, {1}, {1}, {1}), "unary: value 1 is used before it is defined"));
+  EXPECT_TRUE(refused(with({0}, {dfp::kAbsentOperand}, {1}, {1}), "unary lacks its operand 0"));
+  EXPECT_TRUE(refused(with({0}, {0}, {}, {0}), "unary: it has 1 results, not 0"));
 }
 
 TEST(Container, BoundsHowFarADescriptionUnfolds) {
@@ -263,7 +285,7 @@ TEST(Container, BoundsHowFarADescriptionUnfolds) {
                       }),
                       "repeats its own parts"));
   for (const size_t length : {dfp::kLongestSharedString, name.size()}) {
-    Model model = sample();
+    Graph model = sample();
     model.symbols.assign(1000, name.substr(0, length));
     EXPECT_EQ(dfp::read_bytes(bytes_of(model)).models[0].symbols, model.symbols);
   }
@@ -272,44 +294,44 @@ TEST(Container, BoundsHowFarADescriptionUnfolds) {
 TEST(Verifier, NamesEachFault) {
   const struct {
     const char* message;
-    void (*spoil)(Model&);
+    void (*spoil)(Graph&);
   } cases[] = {
-      {"the ports and their names differ in number", [](Model& m) { m.input_names.pop_back(); }},
-      {"the ports and their names differ in number", [](Model& m) { m.output_names.pop_back(); }},
-      {"two inputs are named 'x'", [](Model& m) { m.input_names[1] = "x"; }},
-      {"one or three finite numbers", [](Model& m) { m.preprocessing->mean.pop_back(); }},
-      {"one or three finite numbers", [](Model& m) { m.preprocessing->mean.clear(); }},
-      {"one or three finite numbers", [](Model& m) { m.preprocessing->deviation.clear(); }},
-      {"one or three finite numbers", [](Model& m) { m.preprocessing->mean[1] = NAN; }},
-      {"and no deviation 0", [](Model& m) { m.preprocessing->deviation = {0}; }},
-      {"unknown way 3 to fit", [](Model& m) { m.preprocessing->fit = Preprocessing::Fit{3}; }},
-      {"symbol 1 does not exist", [](Model& m) { m.symbols.pop_back(); }},
-      {"is too large", [](Model& m) { m.values[kX].fact.type = parse_type("[4294967296,4294967296]"); }},
-      {"a constant", [](Model& m) { m.values[kFlags].fact.type = parse_type("bool[?]"); }},
-      {"a constant bool[4] h", [](Model& m) { m.values[kFlags].fact.type = parse_type("bool[4]"); }},
-      {"value 99 does not exist", [](Model& m) { m.body.results[0] = 99; }},
-      {"pad: value 4294967295 does not exist", [](Model& m) { m.body.nodes[1].outputs[0] = dfp::kNoValue; }},
-      {"value 0 is defined twice", [](Model& m) { m.body.arguments[1] = kX; }},
-      {"value 1 is defined twice", [](Model& m) { m.body.arguments[1] = kWeights; }},
-      {"pad: value 2 is defined twice", [](Model& m) { m.body.nodes[1].outputs[0] = kProduct; }},
-      {"pad: value 4 is used where it is not defined", [](Model& m) { std::swap(m.body.nodes[0], m.body.nodes[1]); }},
-      {"pad: value 7 is used where it is not defined", [](Model& m) { m.body.nodes[1].inputs[0] = kPadded; }},
-      {"pad: value 3 is used where it is not defined", [](Model& m) { m.body.nodes[1].inputs[0] = kClamped; }},
-      {"fused: value 4 is used where", [](Model& m) { m.body.nodes[0].regions[0].results[0] = kFused; }},
-      {"fused: its region must have no arguments", [](Model& m) { m.body.nodes[0].regions[0].arguments = {kPadded}; }},
-      {"fused takes 1 regions, not 0", [](Model& m) { m.body.nodes[0].regions.clear(); }},
-      {"pad lacks its operand 1", [](Model& m) { m.body.nodes[1].inputs[1] = dfp::kNoValue; }},
-      {"pad: it has 1 results, not 0", [](Model& m) { m.body.nodes[1].outputs.clear(); }},
-      {"its result is float32[?0,6], not float32[1,5]", [](Model& m) { m.values[kPadded].fact = parse_fact("[1,5]"); }},
-      {"fused: Gemm node 'head': cannot multiply", [](Model& m) { m.values[kX].fact = parse_fact("[1,2]"); }},
-      {"regions are nested more than 64 deep", [](Model& m) { m = nested(dfp::kMaxNesting + 1); }},
+      {"2 inputs, but 1 input names", [](Graph& m) { m.input_names.pop_back(); }},
+      {"4 outputs, but 3 output names", [](Graph& m) { m.output_names.pop_back(); }},
+      {"two inputs are named 'x'", [](Graph& m) { m.input_names[1] = "x"; }},
+      {"one or three finite numbers", [](Graph& m) { m.preprocessing->mean.pop_back(); }},
+      {"one or three finite numbers", [](Graph& m) { m.preprocessing->mean.clear(); }},
+      {"one or three finite numbers", [](Graph& m) { m.preprocessing->deviation.clear(); }},
+      {"one or three finite numbers", [](Graph& m) { m.preprocessing->mean[1] = NAN; }},
+      {"and no deviation 0", [](Graph& m) { m.preprocessing->deviation = {0}; }},
+      {"unknown way 3 to fit", [](Graph& m) { m.preprocessing->fit = Preprocessing::Fit{3}; }},
+      {"symbol 1 does not exist", [](Graph& m) { m.symbols.pop_back(); }},
+      {"is too large", [](Graph& m) { m.body().arguments()[0]->fact.type = parse_type("[4294967296,4294967296]"); }},
+      {"a constant", [](Graph& m) { flags_in(m).fact.type = parse_type("bool[?]"); }},
+      {"a constant bool[4] h", [](Graph& m) { flags_in(m).fact.type = parse_type("bool[4]"); }},
+      {"defined", [](Graph& m) { m.body().insert(m.body().remove(&group_in(m))); }},
+      {"defined", [](Graph& m) { pad_in(m).set_input(0, pad_in(m).output()); }},
+      {"defined", [](Graph& m) { group_in(m).regions()[0]->set_result(0, group_in(m).output()); }},
+      {"pad: operand 0 is not defined there",
+       [](Graph& m) { pad_in(m).set_input(0, group_in(m).regions()[0]->results()[0]); }},
+      {"fused: its region must have no arguments", [](Graph& m) { group_in(m).regions()[0]->add_argument({}); }},
+      {"fused takes 1 regions, not 0",
+       [](Graph& m) {
+         m.body().insert(std::make_unique<ir::Node>(parse_op("fused"), ir::Values(), ir::Regions(), dfp::Types()));
+       }},
+      {"pad lacks its operand 1", [](Graph& m) { pad_in(m).set_input(1, nullptr); }},
+      {"its result is float32[?0,6], not float32[1,5]",
+       [](Graph& m) { pad_in(m).output()->fact = parse_fact("[1,5]"); }},
+      {"fused: Gemm node 'head': cannot multiply",
+       [](Graph& m) { m.body().arguments()[0]->fact = parse_fact("[1,2]"); }},
+      {"regions are nested more than 64 deep", [](Graph& m) { m = nested(ir::kMaxNesting + 1); }},
   };
-  dfp::verify(sample());
+  ir::verify(sample());
   for (const auto& test : cases) {
-    Model model = sample();
+    Graph model = sample();
     test.spoil(model);
-    EXPECT_TRUE(fails_with(test.message, [&] { dfp::verify(model); })) << test.message;
-    EXPECT_TRUE(refused(bytes_of(model), test.message)) << test.message;
+    EXPECT_TRUE(fails_with(test.message, [&] { ir::verify(model); })) << test.message;
+    EXPECT_TRUE(refused(bytes_of(std::move(model)), test.message)) << test.message;
   }
 }
 

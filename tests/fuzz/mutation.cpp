@@ -16,12 +16,22 @@ auto& any_of(List& list, Random& random) {
   return list[random() % list.size()];
 }
 
-void change_node(dfp::Node& node, const dfp::Model& model, Random& random) {
-  std::vector<dfp::Attribute> attributes = node.op.attributes();
+void rebuild(ir::Node& node, const dfp::Op& op, const ir::Values& inputs) {
+  ir::Node* other =
+      node.parent()->insert(std::make_unique<ir::Node>(op, inputs, ir::Regions(), ir::types_of(node.outputs())), &node);
+  for (size_t index = 0; index < node.output_count(); ++index)
+    node.output(index)->replace_uses_with(other->output(index));
+  node.parent()->erase(&node);
+}
+
+void change_node(ir::Node& node, const ir::Values& values, Random& random) {
+  std::vector<dfp::Attribute> attributes = node.op().attributes();
+  ir::Values inputs = node.inputs();
   if (attributes.empty() || random() % 3 == 0) {
-    const dfp::ValueId other = random() % 8 == 0 ? dfp::kNoValue : random() % model.values.size();
-    if (node.inputs.empty() || random() % 4 == 0) return node.inputs.push_back(other);
-    any_of(node.inputs, random) = other;
+    ir::Value* other = random() % 8 == 0 ? nullptr : any_of(values, random);
+    if (!inputs.empty() && random() % 4 != 0) return node.set_input(random() % inputs.size(), other);
+    inputs.push_back(other);
+    if (node.regions().empty()) rebuild(node, node.op(), inputs);
     return;
   }
   dfp::AttributeValue& value = any_of(attributes, random).value;
@@ -32,10 +42,10 @@ void change_node(dfp::Node& node, const dfp::Model& model, Random& random) {
     number = other_integer(number, random);
   }
   if (std::holds_alternative<std::string>(value)) attributes.erase(attributes.begin());
-  node.op = dfp::Op(node.op.name(), attributes);
+  rebuild(node, dfp::Op(node.op().name(), attributes), inputs);
 }
 
-void change_value(dfp::Value& value, Random& random) {
+void change_value(ir::Value& value, Random& random) {
   dfp::TensorType& type = value.fact.type;
   std::vector<double> elements = value.is_constant() ? dfp::to_doubles(value.load()->view()) : std::vector<double>();
   if (!elements.empty() && random() % 2 == 0) {
@@ -52,36 +62,33 @@ void change_value(dfp::Value& value, Random& random) {
   if (!value.is_constant()) return;
   if (type.element_count() > 4096) invalid("too large");
   elements.resize(type.element_count(), 1);
-  value = {dfp::Fact::of(dfp::share(dfp::tensor_from_doubles(type.element, type.sizes(), elements)))};
-}
-
-void list_nodes(dfp::Region& region, std::vector<dfp::Node*>& nodes) {
-  for (dfp::Node& node : region.nodes) {
-    nodes.push_back(&node);
-    for (dfp::Region& inner : node.regions) list_nodes(inner, nodes);
-  }
+  value.fact = dfp::Fact::of(dfp::share(dfp::tensor_from_doubles(type.element, type.sizes(), elements)));
 }
 
 // The stored shapes would catch most changes, so they are opened, or worked out again.
-void change_model(dfp::Model& model, Random& random) {
-  std::vector<dfp::Node*> nodes;
-  list_nodes(model.body, nodes);
-  if (nodes.empty() || model.values.empty()) return;
-  random() % 2 == 0 ? change_node(*any_of(nodes, random), model, random)
-                    : change_value(any_of(model.values, random), random);
-  for (const dfp::Node* node : nodes) {
-    std::vector<const dfp::Fact*> inputs;
-    inputs.reserve(node->inputs.size());
-    for (const dfp::ValueId id : node->inputs) inputs.push_back(id == dfp::kNoValue ? nullptr : &model.values[id].fact);
-    for (const dfp::Fact* input : inputs) {
+void change_model(ir::Graph& model, Random& random) {
+  std::vector<ir::Node*> nodes;
+  ir::Values values = model.constants();
+  const auto add = [&](const ir::Values& more) { values.insert(values.end(), more.begin(), more.end()); };
+  add(model.body().arguments());
+  ir::walk(model.body(), [&](ir::Node& node) {
+    nodes.push_back(&node);
+    add(node.outputs());
+    for (const auto& region : node.regions()) add(region->arguments());
+  });
+  if (nodes.empty() || values.empty()) return;
+  random() % 2 == 0 ? change_node(*any_of(nodes, random), values, random)
+                    : change_value(*any_of(values, random), random);
+  ir::walk(model.body(), [](ir::Node& node) {
+    for (const dfp::Fact* input : node.input_facts()) {
       if (input != nullptr) dfp::check_type(input->type);
     }
-    const dfp::Types types = node->regions.empty() ? node->op.infer({inputs}) : dfp::Types();
-    for (size_t index = 0; index < node->outputs.size(); ++index) {
-      dfp::TensorType& type = model.values[node->outputs[index]].fact.type;
+    const dfp::Types types = node.regions().empty() ? node.infer() : dfp::Types();
+    for (size_t index = 0; index < node.output_count(); ++index) {
+      dfp::TensorType& type = node.output(index)->fact.type;
       type = index < types.size() ? types[index] : dfp::TensorType{type.element};
     }
-  }
+  });
 }
 
 void change_mapping(dfp::Mapping& mapping, Random& random) {

@@ -124,15 +124,15 @@ void run_image(std::string_view file) {
   for (size_t index = 0; index < std::min<size_t>(image.partitions.size(), 2); ++index) {
     virtual_driver::Pipeline pipeline(image, index, image.chips, 1, kLimits, {});
     pipeline.enable(true);
-    const dfp::Region& body = image.partitions[index].graph.body;
+    const ir::Graph& graph = image.partitions[index].graph;
     const auto frame_for = [](const mxa::WirePort& port) {
       Tensor frame(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(port.bytes())});
       std::ranges::fill(frame.bytes(), std::byte{0x3f});
       return frame;
     };
-    for (size_t flow = 0; flow < body.arguments.size(); ++flow)
+    for (size_t flow = 0; flow < graph.input_names.size(); ++flow)
       pipeline.send(flow, frame_for(pipeline.input(flow)).bytes().data(), 10);
-    for (size_t flow = 0; flow < body.results.size(); ++flow)
+    for (size_t flow = 0; flow < graph.output_names.size(); ++flow)
       pipeline.receive(flow, frame_for(pipeline.output(flow)).bytes().data(), 10);
   }
 }

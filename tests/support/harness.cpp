@@ -5,7 +5,6 @@
 #include <cstdlib>
 #include <filesystem>
 
-#include "compiler/emitter/emitter.h"
 #include "dfp-format/base/file.h"
 #include "dfp-format/dfp/writer.h"
 #include "tests/support/seeds.h"
@@ -43,8 +42,7 @@ std::vector<TensorView> views(const Tensors& tensors) {
 }
 
 Program load(const ir::Graph& graph) {
-  const dfp::Model model = emitter::emit(graph);
-  std::vector<std::byte> bytes = dfp::write_bytes({{model}});
+  std::vector<std::byte> bytes = dfp::write_bytes({{graph}});
   keep_seed("dfp", bytes);
   if (keeps_seeds()) keep_seed("ir", ir::print(graph));
   return Program::from_bytes(std::move(bytes));

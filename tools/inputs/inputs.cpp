@@ -10,7 +10,7 @@
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/core/tensor_type.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 #include "tools/cli/console.h"
 #include "tools/cli/picture_flags.h"
 #include "tools/cli/port_names.h"

@@ -8,7 +8,7 @@
 
 #include "dfp-format/base/file.h"
 #include "dfp-format/core/tensor_type.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 #include "tools/cli/console.h"
 #include "tools/inputs/conversion.h"
 #include "tools/inputs/inputs.h"

@@ -4,7 +4,7 @@
 #include <algorithm>
 
 #include "dfp-format/core/tensor_type.h"
-#include "runtime/engine/run/ports.h"
+#include "runtime/engine/plan/ports.h"
 #include "tools/cli/console.h"
 #include "tools/cli/port_names.h"
 

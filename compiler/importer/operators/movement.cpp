@@ -50,9 +50,9 @@ void import_split(NodeContext& node) {
 void import_slice(NodeContext& node) {
   ir::Values operands{node.input(0)};
   if (node.opset() >= 10) {
-    operands.append({node.input(1), node.input(2), node.optional_input(3), node.optional_input(4)});
+    operands.insert(operands.end(), {node.input(1), node.input(2), node.optional_input(3), node.optional_input(4)});
   } else {
-    operands.append({node.ints(node.require<Ints>("starts")), node.ints(node.require<Ints>("ends"))});
+    operands.insert(operands.end(), {node.ints(node.require<Ints>("starts")), node.ints(node.require<Ints>("ends"))});
     if (const Ints axes = node.list("axes"); !axes.empty()) operands.push_back(node.ints(axes));
   }
   node.set_output(node.add(dfp::Slice{}, operands));
@@ -62,9 +62,11 @@ void import_pad(NodeContext& node) {
   Value* x = node.input(0);
   ir::Values operands{x};
   if (node.opset() >= 11) {
-    operands.append({node.input(1), node.optional_input(2), node.opset() >= 18 ? node.optional_input(3) : nullptr});
+    operands.insert(operands.end(),
+                    {node.input(1), node.optional_input(2), node.opset() >= 18 ? node.optional_input(3) : nullptr});
   } else {
-    operands.append({node.ints(node.require<Ints>("pads")), node.scalar(x->type().element, node.real("value", 0))});
+    operands.insert(operands.end(),
+                    {node.ints(node.require<Ints>("pads")), node.scalar(x->type().element, node.real("value", 0))});
   }
   node.set_output(node.add(dfp::Pad{node.choice<dfp::PadMode>("mode")}, operands));
 }

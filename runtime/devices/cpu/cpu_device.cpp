@@ -2,18 +2,14 @@
 #include "runtime/devices/cpu/cpu_device.h"
 
 #include <array>
-#include <map>
 
-#include "dfp-format/core/ops/narrow_products.h"
+#include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/cpu/conv/conv.h"
-#include "runtime/devices/cpu/conv/integer_costs.h"
-#include "runtime/devices/cpu/gemm/matmul.h"
+#include "runtime/devices/cpu/formats/weight_format.h"
+#include "runtime/devices/cpu/integer_costs.h"
 #include "runtime/devices/cpu/ops/operators.h"
 #include "runtime/devices/cpu/rows/pipeline.h"
-#include "runtime/devices/cpu/weights/integer_weights.h"
 #include "runtime/devices/host_executable.h"
-#include "runtime/devices/passes/float_products.h"
-#include "runtime/devices/passes/wide_weights.h"
 #include "runtime/devices/reference/reference.h"
 
 namespace mxflow::runtime::cpu {
@@ -27,15 +23,13 @@ struct Entry {
   std::optional<WeightShape> (*weight_shape)(const dfp::Op&, const dfp::TensorType&, const Kernels&) = nullptr;
 };
 
+// Matrix products, and dense convolutions in integers, are in the table of weight formats.
 constexpr std::array kEntries{
     Entry{.op = "conv", .make_with_epilogue = make_conv, .weight_shape = conv_weight_shape},
-    Entry{.op = "matmul", .make_with_epilogue = make_matmul, .weight_shape = matmul_weight_shape},
     Entry{
         .op = "conv_transpose", .make_with_epilogue = make_conv_transpose, .weight_shape = conv_transpose_weight_shape},
     Entry{.op = "recurrence", .make = make_recurrence, .weight_shape = recurrence_weight_shape},
-    Entry{.op = "packed_matmul", .make_with_epilogue = make_packed_matmul},
-    Entry{.op = "integer_conv", .make_with_epilogue = make_integer_product},
-    Entry{.op = "integer_matmul", .make_with_epilogue = make_integer_product},
+    Entry{.op = "integer_conv", .make_with_epilogue = make_integer_depthwise},
     Entry{.op = "quantize", .make_with_epilogue = make_chain},
     Entry{.op = "dequantize", .make_with_epilogue = make_chain},
     Entry{.op = "unary", .make_with_epilogue = make_chain},
@@ -66,56 +60,47 @@ Entry entry_for(const dfp::Op& op) {
 }
 
 std::optional<Kernel> make_tuned(std::span<const Call> calls, const Target& target) {
-  const Entry entry = entry_for(*calls[0].op);
-  if (entry.make_with_epilogue != nullptr) return entry.make_with_epilogue(calls, target);
-  if (entry.make != nullptr && calls.size() == 1) return entry.make(calls[0], target);
-  return std::nullopt;
+  const Call& head = calls[0];
+  const Entry entry = entry_for(*head.op);
+  if (entry.make != nullptr) return calls.size() == 1 ? entry.make(head, target) : std::nullopt;
+  std::optional<Kernel> kernel =
+      entry.make_with_epilogue != nullptr ? entry.make_with_epilogue(calls, target) : std::nullopt;
+  const WeightFormat* format = !kernel && head.has(1) ? find_format(*head.op, head.input(1).element) : nullptr;
+  if (format != nullptr) kernel = format->reshape(calls, target);
+  return kernel;
 }
 
 class CpuKernels final : public KernelLibrary {
  public:
   CpuKernels(Isa isa, bool may_use_winograd, int64_t level2_bytes)
-      : kernels_(kernels_for(isa)),
-        integer_kernels_(integer_kernels_for(isa)),
-        may_use_winograd_(may_use_winograd),
-        level2_bytes_(level2_bytes) {}
+      : store_(isa), may_use_winograd_(may_use_winograd), level2_bytes_(level2_bytes) {}
 
-  std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
-    if (dfp::is_integer_product(node.op)) return absorb_integers(model, node);
-    const Entry entry = entry_for(node.op);
-    if (entry.weight_shape == nullptr) return std::nullopt;
-    const dfp::Value& value = model.values[node.inputs[kWeights]];
-    const auto shape = value.is_constant() ? entry.weight_shape(node.op, value.fact.type, kernels_) : std::nullopt;
-    if (!shape) return std::nullopt;
-    const std::optional<Tiling> tiling =
-        may_use_winograd_ && node.op.as<dfp::Conv>()
-            ? conv_tiling(node.op, model.values[node.inputs[0]].fact.type, value.fact.type, kernels_)
-            : std::nullopt;
-    std::unique_ptr<NodeWeights>& weights = packed_[{node.inputs[kWeights], *shape, tiling}];
-    if (!weights) {
-      weights = std::make_unique<NodeWeights>(value.load()->elements<float>().data(), *shape, tiling, kernels_, memory_,
-                                              seldom_read_);
+  const Packed* create(const ir::Node& node) override {
+    const ir::Value* weights = node.input(1);
+    if (weights == nullptr || !weights->is_constant()) return nullptr;
+    if (const WeightFormat* format = find_format(node.op(), weights->type().element)) {
+      return format->create != nullptr ? format->create(node, store_) : nullptr;
     }
-    weights_of_[&node.op] = weights.get();
-    return kWeights;
+    const Entry entry = entry_for(node.op());
+    const std::optional<WeightShape> shape =
+        entry.weight_shape != nullptr ? entry.weight_shape(node.op(), weights->type(), store_.kernels) : std::nullopt;
+    if (!shape) return nullptr;
+    return store_.floats(*weights, *shape, tiling_for(node.op(), node.input(0)->type(), weights->type()), 0);
   }
 
-  Kernel make_plain(const Call& call) const override { return reference::make_kernel(call); }
-
-  Kernel make(const Call& call, int threads) const override {
-    std::optional<Kernel> kernel = make_group({&call, 1}, threads);
-    return kernel ? std::move(*kernel) : reference::make_kernel(call);
+  std::optional<Kernel> reshape(std::span<const Call> calls, int threads) const override {
+    std::optional<Kernel> kernel = make_tuned(calls, target_for(calls[0], threads));
+    if (!kernel && calls.size() == 1) kernel = reference::make_kernel(calls[0]);
+    return kernel;
   }
 
-  std::optional<Kernel> make_group(std::span<const Call> calls, int threads) const override {
-    return make_tuned(calls, target_for(calls[0], threads));
-  }
+  Kernel reshape_plainly(const Call& call) const override { return reference::make_kernel(call); }
 
   bool may_pipeline(const Stage& stage) const override {
     return may_join(stage.calls) || row_stage_of(stage, level2_bytes_);
   }
 
-  std::optional<Pipeline> make_pipeline(std::span<const Stage> stages, int threads) const override {
+  std::optional<Pipeline> reshape_pipeline(std::span<const Stage> stages, int threads) const override {
     const StageKernels kernels{[this](const Call& call) { return target_for(call, 1); }, make_tuned};
     std::optional<Pipeline> rows = cpu::make_pipeline(stages, kernels, threads);
     if (rows || !stages[1].can_end) return rows;
@@ -125,57 +110,22 @@ class CpuKernels final : public KernelLibrary {
   }
 
  private:
-  static constexpr size_t kWeights = 1;
-
-  std::optional<size_t> absorb_integers(const dfp::Model& model, const dfp::Node& node) {
-    constexpr size_t kZeroPoints = dfp::IntegerOperands::kWeightZeroPoint;
-    const dfp::Value& value = model.values[node.inputs[kWeights]];
-    const dfp::ValueId zeros = node.inputs.size() > kZeroPoints ? node.inputs[kZeroPoints] : dfp::kNoValue;
-    if (!value.is_constant() || value.fact.type.element_count() == 0) return std::nullopt;
-    if (zeros != dfp::kNoValue && !model.values[zeros].is_constant()) return std::nullopt;
-    const IntegerShape shape(node.op, value.fact.type);
-    std::unique_ptr<IntegerWeights>& weights = packed_integers_[{node.inputs[kWeights], zeros, shape}];
-    if (!weights) {
-      const dfp::TensorPtr bytes = value.load();
-      const dfp::TensorPtr points = zeros != dfp::kNoValue ? model.values[zeros].load() : nullptr;
-      const StoredWeights stored{bytes->elements<uint8_t>().data(), bytes->type() == ElementType::kInt8,
-                                 points ? points->elements<uint8_t>().data() : nullptr,
-                                 points && points->element_count() > 1};
-      const Packing packing = IntegerWeights::best_packing(shape, stored, integer_kernels_);
-      float* memory = memory_.allocate(IntegerWeights::size(shape, packing, kernels_));
-      weights = std::make_unique<IntegerWeights>(shape, packing, kernels_, reinterpret_cast<int32_t*>(memory));
-      weights->pack(stored);
-    }
-    integer_weights_of_[&node.op] = weights.get();
-    return kWeights;
+  std::optional<Tiling> tiling_for(const dfp::Op& op, const dfp::TensorType& x, const dfp::TensorType& weights) const {
+    return may_use_winograd_ && op.as<dfp::Conv>() ? conv_tiling(op, x, weights, store_.kernels) : std::nullopt;
   }
 
   Target target_for(const Call& call, int threads) const {
-    Target target{kernels_, integer_kernels_, level2_bytes_, threads};
-    if (const auto found = integer_weights_of_.find(call.op); found != integer_weights_of_.end()) {
-      target.integer_weights = found->second;
-    }
-    const auto found = weights_of_.find(call.op);
-    if (found == weights_of_.end()) return target;
-    target.weights = found->second;
-    target.tiling = found->second->fixed_tiling();
-    if (!target.tiling && may_use_winograd_ && call.op->as<dfp::Conv>()) {
-      target.tiling = conv_tiling(*call.op, call.input(0), call.input(1), kernels_);
-    }
+    Target target{store_.kernels, store_.integer_kernels, level2_bytes_, threads,
+                  dynamic_cast<const NodeWeights*>(call.packed)};
+    if (target.weights == nullptr) return target;
+    target.tiling = target.weights->fixed_tiling();
+    if (!target.tiling) target.tiling = tiling_for(*call.op, call.input(0), call.input(1));
     return target;
   }
 
-  const Kernels& kernels_;
-  const IntegerKernels& integer_kernels_;
+  WeightStore store_;
   bool may_use_winograd_;
   int64_t level2_bytes_;
-  WeightMemory memory_;
-  WeightMemory seldom_read_;
-  // Nodes that share weights share these.
-  std::map<std::tuple<dfp::ValueId, WeightShape, std::optional<Tiling>>, std::unique_ptr<NodeWeights>> packed_;
-  std::map<const dfp::Op*, const NodeWeights*> weights_of_;
-  std::map<std::tuple<dfp::ValueId, dfp::ValueId, IntegerShape>, std::unique_ptr<IntegerWeights>> packed_integers_;
-  std::map<const dfp::Op*, const IntegerWeights*> integer_weights_of_;
 };
 
 class CpuDevice final : public Device {
@@ -185,13 +135,11 @@ class CpuDevice final : public Device {
   std::string name() const override { return "cpu"; }
   std::string detail() const override { return std::string(name_of(isa_)); }
   std::string sharing_key() const override { return Device::sharing_key() + (may_use_winograd_ ? " winograd" : ""); }
-  std::unique_ptr<Executable> prepare(const dfp::Model& stored) const override {
-    dfp::Model model = stored;
-    widen_weights(model);
-    if (arithmetic_ == Arithmetic::kFaster)
-      use_float_products(model, find_faster_in_floats(model, isa_, may_use_winograd_));
-    if (arithmetic_ == Arithmetic::kFloats)
-      use_float_products(model, [](const dfp::Node& /*product*/) { return true; });
+  std::unique_ptr<Executable> prepare(const ir::Graph& stored) const override {
+    const ir::Graph model = adapt_to_device(stored, [&](const ir::Graph& graph) -> PrefersFloats {
+      if (arithmetic_ == Arithmetic::kFaster) return find_faster_in_floats(graph, isa_, may_use_winograd_);
+      return [&](const ir::Node& /*product*/) { return arithmetic_ == Arithmetic::kFloats; };
+    });
     return make_host_executable(model, std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_));
   }
 

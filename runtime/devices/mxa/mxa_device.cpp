@@ -47,21 +47,16 @@ class OffloadingKernels final : public KernelLibrary {
         lease_(std::move(lease)),
         timeout_ms_(options.device_timeout_ms) {}
 
-  std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
-    return host_->absorb(model, node);
+  const Packed* create(const ir::Node& node) override { return host_->create(node); }
+  std::optional<Kernel> reshape(std::span<const Call> calls, int threads) const override {
+    const auto* offload = calls[0].op->as<dfp::Offload>();
+    if (offload == nullptr || calls.size() > 1) return host_->reshape(calls, threads);
+    return make_offload(calls[0], lease_->context(offload->partition), timeout_ms_);
   }
-  Kernel make_plain(const Call& call) const override { return host_->make_plain(call); }
-  Kernel make(const Call& call, int threads) const override {
-    const auto* offload = call.op->as<dfp::Offload>();
-    return offload != nullptr ? make_offload(call, lease_->context(offload->partition), timeout_ms_)
-                              : host_->make(call, threads);
-  }
-  std::optional<Kernel> make_group(std::span<const Call> calls, int threads) const override {
-    return host_->make_group(calls, threads);
-  }
+  Kernel reshape_plainly(const Call& call) const override { return host_->reshape_plainly(call); }
   bool may_pipeline(const Stage& stage) const override { return host_->may_pipeline(stage); }
-  std::optional<Pipeline> make_pipeline(std::span<const Stage> stages, int threads) const override {
-    return host_->make_pipeline(stages, threads);
+  std::optional<Pipeline> reshape_pipeline(std::span<const Stage> stages, int threads) const override {
+    return host_->reshape_pipeline(stages, threads);
   }
 
  private:
@@ -72,25 +67,25 @@ class OffloadingKernels final : public KernelLibrary {
 
 class Accelerator final : public Device {
  public:
-  Accelerator(std::string name, std::shared_ptr<const Lease> lease, dfp::Model host, SessionOptions options)
+  Accelerator(std::string name, std::shared_ptr<const Lease> lease, ir::Graph host, SessionOptions options)
       : name_(std::move(name)), lease_(std::move(lease)), host_(std::move(host)), options_(std::move(options)) {}
 
   std::string name() const override { return name_; }
   std::string detail() const override {
     return fmt::format("{} chip{}", lease_->chips(), lease_->chips() > 1 ? "s" : "");
   }
-  const dfp::Model& choose(const dfp::Program& /*program*/, size_t /*model*/) const override { return host_; }
+  const ir::Graph& choose(const dfp::Program& /*program*/, size_t /*model*/) const override { return host_; }
   // The sessions share the chips through their leases, and a new one must not inherit a failed context.
   std::string sharing_key() const override { return ""; }
   // A stream mostly waits for the accelerator, so all may have a frame in flight, however few the threads.
-  std::unique_ptr<Executable> prepare(const dfp::Model& model) const override {
+  std::unique_ptr<Executable> prepare(const ir::Graph& model) const override {
     return make_host_executable(model, std::make_unique<OffloadingKernels>(lease_, options_), Turns::kAllAtOnce);
   }
 
  private:
   std::string name_;
   std::shared_ptr<const Lease> lease_;
-  dfp::Model host_;
+  ir::Graph host_;
   SessionOptions options_;
 };
 
@@ -103,7 +98,7 @@ std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& dri
   const Download download{vendor.bytes, vendor.path, options.chips,
                           vendor.path.empty() ? std::to_string(dfp::checksum(vendor.bytes)) : vendor.path};
   auto lease = std::make_shared<const Lease>(driver, download, std::span(&options.model, 1), options);
-  dfp::Model host = vendor_graph(vendor.name, options.model, lease->context(options.model));
+  ir::Graph host = vendor_graph(vendor.name, options.model, lease->context(options.model));
   return std::make_unique<Accelerator>(std::move(name), std::move(lease), std::move(host), options);
 }
 

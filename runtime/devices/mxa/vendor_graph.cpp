@@ -14,27 +14,27 @@ dfp::Ints shape_of(const mxa::WirePort& port) {
 
 }  // namespace
 
-dfp::Model vendor_graph(std::string name, size_t graph, const Context& context) {
-  dfp::Model model{.name = std::move(name)};
-  const auto add_value = [&](ElementType type, const mxa::WirePort& port) {
-    model.values.push_back({{dfp::TensorType::of(type, shape_of(port))}});
-    return static_cast<dfp::ValueId>(model.values.size() - 1);
-  };
-  std::vector<dfp::ValueId> operands;
+ir::Graph vendor_graph(std::string name, size_t graph, const Context& context) {
+  ir::Graph model;
+  model.name = std::move(name);
+  ir::Region& body = model.body();
+  ir::Values operands;
   for (const mxa::WirePort& port : context.inputs()) {
     model.input_names.push_back(fmt::format("input_{}", operands.size()));
-    operands.push_back(add_value(ElementType::kFloat32, port));
     const bool is_bytes = port.format == mxa::WireFormat::kUint8;
-    model.body.arguments.push_back(is_bytes ? add_value(ElementType::kUint8, port) : operands.back());
-    if (is_bytes) model.body.nodes.push_back({dfp::Cast{}, {model.body.arguments.back()}, {operands.back()}});
+    ir::Value* input =
+        body.add_argument(dfp::TensorType::of(is_bytes ? ElementType::kUint8 : ElementType::kFloat32, shape_of(port)));
+    operands.push_back(is_bytes ? body.insert(std::make_unique<ir::Node>(dfp::Cast{}, ir::Values{input}))->output()
+                                : input);
   }
   dfp::Offload offload{.partition = static_cast<int64_t>(graph)};
   for (const mxa::WirePort& port : context.outputs()) {
     model.output_names.push_back(fmt::format("output_{}", model.output_names.size()));
-    model.body.results.push_back(add_value(ElementType::kFloat32, port));
     offload.add_result(shape_of(port));
   }
-  model.body.nodes.push_back({std::move(offload), std::move(operands), model.body.results});
+  for (ir::Value* result : body.insert(std::make_unique<ir::Node>(std::move(offload), operands))->outputs()) {
+    body.add_result(result);
+  }
   return model;
 }
 

@@ -33,7 +33,12 @@ Kernel make_kernel(const Call& call) {
 }
 
 std::vector<dfp::TensorPtr> evaluate(const dfp::Op& op, std::span<const dfp::TensorPtr> inputs) {
-  return evaluate_with(make_kernel, op, inputs);
+  std::vector<dfp::Fact> facts(inputs.size());
+  std::vector<const dfp::Fact*> operands(inputs.size());
+  for (size_t index = 0; index < inputs.size(); ++index) {
+    if (inputs[index]) operands[index] = &(facts[index] = dfp::Fact::of(inputs[index]));
+  }
+  return evaluate_with(make_kernel, op, operands, op.infer({operands}));
 }
 
 }  // namespace mxflow::runtime::reference

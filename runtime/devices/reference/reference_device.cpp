@@ -9,15 +9,17 @@ namespace {
 
 class ReferenceKernels final : public KernelLibrary {
  public:
-  Kernel make_plain(const Call& call) const override { return reference::make_kernel(call); }
-  Kernel make(const Call& call, int /*threads*/) const override { return reference::make_kernel(call); }
+  Kernel reshape_plainly(const Call& call) const override { return reference::make_kernel(call); }
+  std::optional<Kernel> reshape(std::span<const Call> calls, int /*threads*/) const override {
+    return calls.size() == 1 ? std::optional(reference::make_kernel(calls[0])) : std::nullopt;
+  }
 };
 
 class ReferenceDevice final : public Device {
  public:
   std::string name() const override { return "reference"; }
   std::string detail() const override { return "scalar"; }
-  std::unique_ptr<Executable> prepare(const dfp::Model& model) const override {
+  std::unique_ptr<Executable> prepare(const ir::Graph& model) const override {
     return make_host_executable(model, std::make_unique<ReferenceKernels>());
   }
 };

@@ -1,58 +1,50 @@
 // Handing out offsets in the arena while a frame is planned.
 #pragma once
 
-#include <compare>
 #include <cstddef>
-#include <map>
-#include <optional>
-#include <set>
+#include <cstdint>
+#include <vector>
 
 namespace mxflow::runtime {
 
-// Gives each block the lowest gap that fits, which keeps a frame's working set small and so in cache. Only among very
-// many gaps that are nearly large enough may it miss one.
+// Gives each block the lowest gap that fits, which keeps a frame's working set small and so in cache. A step takes
+// nanoseconds, so a plan is simply laid out again when a size changes.
 class ArenaLayout {
  public:
   static constexpr size_t kAlignment = 64;
+  // Of more gaps, the smallest are never used again, so that no step takes long.
+  static constexpr size_t kMostGaps = 256;
+  using Handle = uint32_t;
 
-  // Returns the offset of a new block with one reference. `size` must not be 0.
-  size_t allocate(size_t size);
-  // These two take any offset within a block.
-  void retain(size_t offset);
+  // Keeps its memory.
+  void clear();
+
+  // A new block with one reference. `size` must not be 0.
+  Handle allocate(size_t size);
+  void retain(Handle block) { ++blocks_[block].references; }
   // Frees the block with its last reference.
-  void release(size_t offset);
+  void release(Handle block);
 
+  size_t offset_of(Handle block) const { return blocks_[block].span.begin; }
+  bool is_shared(Handle block) const { return blocks_[block].references > 1; }
   // The size that the arena needs for all blocks so far.
   size_t peak() const { return peak_; }
-  // About what a copy of this layout takes.
-  size_t own_bytes() const { return (live_.size() + gaps_.size()) * kEntryBytes; }
 
  private:
-  static constexpr size_t kEntryBytes = 64;
-
-  struct Block {
+  struct Span {
+    size_t begin;
     size_t end;
+
+    size_t size() const { return end - begin; }
+  };
+  struct Allocation {
+    Span span;
     size_t references;
   };
-  using Blocks = std::map<size_t, Block>;  // By offset.
 
-  // Free room below the highest block. Gaps of one class differ in size by less than a factor of two.
-  struct Gap {
-    static Gap between(size_t offset, size_t end);
-
-    int size_class = 0;
-    size_t offset = 0;
-    size_t end = 0;
-
-    auto operator<=>(const Gap&) const = default;
-  };
-
-  Blocks::iterator find(size_t offset);
-  size_t end_before(Blocks::const_iterator block) const;
-  std::optional<Gap> lowest_gap(size_t size) const;
-
-  Blocks live_;
-  std::set<Gap> gaps_;
+  std::vector<Allocation> blocks_;
+  std::vector<Span> gaps_;  // Below the top, in their order. No two touch.
+  size_t top_ = 0;
   size_t peak_ = 0;
 };
 

@@ -57,21 +57,22 @@ enum class Affinity {
   kCoprocessor,
 };
 
-// One serves one model. After `absorb`, all of the model's streams use it at once.
+// One serves one model. After `create`, all of the model's streams use it at once.
 class Coprocessor {
  public:
   virtual ~Coprocessor() = default;
 
   virtual std::string name() const = 0;
-  virtual Affinity affinity(const dfp::Model& model, const dfp::Node& node) const = 0;
+  virtual Affinity affinity(const ir::Node& node) const = 0;
   // As in KernelLibrary, for the nodes that are not the host's. It must then never decline that node alone.
-  virtual std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) = 0;
-  // A constant that has elements. It is copied the first time, and stays for as long as the coprocessor does.
-  virtual RemotePlace place_of_constant(dfp::ValueId id, const Tensor& value) const = 0;
+  virtual const Packed* create(const ir::Node& node) = 0;
+  // A constant that has elements. It is known by its address, is copied the first time, and stays for as long as the
+  // coprocessor does.
+  virtual RemotePlace place_of_constant(const Tensor& value) const = 0;
 
   virtual bool may_pipeline(const Stage& stage) const = 0;
   // One kernel for one or more of the first stages. The host runs what it declines.
-  virtual std::optional<RemotePipeline> make(std::span<const Stage> stages) const = 0;
+  virtual std::optional<RemotePipeline> reshape(std::span<const Stage> stages) const = 0;
 
   virtual std::unique_ptr<Queue> open_queue() const = 0;
 };

@@ -1,38 +1,35 @@
 // Computing a single node at once.
 #include "runtime/engine/plan/evaluate.h"
 
-#include <algorithm>
-
 namespace mxflow::runtime {
 
 std::vector<dfp::TensorPtr> evaluate_with(const std::function<Kernel(const Call&)>& make_kernel, const dfp::Op& op,
-                                          std::span<const dfp::TensorPtr> inputs) {
-  Call call{.op = &op};
-  std::vector<dfp::Fact> input_facts(inputs.size());
-  std::vector<const void*> input_data;
-  for (size_t index = 0; index < inputs.size(); ++index) {
-    if (inputs[index]) input_facts[index] = dfp::Fact::of(inputs[index]);
-    call.inputs.push_back(inputs[index] ? &input_facts[index] : nullptr);
-    input_data.push_back(inputs[index] ? inputs[index]->bytes().data() : nullptr);
-  }
+                                          const std::vector<const dfp::Fact*>& operands, const dfp::Types& types) {
+  Call call{&op, operands};
+  std::vector<const void*> inputs;
+  inputs.reserve(operands.size());
+  for (const dfp::Fact* operand : operands)
+    inputs.push_back(operand != nullptr ? operand->value->bytes().data() : nullptr);
 
-  const dfp::Types types = op.infer(call.operands());
-  std::vector<dfp::Fact> output_facts(types.size());
-  std::vector<void*> output_data;
+  std::vector<dfp::Fact> facts(types.size());
+  std::vector<void*> outputs;
   std::vector<dfp::TensorPtr> results;
+  bool has_elements = false;
   for (size_t index = 0; index < types.size(); ++index) {
-    output_facts[index].type = types[index];
-    call.outputs.push_back(&output_facts[index]);
+    facts[index].type = types[index];
+    call.outputs.push_back(&facts[index]);
     auto result = std::make_shared<Tensor>(types[index].element, types[index].sizes());
-    output_data.push_back(result->bytes().data());
+    has_elements = has_elements || !result->bytes().empty();
+    outputs.push_back(result->bytes().data());
     results.push_back(std::move(result));
   }
+  if (!has_elements) return results;
 
-  if (std::any_of(types.begin(), types.end(), [](const dfp::TensorType& type) { return type.element_count() > 0; })) {
-    const Kernel kernel = make_kernel(call);
-    Tensor scratch(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(kernel.scratch_bytes)});
-    kernel.run({.inputs = input_data, .outputs = output_data, .scratch = scratch.bytes().data()});
-  }
+  const Kernel kernel = make_kernel(call);
+  Tensor scratch;
+  if (kernel.scratch_bytes > 0)
+    scratch.resize(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(kernel.scratch_bytes)});
+  kernel.run({.inputs = inputs, .outputs = outputs, .scratch = scratch.bytes().data()});
   return results;
 }
 

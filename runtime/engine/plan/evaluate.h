@@ -5,8 +5,9 @@
 
 namespace mxflow::runtime {
 
-// The kernel gets no pool. Null stands for an absent operand. Throws as the rule or the kernel does.
+// The operands have their contents, or are null, and `types` is what the operator's rule says of them. The kernel gets
+// no pool. Throws as it does.
 std::vector<dfp::TensorPtr> evaluate_with(const std::function<Kernel(const Call&)>& make_kernel, const dfp::Op& op,
-                                          std::span<const dfp::TensorPtr> inputs);
+                                          const std::vector<const dfp::Fact*>& operands, const dfp::Types& types);
 
 }  // namespace mxflow::runtime

@@ -1,12 +1,17 @@
 // What passes between the engine and a kernel that runs on the host's CPU.
 //
-// A kernel is made once for a plan, when all shapes are known, and may allocate and throw then. It runs once a frame,
-// and then allocates nothing. It throws only for faults in the data, such as an index out of range, or
-// when the time is up.
+// A node's kernel has three stages:
+//   create   once for all streams. It picks a format for the node's weights, and gives them Packed.
+//   reshape  when an operand's shape has changed. It picks tiles and says how much scratch it needs, and gives a
+//   Kernel.
+//            It may throw.
+//   run      in every frame. It allocates nothing, and throws only for faults in the data, such as an index out of
+//            range, or when the time is up.
 #pragma once
 
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -17,12 +22,23 @@ namespace mxflow::runtime {
 
 class ThreadPool;
 
-// A node with static types that its rule accepted. The values of its shape operands are known. At least one result
-// has elements. It is valid only while a kernel is being made: the kernel copies what it needs.
+// A constant operand in a form of the device's own.
+struct Packed {
+  virtual ~Packed() = default;
+
+  size_t operand = 1;
+  const void* bytes = nullptr;  // What a kernel on the host gets as that operand's buffer.
+  // Unless it is 0, kernels read nothing of it but that buffer, so that nodes with the same number can share them.
+  uint32_t layout = 0;
+};
+
+// A node with static types that its rule accepted. The values of its shape operands are known, and those of indices may
+// be. At least one result has elements. It is valid only during `reshape`: the kernel copies what it needs.
 struct Call {
   const dfp::Op* op = nullptr;
   std::vector<const dfp::Fact*> inputs;  // Null where absent.
   std::vector<const dfp::Fact*> outputs;
+  const Packed* packed = nullptr;  // From `create`. This outlives the kernel.
 
   dfp::Operands operands() const { return {inputs}; }
   const dfp::TensorType& input(size_t index) const { return inputs[index]->type; }
@@ -36,7 +52,8 @@ struct Draw {
   uint64_t number = 0;  // How often the node ran before.
 };
 
-// The memory of one run. No output overlaps an input or another output, and a kernel touches nothing beyond them.
+// The memory of one run. No output overlaps an input or another output unless it is tied, and a kernel touches nothing
+// beyond them.
 struct Buffers {
   std::span<const void* const> inputs;  // As Call::inputs. For a group of calls: all of theirs, one after another.
   std::span<void* const> outputs;       // As Call::outputs. For a group: the last call's.
@@ -59,6 +76,8 @@ struct Kernel {
   std::function<void(const Buffers&)> run;
   size_t scratch_bytes = 0;
   std::string name;  // For profiles.
+  // An input, as an index into Buffers::inputs, whose memory the first output may be given if nothing else needs it.
+  std::optional<size_t> tie;
 };
 
 }  // namespace mxflow::runtime

@@ -4,12 +4,12 @@
 #include <optional>
 #include <span>
 
-#include "dfp-format/core/model.h"
+#include "dfp-format/graph/graph.h"
 #include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime {
 
-// The calls that one kernel would run: one, or those of a fused region.
+// The calls that one kernel would run: one, or those of a fused group.
 struct Stage {
   std::vector<Call> calls;
   // Of all that this stage and those before it in a list make, nothing later needs more than this one's only result.
@@ -22,29 +22,24 @@ struct Pipeline {
   Kernel kernel;
 };
 
-// One library serves one model. After `absorb` it is constant, and all of the model's streams use it at once.
+// One library serves one model. After `create` it is constant, and all of the model's streams use it at once. What it
+// answers must follow from its arguments alone, since the engine asks once for all nodes that are alike.
 class KernelLibrary {
  public:
   virtual ~KernelLibrary() = default;
 
-  // Sees every node once, before any plan, and may keep a constant operand in a form of its own. It then returns the
-  // operand's index, and its kernels for that node must do without the operand's buffer.
-  virtual std::optional<size_t> absorb(const dfp::Model& /*model*/, const dfp::Node& /*node*/) { return std::nullopt; }
+  // Sees every node once, before any shape. It may pack a constant operand, and then keeps that.
+  virtual const Packed* create(const ir::Node& /*node*/) { return nullptr; }
 
-  // A kernel that needs no pool, for what is computed while planning.
-  virtual Kernel make_plain(const Call& call) const = 0;
-
+  // One kernel for a node, or for a group of which only the last node's results are wanted. It may decline a group.
   // `threads` is the size of the pool that the kernel will be given.
-  virtual Kernel make(const Call& call, int threads) const = 0;
+  virtual std::optional<Kernel> reshape(std::span<const Call> calls, int threads) const = 0;
+  // A kernel that needs no pool and nothing packed, for what is computed while planning.
+  virtual Kernel reshape_plainly(const Call& call) const = 0;
 
-  // One kernel for the nodes of a fused region, of which only the last one's results are wanted; or nothing.
-  virtual std::optional<Kernel> make_group(std::span<const Call> /*calls*/, int /*threads*/) const {
-    return std::nullopt;
-  }
-
-  // The planner lists the stages that follow each other for as long as `may_pipeline` accepts them.
+  // The engine lists the stages that follow each other for as long as `may_pipeline` accepts each by its calls.
   virtual bool may_pipeline(const Stage& /*stage*/) const { return false; }
-  virtual std::optional<Pipeline> make_pipeline(std::span<const Stage> /*stages*/, int /*threads*/) const {
+  virtual std::optional<Pipeline> reshape_pipeline(std::span<const Stage> /*stages*/, int /*threads*/) const {
     return std::nullopt;
   }
 };

@@ -1,75 +1,63 @@
-// A frame's plan for given input shapes: every value's shape and place, and a kernel for every node.
-//
-// A plan is a chain of segments. A segment ends where a shape depends on a value that only running can tell, or at an
-// `if` or a `loop`; the next one is planned for that value, or for the shapes of that node's results. Most models have
-// one segment.
+// The one plan that a stream keeps for a block, which follows the shapes from frame to frame.
 #pragma once
 
 #include <deque>
-#include <optional>
-#include <variant>
-#include <vector>
 
-#include "dfp-format/base/limits.h"
-#include "mxflow/runtime.h"
-#include "runtime/engine/plan/arena_layout.h"
-#include "runtime/engine/plan/schedule.h"
+#include "runtime/engine/plan/kernel_chooser.h"
+#include "runtime/engine/plan/placer.h"
 
 namespace mxflow::runtime {
 
-// A call of a kernel on the host.
-struct HostWork {
-  Kernel kernel;
-  size_t scratch_offset = 0;
+// What the plans of one stream's blocks share, by value id.
+struct ValueTables {
+  explicit ValueTables(const Schedule& schedule);
+
+  KnownValues known;
+  Slots slots;
 };
 
-struct RemoteWork {
-  RemoteKernel kernel;
-  std::vector<RemotePlace> inputs;
-  std::vector<RemotePlace> outputs;
-};
+// A segment stays as it is while it is given the same as before, and then nothing is allocated. Otherwise the plan is
+// walked again. Shapes are worked out and kernels reshaped only for the nodes that the change reaches, and once for all
+// of those that are alike.
+class Plan {
+ public:
+  Plan(const Schedule& schedule, const Block& block, int threads, ValueTables& tables);
+  Plan(const Plan&) = delete;
+  Plan& operator=(const Plan&) = delete;
 
-// Copies a value between its two places.
-struct Transfer {
-  dfp::ValueId value = dfp::kNoValue;
-  RemotePlace remote;
-  bool is_upload = false;
-};
+  // The first segment, for the block's arguments.
+  Segment& start(std::span<const TensorView> inputs);
+  // The one after the last that was asked for, given the inputs of an await, or the results of an `if` or a `loop`.
+  Segment& follow(std::span<const TensorView> learned);
 
-struct Step {
-  std::variant<HostWork, RemoteWork, Transfer> work;
-  size_t id = 0;                              // As LayerRun::id.
-  std::span<const Instruction> instructions;  // A transfer has none.
-  std::vector<dfp::ValueId> inputs;           // Of them all.
-  std::optional<Layer> layer;                 // Filled in when first observed.
+  // Of the frame at hand so far.
+  const Segment& segment(size_t index) const { return segments_[index]; }
+  size_t segment_count() const { return current_ + 1; }
+  // How many shapings it keeps.
+  size_t remembered() const { return shaper_.size(); }
 
-  const std::vector<dfp::ValueId>& outputs() const { return instructions.back().node->outputs; }
-};
+ private:
+  Segment& enter(size_t index, std::span<const TensorView> tensors);
+  std::span<const ValueId> given_values(size_t index) const;
+  void check_symbols(std::span<const TensorView> inputs);
+  void walk(size_t index);
+  size_t shape_from(size_t begin);
+  size_t place(std::span<const Instruction> rest);
+  size_t place_on_coprocessor(std::span<const Instruction> rest);
 
-struct Segment {
-  std::deque<Slot> slots;  // The values that it defines. A later slot of a value replaces an earlier one.
-  std::vector<Step> steps;
-  // As the segment leaves them.
-  ArenaLayout arena;
-  ArenaLayout remote_arena;
-  size_t end = 0;  // The first instruction that it does not cover.
-  // The next segment depends on the contents of these values, or else on the results of this `if` or `loop`. All that
-  // those need is then on the host, as are the block's results after the last segment.
-  std::vector<dfp::ValueId> awaited;
-  const Instruction* control = nullptr;
-  dfp::Charge layouts_charge;  // Each of many segments may have a copy of many blocks.
+  const Schedule& schedule_;
+  const Block& block_;
+  KnownValues& values_;
+  std::vector<const Shaping*> shapings_;  // By instruction.
+  Shaper shaper_;
+  KernelChooser chooser_;
+  Placer placer_;
 
-  bool is_last() const { return awaited.empty() && control == nullptr; }
-};
-
-// The slot of each value in the frame at hand, by id. Planning reads earlier segments' entries, and writes its own.
-using SlotTable = std::vector<const Slot*>;
-
-struct PlanContext {
-  const Schedule& schedule;
-  const Block& block;
-  int threads;
-  SlotTable& table;
+  std::deque<Segment> segments_;
+  size_t valid_ = 0;  // The segments of the last walk. The placer stands at the end of them.
+  size_t current_ = 0;
+  size_t walks_ = 0;
+  std::vector<std::optional<int64_t>> symbol_sizes_;  // Kept only for its capacity.
 };
 
 }  // namespace mxflow::runtime

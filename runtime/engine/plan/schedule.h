@@ -1,92 +1,117 @@
-// What the engine knows of a model before it sees any shape: the order of its nodes, and how long values live.
+// What the engine knows of a model before it sees any shape: its nodes in order, and how long their values live.
 #pragma once
 
 #include <memory>
 #include <optional>
 #include <vector>
 
-#include "dfp-format/core/model.h"
+#include "mxflow/runtime.h"
 #include "runtime/engine/plan/coprocessor.h"
+#include "runtime/engine/plan/known.h"
 
 namespace mxflow::runtime {
 
-// Where a value's bytes lie during a frame.
-struct Place {
-  enum class Kind { kFixed, kInput, kOutput, kArena };
-  Kind kind = Kind::kFixed;
-  size_t index = 0;               // The port's index, or the offset in the arena.
-  const void* address = nullptr;  // Of a fixed place. Null for a value that has no bytes on the host.
-
-  bool is_nowhere() const { return kind == Kind::kFixed && address == nullptr; }
-};
-
-// A value with its static type, and its places on the host and in the coprocessor's arena.
-struct Slot {
-  dfp::ValueId id = dfp::kNoValue;
-  dfp::Fact fact;
-  Place place;
-  RemotePlace remote;
-};
+// Numbers the values of all of a schedule's blocks.
+using ValueId = uint32_t;
+// An optional operand that is absent.
+inline constexpr ValueId kNoValue = UINT32_MAX;
 
 struct Block;
 
-// One node. A fused node is replaced by those of its region. Unless the last of those gives its results, it follows
-// them to pass the results on.
+// One node. A fused node is replaced by those of its region.
 struct Instruction {
-  const dfp::Node* node = nullptr;
-  std::span<const dfp::ValueId> inputs;
-  bool forwards = false;            // Output i is input i, perhaps under another shape, and nothing runs.
-  size_t group_size = 0;            // On the first node of a region that one kernel may run: the number of its nodes.
-  std::vector<dfp::ValueId> dying;  // Values that nothing reads after this instruction.
-  size_t id = 0;                    // As LayerRun::id. Those just below are for its operands' transfers.
-  std::vector<Block> blocks;        // Of an `if` or a `loop`.
+  enum class Kind : uint8_t {
+    kNode,
+    kView,
+    kControl,  // An `if` or a `loop`.
+    kAwait,    // Its outputs are its inputs with their contents known, which the next node needs for its shapes.
+  };
+
+  dfp::Op op;
+  Kind kind = Kind::kNode;
   Affinity affinity = Affinity::kHost;
-  bool feeds_coprocessor = false;  // Whether a result goes on to a node that belongs there, without passing the host.
+  bool feeds_coprocessor = false;   // Whether a result goes on to a node that belongs there, without passing the host.
+  uint32_t group_size = 0;          // On the first node of a group that one kernel may run: the number of its nodes.
+  uint32_t form = 0;                // Equal for instructions that come to the same for operands that are alike.
+  std::span<const ValueId> inputs;  // Those of the next instruction follow them in memory.
+  std::span<const ValueId> outputs;
+  std::span<const ValueId> dying;  // Values that nothing reads after this instruction.
+  const Packed* packed = nullptr;
+  size_t id = 0;  // As LayerRun::id. Those just below are for its operands' transfers.
+  std::vector<dfp::Origin> origins;
+  std::vector<Block> blocks;  // Of an `if` or a `loop`.
+
+  std::string describe() const { return dfp::describe_node(op, origins); }
 };
+
+// The inputs of instructions that follow each other.
+inline std::span<const ValueId> inputs_of(std::span<const Instruction> run) {
+  return {run.front().inputs.data(), run.back().inputs.data() + run.back().inputs.size()};
+}
 
 // A region that is planned and run as a whole: the model's body, a branch, or a loop's body. Apart from constants, it
 // shares no value with another block.
 struct Block {
-  const dfp::Region* region = nullptr;
-  std::vector<dfp::ValueId> captures;  // The outer values that it takes as its last arguments.
+  std::vector<ValueId> arguments;
+  std::vector<ValueId> captures;  // The outer values that it takes as its last arguments.
   std::vector<Instruction> instructions;
+  std::vector<ValueId> results;
+  std::vector<ValueId> lists;  // What the instructions' lists of values point into.
   size_t first_result_id = 0;  // As LayerRun::id, for the transfers of its results.
 };
 
-// Immutable, and shared by all streams.
+// A value's life in its block.
+struct Life {
+  static constexpr uint32_t kNone = UINT32_MAX;
+
+  uint32_t producer = kNone;  // An index of an instruction, unless it is an argument or a constant.
+  uint32_t last_use = kNone;  // Likewise, unless it is a result or a constant.
+  uint32_t port = kNone;      // The result of its block whose buffer it may be computed straight into.
+};
+
+// Immutable, and shared by all streams. It needs neither the graph nor its file.
 class Schedule {
  public:
-  // Reads each constant from the file, one at a time, and keeps it unless it is absorbed.
-  Schedule(dfp::Model model, std::unique_ptr<KernelLibrary> library, std::unique_ptr<Coprocessor> coprocessor = {});
+  struct Constant {
+    ValueId id;
+    KnownPtr known;       // A packed operand has no contents...
+    const void* address;  // ...but its packed bytes, if they are on the host.
+  };
+
+  // Has the kernels created, and reads each constant from the file, one at a time.
+  Schedule(const ir::Graph& graph, std::unique_ptr<KernelLibrary> library,
+           std::unique_ptr<Coprocessor> coprocessor = {});
   Schedule(const Schedule&) = delete;
   Schedule& operator=(const Schedule&) = delete;
 
-  const dfp::Model& model() const { return model_; }
+  const ModelInfo& ports() const { return ports_; }
+  size_t symbol_count() const { return symbol_count_; }
   const KernelLibrary& library() const { return *library_; }
   const Coprocessor* coprocessor() const { return coprocessor_.get(); }  // May be null.
   const Block& body() const { return body_; }
-  const std::vector<Slot>& constants() const { return constants_; }
-  bool is_constant(dfp::ValueId id) const { return is_constant_[id]; }
-  // The output of its block whose buffer this value may be computed straight into.
-  std::optional<size_t> output_for(dfp::ValueId id) const { return output_for_[id]; }
+  const std::vector<Constant>& constants() const { return constants_; }
+
+  size_t value_count() const { return types_.size(); }
+  // As the program states it.
+  const dfp::TensorType& type_of(ValueId id) const { return types_[id]; }
+  const Life& life_of(ValueId id) const { return lives_[id]; }
+  bool is_constant(ValueId id) const { return is_constant_[id]; }
+  // Ports and passes rely on the stored types, which may say more than the verifier could confirm.
+  void check_type(ValueId id, const dfp::TensorType& type) const;
 
  private:
-  void build(Block& block, dfp::Region& region);
-  void flatten(dfp::Region& region, std::vector<Instruction>& instructions);
-  size_t take_id(size_t operands);
-  void bind_outputs(const Block& block);
-  void find_affinities(Block& block) const;
-  void find_wanted(const Block& block, std::vector<bool>& wanted);
-  void load_constants();
+  friend class Scheduler;
 
-  dfp::Model model_;
+  ModelInfo ports_;
+  size_t symbol_count_;
   std::unique_ptr<KernelLibrary> library_;
   std::unique_ptr<Coprocessor> coprocessor_;
   Block body_;
-  size_t next_id_ = 0;
-  std::vector<Slot> constants_;
+  std::vector<Constant> constants_;
+  // These three are by value.
+  std::vector<dfp::TensorType> types_;
+  std::vector<Life> lives_;
   std::vector<bool> is_constant_;
-  std::vector<std::optional<size_t>> output_for_;
 };
 
 }  // namespace mxflow::runtime

@@ -9,157 +9,126 @@
 namespace mxflow::runtime {
 namespace {
 
-void append(std::string& key, const void* bytes, size_t size) {
-  if (size > 0) key.append(static_cast<const char*>(bytes), size);
-}
-
-void append(std::string& key, uint64_t number) { append(key, &number, sizeof number); }
-
-// A first segment's key is 0 and the inputs' shapes. A later one's is its forerunner's serial, and the shapes or the
-// contents that it depends on.
-void write_key(std::string& key, uint64_t forerunner, std::span<const TensorView> tensors, bool by_contents) {
-  key.clear();
-  append(key, forerunner);
-  for (const TensorView& tensor : tensors) {
-    append(key, tensor.shape.size());
-    append(key, tensor.shape.data(), tensor.shape.size_bytes());
-    if (by_contents) append(key, tensor.data, byte_size(tensor.type, tensor.shape));
-  }
+// An arena that has had to grow gets some room to spare, since a decoder needs a little more for each token.
+Tensor larger_arena(size_t needed, bool has_grown) {
+  constexpr size_t kMostSpareBytes = size_t{8} << 20;
+  const auto of_size = [](size_t bytes) { return Tensor(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(bytes)}); };
+  const std::shared_ptr<dfp::Budget> budget = dfp::LimitScope::budget();
+  const size_t spare = std::min(needed / 4, kMostSpareBytes);
+  // The frame's outputs must still fit.
+  return of_size(has_grown && (!budget || budget->is_far_from_full(needed + spare)) ? needed + spare : needed);
 }
 
 }  // namespace
 
 BlockRunner::BlockRunner(Frame& frame, const Block& block, int depth)
-    : frame_(frame), block_(block), depth_(depth), arena_(frame.levels[depth].arena), steps_(frame) {}
-BlockRunner::BlockRunner(BlockRunner&&) noexcept = default;
+    : frame_(frame),
+      block_(block),
+      depth_(depth),
+      level_(frame.levels[depth]),
+      plan_(frame.schedule, block, frame.pool.threads(), frame.values),
+      steps_(frame) {}
 BlockRunner::~BlockRunner() = default;
 
 OutputShapes BlockRunner::prepare(std::span<const TensorView> inputs) {
-  find_first_segment(inputs);
-  grow_arena();
-  const std::vector<dfp::ValueId>& results = block_.region->results;
-  std::map<dfp::ValueId, std::optional<dfp::Ints>> known;
-  for (const dfp::ValueId id : results) {
-    const dfp::TensorType& type = frame_.schedule.model().values[id].fact.type;
-    known[id] = type.is_static() ? std::optional(type.sizes()) : std::nullopt;
-  }
-  for (const Slot& slot : chain_[0].segment->slots) {
-    if (known.contains(slot.id)) known[slot.id] = slot.fact.type.sizes();
-  }
+  const Segment& first = plan_.start(inputs);
+  make_room(first);
   OutputShapes shapes;
-  for (const dfp::ValueId id : results) shapes.push_back(known[id]);
+  for (const ValueId id : block_.results) {
+    const uint32_t producer = frame_.schedule.life_of(id).producer;
+    const bool is_planned =
+        first.ending == nullptr || producer == Life::kNone || &block_.instructions[producer] < first.ending;
+    const dfp::TensorType& type = is_planned ? frame_.type_of(id) : frame_.schedule.type_of(id);
+    shapes.push_back(type.is_static() ? std::optional(type.sizes()) : std::nullopt);
+  }
   return shapes;
 }
 
-void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor> outputs) {
-  find_first_segment(inputs);
-  const Instruction* control = nullptr;
-  std::span<const TensorView> learned;
-  while (true) {
+void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor* const> outputs) {
+  for (Segment* segment = &plan_.start(inputs);; segment = &plan_.follow(learn(*segment, outputs))) {
     frame_.interruption.check();
-    grow_arena();
-    bind(inputs, outputs);
-    if (control != nullptr) take_results(*control, learned);
-    Segment& segment = *chain_.back().segment;
-    steps_.run(segment.steps, arena_.bytes());
-    if (segment.is_last()) break;
-    control = segment.control;
-    learned = learn(segment);
-    find_next_segment(learned);
+    make_room(*segment);
+    bind(*segment, inputs, outputs);
+    steps_.run(*segment, level_.arena.bytes());
+    if (segment->ending == nullptr) return collect(outputs);
   }
-  collect(outputs);
-}
-
-void BlockRunner::find_first_segment(std::span<const TensorView> inputs) {
-  chain_.clear();
-  write_key(key_, 0, inputs, false);
-  const PlanCache::Entry* entry = plans_.find(key_);
-  if (entry == nullptr) entry = &plans_.insert(key_, plan_first_segment(plan_context(), inputs), 1);
-  chain_.push_back(*entry);
-}
-
-void BlockRunner::find_next_segment(std::span<const TensorView> learned) {
-  const Segment& previous = *chain_.back().segment;
-  write_key(key_, chain_.back().serial, learned, previous.control == nullptr);
-  const PlanCache::Entry* entry = plans_.find(key_);
-  if (entry == nullptr) {
-    entry = &plans_.insert(key_, plan_next_segment(plan_context(), previous, learned), chain_.size() + 1);
-  }
-  chain_.push_back(*entry);
 }
 
 // What the segment after this one depends on.
-std::span<const TensorView> BlockRunner::learn(const Segment& segment) {
-  if (segment.control == nullptr) {
-    awaited_.clear();
-    for (const dfp::ValueId id : segment.awaited) awaited_.add(frame_, id);
-    return awaited_.all();
+std::span<const TensorView> BlockRunner::learn(const Segment& segment, std::span<Tensor* const> outputs) {
+  const Instruction& ending = *segment.ending;
+  learned_.clear();
+  if (ending.kind == Instruction::Kind::kAwait) {
+    for (const ValueId id : ending.inputs) learned_.add(frame_, id);
+    return learned_.all();
   }
-  std::unique_ptr<ControlRunner>& control = controls_[segment.control];
-  if (!control) control = std::make_unique<ControlRunner>(frame_, *segment.control, depth_ + 1);
-  const dfp::Node& node = *segment.control->node;
-  return with_context([&] { return dfp::describe_node(node.op, node.origins); }, [&] { return control->run(); });
-}
-
-void BlockRunner::take_results(const Instruction& control, std::span<const TensorView> results) {
-  for (size_t index = 0; index < results.size(); ++index) {
-    const size_t size = byte_size(results[index].type, results[index].shape);
-    if (size > 0) {
-      std::memcpy(const_cast<void*>(frame_.addresses[control.node->outputs[index]]), results[index].data, size);
-    }
+  std::unique_ptr<ControlRunner>& control = controls_[&ending];
+  if (!control) control = std::make_unique<ControlRunner>(frame_, ending, depth_ + 1);
+  control_results_.clear();
+  for (const Place& place : segment.control_results) {
+    control_results_.push_back(place.kind == Place::Kind::kOutput ? outputs[place.index] : &level_.held[place.index]);
   }
+  with_context([&] { return ending.describe(); }, [&] { control->run(control_results_); });
+  for (const Tensor* result : control_results_) learned_.add(result->view());
+  return learned_.all();
 }
 
 // Values of earlier segments move with the arena.
-void BlockRunner::grow_arena() {
-  if (frame_.queue) frame_.queue->use_arena(depth_, chain_.back().segment->remote_arena.peak(), chain_.size() > 1);
-  const size_t needed = chain_.back().segment->arena.peak();
-  if (needed <= arena_bytes()) return;
-  if (chain_.size() == 1) arena_ = Tensor();
-  Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(needed)});
-  std::copy(arena_.bytes().begin(), arena_.bytes().end(), larger.bytes().begin());
-  arena_ = std::move(larger);
-  for (size_t index = 0; index + 1 < chain_.size(); ++index) {
-    for (const Slot& slot : chain_[index].segment->slots) {
-      if (slot.place.kind == Place::Kind::kArena) frame_.addresses[slot.id] = arena_.bytes().data() + slot.place.index;
+void BlockRunner::make_room(const Segment& segment) {
+  const size_t earlier = plan_.segment_count() - 1;
+  if (frame_.queue) frame_.queue->use_arena(depth_, segment.remote_bytes, earlier > 0);
+  if (level_.held.size() < segment.held_tensors) level_.held.resize(segment.held_tensors);
+  if (segment.arena_bytes <= arena_bytes()) return;
+  const bool has_grown = arena_bytes() > 0;
+  if (earlier == 0) level_.arena = Tensor();
+  Tensor larger = larger_arena(segment.arena_bytes, has_grown);
+  std::ranges::copy(level_.arena.bytes(), larger.bytes().begin());
+  level_.arena = std::move(larger);
+  for (size_t index = 0; index < earlier; ++index) {
+    for (const auto& [id, place] : plan_.segment(index).bindings) {
+      if (place.kind == Place::Kind::kArena) frame_.addresses[id] = level_.arena.bytes().data() + place.offset;
     }
   }
 }
 
-void BlockRunner::shape_output(std::span<Tensor> outputs, size_t port, const dfp::TensorType& type) {
+void BlockRunner::shape_output(Tensor& output, ValueId id) {
+  const dfp::TensorType& type = frame_.type_of(id);
   copy_sizes(type, sizes_);
-  with_context([&] { return fmt::format("output {}", port); }, [&] { outputs[port].resize(type.element, sizes_); });
+  resize_result(frame_, output, type.element, sizes_);
 }
 
-void BlockRunner::bind(std::span<const TensorView> inputs, std::span<Tensor> outputs) {
-  for (const Slot& slot : chain_.back().segment->slots) {
-    frame_.table[slot.id] = &slot;
-    const size_t index = slot.place.index;
-    switch (slot.place.kind) {
+void BlockRunner::bind(const Segment& segment, std::span<const TensorView> inputs, std::span<Tensor* const> outputs) {
+  for (const auto& [id, place] : segment.bindings) {
+    const void*& address = frame_.addresses[id];
+    switch (place.kind) {
       case Place::Kind::kFixed:
-        frame_.addresses[slot.id] = slot.place.address;
+        address = place.address;
         break;
       case Place::Kind::kInput:
-        frame_.addresses[slot.id] = inputs[index].data;
+        address = static_cast<const std::byte*>(inputs[place.index].data) + place.offset;
         break;
       case Place::Kind::kArena:
-        frame_.addresses[slot.id] = arena_.bytes().data() + index;
+        address = level_.arena.bytes().data() + place.offset;
+        break;
+      case Place::Kind::kHeld:
+        address = level_.held[place.index].bytes().data() + place.offset;
         break;
       case Place::Kind::kOutput:
         // Views of the value that owns the buffer have its size, so only the first of them can move it.
-        shape_output(outputs, index, slot.fact.type);
-        frame_.addresses[slot.id] = outputs[index].bytes().data();
+        shape_output(*outputs[place.index], id);
+        address = frame_.values.known[id]->bytes > 0 ? outputs[place.index]->bytes().data() : kEmptyPlace.address;
         break;
     }
   }
 }
 
 // Outputs that no kernel wrote in place are copied: inputs, constants and repeats.
-void BlockRunner::collect(std::span<Tensor> outputs) {
+void BlockRunner::collect(std::span<Tensor* const> outputs) {
   for (size_t port = 0; port < outputs.size(); ++port) {
-    const dfp::ValueId id = block_.region->results[port];
-    shape_output(outputs, port, frame_.table[id]->fact.type);
-    const std::span<std::byte> bytes = outputs[port].bytes();
+    if (outputs[port] == nullptr) continue;
+    const ValueId id = block_.results[port];
+    shape_output(*outputs[port], id);
+    const std::span<std::byte> bytes = outputs[port]->bytes();
     if (bytes.data() != frame_.addresses[id] && !bytes.empty()) {
       std::memcpy(bytes.data(), frame_.addresses[id], bytes.size());
     }

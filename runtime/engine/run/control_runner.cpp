@@ -15,11 +15,6 @@ T only_element(const dfp::TensorType& type, const void* data, std::string_view r
   return *static_cast<const T*>(data);
 }
 
-void copy_into(Tensor& tensor, const TensorView& source) {
-  tensor.resize(source.type, source.shape);
-  std::copy_n(static_cast<const std::byte*>(source.data), tensor.bytes().size(), tensor.bytes().data());
-}
-
 void shape_without_rows(const dfp::TensorType& stacked, dfp::Ints& shape) {
   shape.assign(1, 0);
   for (int64_t axis = 1; stacked.has_rank() && axis < stacked.rank(); ++axis) {
@@ -27,97 +22,104 @@ void shape_without_rows(const dfp::TensorType& stacked, dfp::Ints& shape) {
   }
 }
 
-void push(Stack& stack, const Tensor& row, int64_t iteration) {
-  auto& [memory, shape] = stack;
-  if (iteration == 0) {
-    shape.assign(1, 0);
-    shape.insert(shape.end(), row.shape().begin(), row.shape().end());
-  } else if (!std::equal(shape.begin() + 1, shape.end(), row.shape().begin(), row.shape().end())) {
-    invalid("cannot stack a result of shape {} on earlier ones of shape {}", dfp::to_string(row.shape()),
-            dfp::to_string(std::span(shape).subspan(1)));
-  }
-  const size_t used = byte_size(row.type(), shape);
-  if (used + row.bytes().size() > memory.bytes().size()) {
-    Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(2 * used + row.bytes().size())});
-    std::copy_n(memory.bytes().data(), used, larger.bytes().data());
-    memory = std::move(larger);
-  }
-  std::copy(row.bytes().begin(), row.bytes().end(), memory.bytes().data() + used);
-  ++shape[0];
-}
-
-// The first `count` of a list that only grows, so that its members keep their memory.
-template <class T>
-std::span<T> first_of(std::vector<T>& list, size_t count) {
-  if (list.size() < count) list.resize(count);
-  return std::span(list).first(count);
-}
-
 }  // namespace
 
 ControlRunner::ControlRunner(Frame& frame, const Instruction& instruction, int depth)
     : frame_(frame), instruction_(instruction), level_(frame.levels[depth]) {
   for (const Block& block : instruction.blocks) blocks_.emplace_back(frame, block, depth);
+  if (instruction.op.as<dfp::Loop>()) {
+    carried_ = instruction.inputs.size() - dfp::Loop::kFirstCarried - instruction.blocks[0].captures.size();
+  }
 }
 
-std::span<const TensorView> ControlRunner::run() {
+void ControlRunner::run(std::span<Tensor* const> results) {
   arguments_.clear();
-  results_.clear();
-  instruction_.node->op.as<dfp::If>() != nullptr ? run_if() : run_loop();
-  return results_.all();
+  instruction_.op.as<dfp::If>() != nullptr ? run_if(results) : run_loop(results);
 }
 
 template <class T>
 T ControlRunner::read_operand(size_t index, std::string_view role) const {
-  const dfp::ValueId id = instruction_.inputs[index];
-  return only_element<T>(frame_.table[id]->fact.type, frame_.addresses[id], role);
+  const ValueId id = instruction_.inputs[index];
+  return only_element<T>(frame_.type_of(id), frame_.addresses[id], role);
 }
 
-void ControlRunner::run_if() {
+void ControlRunner::run_if(std::span<Tensor* const> results) {
   const size_t taken = read_operand<uint8_t>(0, "the condition") != 0 ? 0 : 1;
-  for (const dfp::ValueId id : instruction_.blocks[taken].captures) arguments_.add(frame_, id);
-  const std::span<Tensor> outputs = first_of(level_.outputs[0], instruction_.blocks[taken].region->results.size());
-  blocks_[taken].run(arguments_.all(), outputs);
-  if (outputs.size() != instruction_.node->outputs.size()) invalid("the branch that it takes gives no results");
-  for (const Tensor& output : outputs) results_.add(output.view());
+  const Block& branch = instruction_.blocks[taken];
+  for (const ValueId id : branch.captures) arguments_.add(frame_, id);
+  blocks_[taken].run(arguments_.all(), results.first(branch.results.size()));
+  if (branch.results.size() != results.size()) invalid("the branch that it takes gives no results");
 }
 
-void ControlRunner::run_loop() {
-  const Block& body = instruction_.blocks[0];
-  const size_t carried = instruction_.inputs.size() - dfp::Loop::kFirstCarried - body.captures.size();
+void ControlRunner::run_loop(std::span<Tensor* const> results) {
   const auto limit = read_operand<int64_t>(0, "the trip count");
   bool goes_on = read_operand<uint8_t>(1, "the condition") != 0;
-  const std::span<Stack> stacks = first_of(level_.stacks, instruction_.node->outputs.size() - carried);
+  const size_t count = instruction_.blocks[0].results.size();
+  // The lists only grow, so that their members keep their memory.
+  for (std::vector<Tensor>& spares : level_.spares) spares.resize(std::max(spares.size(), count));
+  targets_.assign(count, nullptr);
 
   int64_t iteration = 0;
   arguments_.add({ElementType::kInt64, {}, &iteration});
-  for (const dfp::ValueId id : instruction_.inputs.subspan(dfp::Loop::kFirstCarried)) arguments_.add(frame_, id);
-  const std::span<TensorView> current = arguments_.all().subspan(1, carried);
+  for (const ValueId id : instruction_.inputs.subspan(dfp::Loop::kFirstCarried)) arguments_.add(frame_, id);
   for (; goes_on && iteration < limit; ++iteration) {
-    const std::span<Tensor> outputs = first_of(level_.outputs[iteration % 2], body.region->results.size());
-    with_context([&] { return fmt::format("iteration {}", iteration); },
-                 [&] {
-                   blocks_[0].run(arguments_.all(), outputs);
-                   const dfp::TensorType& type = frame_.table[body.region->results[0]]->fact.type;
-                   goes_on = only_element<uint8_t>(type, outputs[0].bytes().data(), "the body's condition") != 0;
-                   for (size_t index = 0; index < stacks.size(); ++index) {
-                     push(stacks[index], outputs[1 + carried + index], iteration);
-                   }
-                 });
-    for (size_t index = 0; index < carried; ++index) current[index] = outputs[1 + index].view();
+    goes_on = with_context([&] { return fmt::format("iteration {}", iteration); },
+                           [&] { return run_iteration(iteration, limit, results); });
   }
 
-  // The operands' memory is given to other values once this node has run.
-  for (size_t index = 0; index < carried; ++index) {
-    Tensor& copy = first_of(level_.outputs[0], carried)[index];
-    if (iteration == 0) copy_into(copy, current[index]);
-    results_.add(iteration == 0 ? copy.view() : current[index]);
+  for (size_t index = 0; index < carried_; ++index) hand_over(index, targets_[1 + index], *results[index]);
+  for (size_t index = carried_; iteration == 0 && index < results.size(); ++index) {
+    const dfp::TensorType& type = frame_.schedule.type_of(instruction_.outputs[index]);
+    shape_without_rows(type, shape_);
+    resize_result(frame_, *results[index], type.element, shape_);
   }
-  for (size_t index = 0; index < stacks.size(); ++index) {
-    const dfp::TensorType& type = frame_.schedule.model().values[instruction_.node->outputs[carried + index]].fact.type;
-    if (iteration == 0) shape_without_rows(type, stacks[index].shape);
-    results_.add({type.element, stacks[index].shape, stacks[index].memory.bytes().data()});
+}
+
+// Returns the body's condition. A carried value that the body only passes on stays where it is.
+bool ControlRunner::run_iteration(int64_t iteration, int64_t limit, std::span<Tensor* const> results) {
+  const Block& body = instruction_.blocks[0];
+  for (size_t index = 0; index < targets_.size(); ++index) targets_[index] = &level_.spares[iteration % 2][index];
+  for (size_t index = 1; index <= carried_; ++index) {
+    if (iteration + 1 == limit) targets_[index] = results[index - 1];
+    if (body.results[index] == body.arguments[index]) targets_[index] = nullptr;
   }
+  blocks_[0].run(arguments_.all(), targets_);
+  const bool goes_on =
+      only_element<uint8_t>(frame_.type_of(body.results[0]), targets_[0]->bytes().data(), "the body's condition") != 0;
+  for (size_t index = 1; index <= carried_; ++index) {
+    if (targets_[index] != nullptr) arguments_.all()[index] = targets_[index]->view();
+  }
+  for (size_t index = carried_; index < results.size(); ++index) {
+    push(*results[index], *targets_[1 + index], iteration, limit);
+  }
+  return goes_on;
+}
+
+void ControlRunner::push(Tensor& stack, const Tensor& row, int64_t iteration, int64_t limit) {
+  if (iteration > 0 && !std::ranges::equal(std::span(stack.shape()).subspan(1), row.shape())) {
+    invalid("cannot stack a result of shape {} on earlier ones of shape {}", dfp::to_string(row.shape()),
+            dfp::to_string(std::span(stack.shape()).subspan(1)));
+  }
+  shape_.assign(1, iteration + 1);
+  shape_.insert(shape_.end(), row.shape().begin(), row.shape().end());
+  const size_t used = iteration * row.bytes().size();
+  if (used > 0 && used + row.bytes().size() > stack.memory().size() && !stack.is_borrowed()) {
+    const auto rows = static_cast<size_t>(std::min(2 * iteration + 1, limit));
+    Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(rows * row.bytes().size())});
+    std::ranges::copy(stack.bytes(), larger.bytes().begin());
+    stack = std::move(larger);
+  }
+  resize_result(frame_, stack, row.type(), shape_);
+  std::ranges::copy(row.bytes(), stack.bytes().subspan(used).begin());
+}
+
+// The last iteration has written the result, unless the loop ended early. The caller's tensors keep their memory.
+void ControlRunner::hand_over(size_t carried, Tensor* latest, Tensor& result) {
+  if (latest == &result) return;
+  if (latest != nullptr && !frame_.port_of(result)) return std::swap(*latest, result);
+  const TensorView& source = arguments_.all()[1 + carried];
+  resize_result(frame_, result, source.type, source.shape);
+  std::copy_n(static_cast<const std::byte*>(source.data), result.bytes().size(), result.bytes().data());
 }
 
 }  // namespace mxflow::runtime

@@ -1,6 +1,7 @@
 // Running an `if` or a `loop`.
 #pragma once
 
+#include <deque>
 #include <vector>
 
 #include "runtime/engine/run/block_runner.h"
@@ -11,22 +12,26 @@ class ControlRunner {
  public:
   ControlRunner(Frame& frame, const Instruction& instruction, int depth);
 
-  // Reads the operands from the frame. The results lie in the memory of its blocks' level, until another block runs
-  // there.
-  std::span<const TensorView> run();
+  // Reads the operands from the frame. Its blocks' kernels write into the results, in which no operand may lie.
+  void run(std::span<Tensor* const> results);
 
  private:
-  void run_if();
-  void run_loop();
+  void run_if(std::span<Tensor* const> results);
+  void run_loop(std::span<Tensor* const> results);
+  bool run_iteration(int64_t iteration, int64_t limit, std::span<Tensor* const> results);
+  void push(Tensor& stack, const Tensor& row, int64_t iteration, int64_t limit);
+  void hand_over(size_t carried, Tensor* latest, Tensor& result);
   template <class T>
   T read_operand(size_t index, std::string_view role) const;
 
   Frame& frame_;
   const Instruction& instruction_;
   Level& level_;
-  std::vector<BlockRunner> blocks_;
+  std::deque<BlockRunner> blocks_;
+  size_t carried_ = 0;  // Of a loop.
   Views arguments_;
-  Views results_;
+  std::vector<Tensor*> targets_;  // Of the latest iteration.
+  dfp::Ints shape_;               // Kept only for its capacity.
 };
 
 }  // namespace mxflow::runtime

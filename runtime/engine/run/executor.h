@@ -10,8 +10,8 @@
 
 namespace mxflow::runtime {
 
-// All that changes from frame to frame. With a plan in hand and outputs that are large enough, a frame allocates
-// nothing.
+// All that changes from frame to frame. With the shapes of the frame before and outputs that are large enough, a frame
+// allocates nothing.
 class Executor {
  public:
   Executor(std::shared_ptr<const Schedule> schedule, int threads);
@@ -26,10 +26,11 @@ class Executor {
 
  private:
   std::shared_ptr<const Schedule> schedule_;
-  ModelInfo ports_;
+  const ModelInfo& ports_;
   Frame frame_;
   BlockRunner body_;
   PortMemory port_memory_;
+  std::vector<Tensor*> outputs_;
 };
 
 }  // namespace mxflow::runtime

@@ -7,25 +7,34 @@ Frame::Frame(const Schedule& schedule, int threads)
     : schedule(schedule),
       pool(threads),
       queue(schedule.coprocessor() != nullptr ? schedule.coprocessor()->open_queue() : nullptr),
-      table(schedule.model().values.size()),
-      addresses(table.size()),
-      draws(table.size()) {
-  for (const Slot& constant : schedule.constants()) {
-    table[constant.id] = &constant;
-    addresses[constant.id] = constant.place.address;
-  }
+      values(schedule),
+      addresses(schedule.value_count()),
+      draws(schedule.value_count()) {
+  for (const Schedule::Constant& constant : schedule.constants()) addresses[constant.id] = constant.address;
+}
+
+std::optional<size_t> Frame::port_of(const Tensor& tensor) const {
+  const size_t index =
+      (reinterpret_cast<uintptr_t>(&tensor) - reinterpret_cast<uintptr_t>(outputs.data())) / sizeof tensor;
+  return index < outputs.size() ? std::optional(index) : std::nullopt;
+}
+
+void resize_result(const Frame& frame, Tensor& result, ElementType type, std::span<const int64_t> shape) {
+  const std::optional<size_t> port = frame.port_of(result);
+  if (!port) return result.resize(type, shape);
+  with_context([&] { return fmt::format("output {}", *port); }, [&] { result.resize(type, shape); });
 }
 
 void Level::clear() {
   const Tensor freed = std::move(arena);
-  for (std::vector<Tensor>& tensors : outputs) tensors.clear();
-  stacks.clear();
+  held.clear();
+  for (std::vector<Tensor>& tensors : spares) tensors.clear();
 }
 
-void Views::add(const Frame& frame, dfp::ValueId id) {
+void Views::add(const Frame& frame, ValueId id) {
   if (shapes_.size() <= views_.size()) shapes_.resize(views_.size() + 1);
   dfp::Ints& shape = shapes_[views_.size()];
-  const dfp::TensorType& type = frame.table[id]->fact.type;
+  const dfp::TensorType& type = frame.type_of(id);
   copy_sizes(type, shape);
   views_.push_back({type.element, shape, frame.addresses[id]});
 }

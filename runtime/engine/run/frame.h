@@ -6,24 +6,18 @@
 #include <map>
 #include <vector>
 
-#include "runtime/engine/plan/planner.h"
+#include "runtime/engine/plan/plan.h"
 #include "runtime/engine/threads/interruption.h"
 #include "runtime/engine/threads/thread_pool.h"
 
 namespace mxflow::runtime {
 
-// The rows that a loop has given for one stacked result.
-struct Stack {
-  Tensor memory;
-  dfp::Ints shape;  // With the number of rows in front.
-};
-
 // The memory of the blocks that lie equally deep in branches and loops. Only one of them runs at a time.
 struct Level {
   Tensor arena;
-  // A loop writes to these in turn, since each iteration reads the results of the one before.
-  std::array<std::vector<Tensor>, 2> outputs;
-  std::vector<Stack> stacks;
+  std::vector<Tensor> held;  // The results of the block's own branches and loops.
+  // A loop's body writes to these in turn, since each iteration reads the results of the one before.
+  std::array<std::vector<Tensor>, 2> spares;
 
   // It allocates nothing.
   void clear();
@@ -32,6 +26,10 @@ struct Level {
 struct Frame {
   Frame(const Schedule& schedule, int threads);
 
+  const dfp::TensorType& type_of(ValueId id) const { return values.known[id]->fact.type; }
+  // The index of the model's output that this tensor is, if it is one of the caller's.
+  std::optional<size_t> port_of(const Tensor& tensor) const;
+
   const Schedule& schedule;
   ThreadPool pool;
   std::unique_ptr<Queue> queue;  // Null without a coprocessor.
@@ -39,19 +37,23 @@ struct Frame {
   Interruption interruption;
   uint64_t seed = 0;
   std::map<int, Level> levels;  // By depth, from 0 for the model's body.
+  std::span<const Tensor> outputs;
 
   // These three are by value id.
-  SlotTable table;
+  ValueTables values;
   std::vector<const void*> addresses;
   std::vector<uint64_t> draws;  // How often a random value has been made.
 };
+
+// An error names the model's output, if it is one.
+void resize_result(const Frame& frame, Tensor& result, ElementType type, std::span<const int64_t> shape);
 
 // Views of some of a frame's values. It keeps its memory from one use to the next.
 class Views {
  public:
   void clear() { views_.clear(); }
   void add(const TensorView& view) { views_.push_back(view); }
-  void add(const Frame& frame, dfp::ValueId id);
+  void add(const Frame& frame, ValueId id);
 
   std::span<TensorView> all() { return views_; }
 

@@ -1,11 +1,12 @@
 // Describing a planned step for profiles.
 #pragma once
 
-#include "runtime/engine/plan/planner.h"
+#include "runtime/engine/plan/segment.h"
+#include "runtime/engine/plan/shaper.h"
 
 namespace mxflow::runtime {
 
-// The table must hold the slots of the step's frame.
-Layer describe_layer(const Step& step, const Schedule& schedule, const SlotTable& table);
+// The values must be those of the step's frame.
+Layer describe_layer(const Step& step, const Schedule& schedule, const KnownValues& values);
 
 }  // namespace mxflow::runtime

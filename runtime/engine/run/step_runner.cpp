@@ -41,16 +41,16 @@ class OpenParts {
 
 template <class Body>
 void in_context(const Step& step, const Body& body) {
-  const dfp::Node& node = *step.instructions[0].node;
-  with_context([&] { return dfp::describe_node(node.op, node.origins); }, body);
+  with_context([&] { return step.instructions[0].describe(); }, body);
 }
 
 }  // namespace
 
-void StepRunner::run(std::span<Step> steps, std::span<std::byte> arena) {
+void StepRunner::run(Segment& segment, std::span<std::byte> arena) {
+  if (frame_.observer) segment.layers.resize(segment.steps.size());
   try {
-    for (Step& step : steps) {
-      frame_.observer ? run_observed(step, arena) : run_step(step, arena);
+    for (const Step& step : segment.steps) {
+      frame_.observer ? run_observed(step, segment.layers[&step - segment.steps.data()], arena) : run_step(step, arena);
       frame_.interruption.check();
     }
     await_transfers();
@@ -67,9 +67,9 @@ void StepRunner::await_transfers() {
   frame_.interruption.check();
 }
 
-void StepRunner::run_observed(Step& step, std::span<std::byte> arena) {
+void StepRunner::run_observed(const Step& step, std::optional<Layer>& layer, std::span<std::byte> arena) {
   using Clock = std::chrono::steady_clock;
-  if (!step.layer) step.layer = describe_layer(step, frame_.schedule, frame_.table);
+  if (!layer) layer = describe_layer(step, frame_.schedule, frame_.values.known);
   const Clock::time_point start = Clock::now();
   std::optional<Clock::duration> queued;
   if (std::holds_alternative<HostWork>(step.work)) {
@@ -79,7 +79,7 @@ void StepRunner::run_observed(Step& step, std::span<std::byte> arena) {
     has_transfers_ = false;
   }
   const Clock::time_point end = Clock::now();
-  frame_.observer({step.id, *step.layer, queued ? end - *queued : start, end});
+  frame_.observer({step.id, *layer, queued ? end - *queued : start, end});
 }
 
 void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
@@ -91,10 +91,11 @@ void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
                                : frame_.queue->download(transfer->remote, address);
   }
   const auto& remote = std::get<RemoteWork>(step.work);
-  if (remote.kernel.check) await_transfers();
+  if (remote.kernel->check) await_transfers();
   in_context(step, [&] {
-    if (remote.kernel.check) remote.kernel.check(frame_.addresses[step.inputs[remote.kernel.checked_operand]]);
-    remote.kernel.enqueue(*frame_.queue, remote.inputs, remote.outputs);
+    if (remote.kernel->check)
+      remote.kernel->check(frame_.addresses[inputs_of(step.instructions)[remote.kernel->checked_operand]]);
+    remote.kernel->enqueue(*frame_.queue, remote.inputs, remote.outputs);
   });
 }
 
@@ -103,20 +104,20 @@ void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<s
   await_transfers();
   inputs_.clear();
   outputs_.clear();
-  for (const dfp::ValueId id : step.inputs) inputs_.push_back(id == dfp::kNoValue ? nullptr : frame_.addresses[id]);
-  for (const dfp::ValueId id : step.outputs()) outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
+  const std::span<const ValueId> inputs = inputs_of(step.instructions);
+  const std::span<const ValueId> outputs = step.instructions.back().outputs;
+  for (const ValueId id : inputs) inputs_.push_back(id == kNoValue ? nullptr : frame_.addresses[id]);
+  for (const ValueId id : outputs) outputs_.push_back(const_cast<void*>(frame_.addresses[id]));
   Buffers buffers{inputs_, outputs_, arena.data() + work.scratch_offset, &frame_.pool};
-  const dfp::Node& node = *step.instructions[0].node;
-  if (node.op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[node.outputs[0]]++};
+  if (step.instructions[0].op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[outputs[0]]++};
   const OpenParts open(arena);
-  for (const std::vector<dfp::ValueId>* ids : {&step.inputs, &step.outputs()}) {
-    for (const dfp::ValueId id : *ids) {
-      if (kIsChecked && id != dfp::kNoValue && frame_.addresses[id] != nullptr)
-        open.add(frame_.addresses[id], frame_.table[id]->fact.type.byte_size());
+  for (const std::span<const ValueId> ids : {inputs, outputs}) {
+    for (const ValueId id : ids) {
+      if (kIsChecked && id != kNoValue) open.add(frame_.addresses[id], frame_.values.known[id]->bytes);
     }
   }
-  open.add(buffers.scratch, work.kernel.scratch_bytes);
-  in_context(step, [&] { work.kernel.run(buffers); });
+  open.add(buffers.scratch, work.kernel->scratch_bytes);
+  in_context(step, [&] { work.kernel->run(buffers); });
 }
 
 }  // namespace mxflow::runtime

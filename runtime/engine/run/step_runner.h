@@ -10,10 +10,10 @@ class StepRunner {
   explicit StepRunner(Frame& frame) : frame_(frame) {}
 
   // When it returns or throws, the queue has no more use for the host's memory.
-  void run(std::span<Step> steps, std::span<std::byte> arena);
+  void run(Segment& segment, std::span<std::byte> arena);
 
  private:
-  void run_observed(Step& step, std::span<std::byte> arena);
+  void run_observed(const Step& step, std::optional<Layer>& layer, std::span<std::byte> arena);
   void run_step(const Step& step, std::span<std::byte> arena);
   void run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena);
   void await_transfers();

@@ -2,6 +2,7 @@
 #include "tests/compiler/importer/onnx_model.h"
 
 #include <google/protobuf/text_format.h>
+#include <llvm/ADT/SmallVector.h>
 #include <llvm/ADT/StringRef.h>
 #include <onnx/onnx_pb.h>
 

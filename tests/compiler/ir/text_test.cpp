@@ -4,7 +4,7 @@
 #include <cmath>
 
 #include "compiler/ir/builder.h"
-#include "dfp-format/core/verifier.h"
+#include "dfp-format/graph/verifier.h"
 #include "tests/support/harness.h"
 
 namespace mxflow::ir {
@@ -139,7 +139,7 @@ TEST(Text, BoundsNesting) {
     for (int level = 0; level <= depth; ++level) text += " yield }";
     return text;
   };
-  EXPECT_EQ(parse(nested(dfp::kMaxNesting))[0]->node_count(), dfp::kMaxNesting);
+  EXPECT_EQ(parse(nested(ir::kMaxNesting))[0]->node_count(), ir::kMaxNesting);
   EXPECT_TRUE(fails_with("nested more than", [&] { parse(nested(100000)); }));
 }
 

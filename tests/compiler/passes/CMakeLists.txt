@@ -1,2 +1,2 @@
 mxflow_test(passes_test .)
-target_compile_definitions(passes_test PRIVATE FILECHECK="${FILECHECK}" PASS_FILES="${CMAKE_CURRENT_SOURCE_DIR}")
+target_compile_definitions(passes_test PRIVATE PASS_FILES="${CMAKE_CURRENT_SOURCE_DIR}")

@@ -3,7 +3,6 @@
 #include <fstream>
 #include <set>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "dfp-format/dfp/writer.h"
 #include "tests/support/harness.h"
@@ -263,8 +262,7 @@ TEST_P(Device, VerifiesWeightsAtTheStartAndThenNeedsNoFile) {
   })")[0]);
   const test::TemporaryFolder folder;
   const std::string path = folder.path("model.dfp");
-  const dfp::Model model = emitter::emit(*graph);
-  const uint64_t size = dfp::write_file({{model}}, path);
+  const uint64_t size = dfp::write_file({{*graph}}, path);
   const Program program = Program::load(path);
   // Sessions of one program share their weights, so this one has its own.
   session.emplace(Program::load(path), SessionOptions{.device = GetParam()});

@@ -5,11 +5,11 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cmath>
 #include <cstring>
 #include <random>
 
-#include "compiler/emitter/emitter.h"
 #include "compiler/ir/text.h"
 #include "runtime/devices/device.h"
 #include "tests/support/harness.h"
@@ -74,7 +74,7 @@ class KernelTest : public ::testing::Test {
   // Runs the graph on the device, and returns its outputs and the names of its kernels.
   Tensors run(const ir::Graph& graph, const Tensors& inputs, std::vector<std::string>& kernels) {
     const int threads = static_cast<int>(between(1, 3));
-    const auto stream = std::move(device()->prepare(emitter::emit(graph))->open_streams(1, threads)[0]);
+    const auto stream = std::move(device()->prepare(graph)->open_streams(1, threads)[0]);
     stream->observe([&](const LayerRun& layer_run) {
       const Layer& layer = layer_run.layer;
       if (layer.kernel == "upload" || layer.kernel == "download") return;

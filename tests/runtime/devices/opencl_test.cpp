@@ -24,7 +24,7 @@ class OpenClKernels : public KernelTest, public ::testing::WithParamInterface<Si
     SCOPED_TRACE(text);
     const auto graph = std::move(ir::parse(text)[0]);
     if (inputs.empty()) inputs = test::random_inputs(*graph, random_() % 1000);
-    const auto stream = std::move(device()->prepare(emitter::emit(*graph))->open_streams(1, 1)[0]);
+    const auto stream = std::move(device()->prepare(*graph)->open_streams(1, 1)[0]);
     Tensors outputs;
     stream->run(test::views(inputs), outputs);
     EXPECT_TRUE(test::near(outputs, test::run(*graph, inputs), tolerance_));
@@ -266,7 +266,7 @@ TEST(OpenCl, EveryCandidateForAGpuMultipliesRightly) {
     programs.build_product(TileShape::kUsual, false);
     Tensors outputs;
     make_device("opencl", programs, {.isolates_tensors = true})
-        ->prepare(emitter::emit(*graph))
+        ->prepare(*graph)
         ->open_streams(1, 1)[0]
         ->run(test::views(inputs), outputs);
     EXPECT_TRUE(test::near(outputs, test::run(*graph, inputs)));
@@ -304,10 +304,7 @@ TEST(OpenCl, Float32WorksWhereHalfPrecisionDoesNotBuild) {
   const auto graph = std::move(ir::parse("graph (%x: float32[20,20]) { %y = matmul(%x, %x) yield %y }")[0]);
   const Tensors inputs = test::random_inputs(*graph);
   Tensors outputs;
-  make_device("opencl", programs, {})
-      ->prepare(emitter::emit(*graph))
-      ->open_streams(1, 1)[0]
-      ->run(test::views(inputs), outputs);
+  make_device("opencl", programs, {})->prepare(*graph)->open_streams(1, 1)[0]->run(test::views(inputs), outputs);
   EXPECT_TRUE(test::near(outputs, test::run(*graph, inputs)));
 }
 

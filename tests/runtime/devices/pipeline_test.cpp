@@ -85,7 +85,7 @@ TEST_P(CpuKernels, Pipelines) {
   int pipelines = 0;
   for (uint32_t seed = 0; seed < 40 && !HasFailure(); ++seed) {
     const auto graph = std::move(ir::parse(TallGraph(seed).text())[0]);
-    passes::fuse_epilogues(*graph);
+    ir::fuse_epilogues(*graph);
     check(ir::print(*graph), "", 0);
     pipelines +=
         std::any_of(kernels_.begin(), kernels_.end(), [](const std::string& name) { return name.starts_with("rows"); })

@@ -153,7 +153,7 @@ TEST_P(CpuKernels, WinogradCanBeTurnedOff) {
 
 TEST_P(CpuKernels, WinogradIsChosenForEachSizeThatIsOpen) {
   const auto graph = std::move(ir::parse(square_conv("?0", 32))[0]);
-  const auto stream = std::move(make_device(GetParam())->prepare(emitter::emit(*graph))->open_streams(1, 2)[0]);
+  const auto stream = std::move(make_device(GetParam())->prepare(*graph)->open_streams(1, 2)[0]);
   std::set<std::string> seen;
   stream->observe([&](const LayerRun& layer_run) { seen.insert(layer_run.layer.kernel); });
   for (const int64_t size : {1, 24, 2, 23}) {

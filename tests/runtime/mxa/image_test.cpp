@@ -32,7 +32,9 @@ TEST(Mapping, IsVerifiedWhenItIsRead) {
       {"for another number of models", [](dfp::Mapping& m) { m.hosts.push_back(m.hosts[0]); }},
       {"belongs to no mapped model", [](dfp::Mapping& m) { m.partitions[0].model = 1; }},
       {"has other ports",
-       [](dfp::Mapping& m) { m.partitions[0].graph.body.results = m.partitions[0].graph.body.arguments; }},
+       [](dfp::Mapping& m) {
+         m.partitions[0].graph.body().set_result(0, m.partitions[0].graph.body().arguments()[0]);
+       }},
   };
   EXPECT_NO_THROW(opening(program, [](dfp::Mapping&) {})());
   for (const auto& [message, change] : cases) EXPECT_TRUE(fails_with(message, opening(program, change)));

@@ -25,9 +25,11 @@ struct Convolution {
 
 Kernel make_winograd(const Convolution& conv, const Tiling& tiling, Epilogue epilogue, const Target& target);
 
-// These take the operator's call and then those of its epilogue. They never decline a lone call with packed weights.
+// These take the operator's call and then those of its epilogue. They never decline a lone call of their
+// kind with packed weights.
 std::optional<Kernel> make_conv(std::span<const Call> calls, const Target& target);
 std::optional<Kernel> make_depthwise(std::span<const Call> calls, const Target& target);
+std::optional<Kernel> make_integer_depthwise(std::span<const Call> calls, const Target& target);
 std::optional<Kernel> make_conv_transpose(std::span<const Call> calls, const Target& target);
 
 // A concatenation or a multiplication by a gate, and then such calls for a pointwise convolution of its result.

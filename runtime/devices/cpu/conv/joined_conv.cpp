@@ -5,7 +5,7 @@
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/movement.h"
 #include "runtime/devices/cpu/conv/conv.h"
-#include "runtime/devices/cpu/gemm/product.h"
+#include "runtime/devices/cpu/gemm/float_product.h"
 
 namespace mxflow::runtime::cpu {
 namespace {

@@ -1,7 +1,7 @@
 // The two ways in which a convolution's product finds its inputs.
 #pragma once
 
-#include "runtime/devices/cpu/gemm/product.h"
+#include "runtime/devices/cpu/gemm/float_product.h"
 #include "runtime/devices/cpu/weights/volume.h"
 
 namespace mxflow::runtime::cpu {

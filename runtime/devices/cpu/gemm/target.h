@@ -12,16 +12,13 @@
 
 namespace mxflow::runtime::cpu {
 
-class IntegerWeights;
-
 struct Target {
   const Kernels& kernels;
   const IntegerKernels& integer_kernels;
   int64_t level2_bytes;  // Of one core's second-level cache.
   int threads;
-  const NodeWeights* weights = nullptr;             // Operand 1, if it was packed at load.
-  std::optional<Tiling> tiling;                     // Of a convolution that is to use Winograd's method.
-  const IntegerWeights* integer_weights = nullptr;  // As `weights`, for an integer product.
+  const NodeWeights* weights = nullptr;  // Operand 1, if it was packed as floats.
+  std::optional<Tiling> tiling;          // Of a convolution that is to use Winograd's method.
 };
 
 }  // namespace mxflow::runtime::cpu

@@ -61,10 +61,11 @@ std::optional<Kernel> float_chain(std::span<const Call> calls, int64_t columns, 
   if (calls[0].input(source).element_count() != elements) return std::nullopt;
   std::optional<Epilogue> chain = Epilogue::match_chain(calls, source, columns, target.kernels);
   if (!chain) return std::nullopt;
-  return Kernel{by_blocks(calls, columns, target.threads,
-                          [chain = std::move(*chain)](const Buffers& buffers, Range rows, Range part, int) {
-                            chain.finish(buffers, rows, part);
-                          })};
+  return Kernel{.run = by_blocks(calls, columns, target.threads,
+                                 [chain = std::move(*chain)](const Buffers& buffers, Range rows, Range part, int) {
+                                   chain.finish(buffers, rows, part);
+                                 }),
+                .tie = source};
 }
 
 std::optional<Kernel> converting_chain(std::span<const Call> calls, int64_t columns, const Target& target) {

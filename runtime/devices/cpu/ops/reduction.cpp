@@ -86,6 +86,7 @@ std::optional<Kernel> make_softmax(const Call& call, const Target& target) {
                       ? along_rows(call, length, target, on_rows)
                       : along_axes(call, {axis, axis + 1}, target.kernels.softmax_columns, true, target);
   kernel.name = "softmax";
+  kernel.tie = 0;
   return kernel;
 }
 

@@ -1,7 +1,7 @@
 // Finding the instruction sets of this CPU.
 #include "runtime/devices/cpu/platform/isa.h"
 
-#include <hwy/targets.h>
+#include <cpuinfo.h>
 
 #include <algorithm>
 #include <array>
@@ -30,17 +30,24 @@ std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas{Isa::kPortable};
-  // Elsewhere there is no choice, and Highway would print a warning on an Arm CPU without AES, such as the Raspberry Pi
-  // 4's.
+  if (!cpuinfo_initialize()) return isas;
+  // All that Highway's targets let the compiler use.
+  const bool has_avx2 = cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c() &&
+                        cpuinfo_has_x86_bmi() && cpuinfo_has_x86_bmi2() && cpuinfo_has_x86_lzcnt() &&
+                        cpuinfo_has_x86_aes() && cpuinfo_has_x86_pclmulqdq();
+  const bool has_avx512 = has_avx2 && cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512vl() &&
+                          cpuinfo_has_x86_avx512dq() && cpuinfo_has_x86_avx512bw();
+  if (has_avx2) isas.push_back(Isa::kAvx2);
 #ifdef __x86_64__
-  const int64_t targets = hwy::SupportedTargets();
-  if ((targets & HWY_AVX2) != 0) isas.push_back(Isa::kAvx2);
-  if ((targets & HWY_AVX2) != 0 && __builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvx2Vnni);
-  if ((targets & HWY_AVX3) != 0) isas.push_back(Isa::kAvx512);
-  if ((targets & HWY_AVX3) != 0 && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
+  // The cpuinfo of Debian 12 is older than this extension.
+  if (has_avx2 && __builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvx2Vnni);
 #endif
+  if (has_avx512) isas.push_back(Isa::kAvx512);
+  if (has_avx512 && cpuinfo_has_x86_avx512vnni()) isas.push_back(Isa::kAvx512Vnni);
   return isas;
 }
+
+bool is_amd() { return cpuinfo_initialize() && cpuinfo_get_core(0)->vendor == cpuinfo_vendor_amd; }
 
 Isa chosen_isa() {
   std::vector<Isa> isas = supported_isas();

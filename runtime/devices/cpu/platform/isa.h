@@ -18,6 +18,8 @@ std::string_view name_of(Isa isa);
 // Those that this CPU runs, the best last.
 std::vector<Isa> supported_isas();
 
+bool is_amd();
+
 // The best one that the environment variable MXFLOW_ISA allows. Throws if that names none.
 Isa chosen_isa();
 

@@ -43,11 +43,6 @@ class Centering {
   std::array<uint8_t, kPiece> zero_points_{};
 };
 
-int64_t weight_count(const IntegerShape& shape, Packing packing, const Kernels& kernels) {
-  return shape.is_depthwise() ? shape.taps * round_up(shape.groups, kernels.lanes)
-                              : PanelLayout(shape.packed(packing), kernels).floats();
-}
-
 // Packs `count` columns, of up to a piece, into rows that lie `width` apart. Each step takes `per_step` rows of a tap.
 void pack_piece(const IntegerShape& shape, const Centering& source, int per_step, int64_t count, int32_t* target,
                 int64_t width, int32_t* sums) {
@@ -107,9 +102,14 @@ Packing IntegerWeights::best_packing(const IntegerShape& shape, const StoredWeig
   return Packing::kBytes;
 }
 
+int64_t IntegerWeights::sums_offset(const IntegerShape& shape, Packing packing, const Kernels& kernels) {
+  return shape.is_depthwise() ? shape.taps * round_up(shape.groups, kernels.lanes)
+                              : PanelLayout(shape.packed(packing), kernels).floats();
+}
+
 // A panel's sums are read in whole vectors, from any column on.
 int64_t IntegerWeights::size(const IntegerShape& shape, Packing packing, const Kernels& kernels) {
-  return weight_count(shape, packing, kernels) + shape.output_channels() + kernels.lanes;
+  return sums_offset(shape, packing, kernels) + shape.output_channels() + kernels.lanes;
 }
 
 IntegerWeights::IntegerWeights(const IntegerShape& shape, Packing packing, const Kernels& kernels, int32_t* memory)
@@ -117,7 +117,7 @@ IntegerWeights::IntegerWeights(const IntegerShape& shape, Packing packing, const
       packing_(packing),
       kernels_(kernels),
       memory_(memory),
-      sums_(memory + weight_count(shape, packing, kernels)) {}
+      sums_(memory + sums_offset(shape, packing, kernels)) {}
 
 void IntegerWeights::pack(const StoredWeights& stored) {
   std::fill_n(memory_, size(shape_, packing_, kernels_), 0);

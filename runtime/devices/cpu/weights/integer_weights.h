@@ -43,14 +43,11 @@ class IntegerWeights {
   // Bytes, if these kernels get them right.
   static Packing best_packing(const IntegerShape& shape, const StoredWeights& stored, const IntegerKernels& kernels);
   static int64_t size(const IntegerShape& shape, Packing packing, const Kernels& kernels);
+  static int64_t sums_offset(const IntegerShape& shape, Packing packing, const Kernels& kernels);
 
   // `memory` has `size` elements.
   IntegerWeights(const IntegerShape& shape, Packing packing, const Kernels& kernels, int32_t* memory);
   void pack(const StoredWeights& stored);
-
-  Packing packing() const { return packing_; }
-  const int32_t* data() const { return memory_; }
-  const int32_t* sums() const { return sums_; }
 
  private:
   IntegerShape shape_;

@@ -66,18 +66,19 @@ NodeWeights::NodeWeights(const float* source, const WeightShape& shape, const st
                          const Kernels& kernels, WeightMemory& memory, WeightMemory& seldom_read)
     : shape_(shape), kernels_(kernels), fixed_tiling_(tiling) {
   if (tiling) transformed_[*tiling] = transform(source, shape, *tiling, kernels, memory);
-  const PanelLayout layout(shape, kernels);
-  panels_ = (tiling ? seldom_read : memory).allocate(layout.floats());
-  layout.pack(source, {0, layout.panels()}, panels_);
+  const PanelLayout plain(shape, kernels);
+  panels_ = (tiling ? seldom_read : memory).allocate(plain.floats());
+  plain.pack(source, {0, plain.panels()}, panels_);
+  bytes = panels_;
 }
 
 const NodeWeights::Transformed& NodeWeights::transformed(const Tiling& tiling) const {
   const std::lock_guard lock(mutex_);
   Transformed& packed = transformed_[tiling];
   if (packed.panels == nullptr) {
-    const PanelLayout layout(shape_, kernels_);
+    const PanelLayout plain(shape_, kernels_);
     std::vector<float> source(shape_.depth * shape_.columns);
-    for (int64_t row = 0; row < shape_.depth; ++row) layout.unpack_row(panels_, row, &source[row * shape_.columns]);
+    for (int64_t row = 0; row < shape_.depth; ++row) plain.unpack_row(panels_, row, &source[row * shape_.columns]);
     packed = transform(source.data(), shape_, tiling, kernels_, later_memory_);
   }
   return packed;

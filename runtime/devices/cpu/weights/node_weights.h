@@ -7,10 +7,12 @@
 
 #include "runtime/devices/cpu/weights/packed_weights.h"
 #include "runtime/devices/cpu/weights/winograd_outliers.h"
+#include "runtime/engine/plan/kernel.h"
 
 namespace mxflow::runtime::cpu {
 
-class NodeWeights {
+// Its `bytes` are the plain panels.
+class NodeWeights : public Packed {
  public:
   // With a tiling, the node is a convolution that always uses it. Its plain weights then serve only the tiles with
   // outliers, and go into `seldom_read`.

@@ -56,14 +56,14 @@ const Entry* entry_for(const dfp::Op& op) {
   return found != kEntries.end() ? found : nullptr;
 }
 
-bool takes_types(const Entry& entry, const dfp::Model& model, const dfp::Node& node) {
-  std::vector<ElementType> types{model.values[node.outputs[0]].fact.type.element};
-  for (const dfp::ValueId id : node.inputs) {
-    if (id != dfp::kNoValue) types.push_back(model.values[id].fact.type.element);
+bool takes_types(const Entry& entry, const ir::Node& node) {
+  std::vector<ElementType> types{node.output()->type().element};
+  for (const ir::Value* input : node.inputs()) {
+    if (input != nullptr) types.push_back(input->type().element);
   }
   if (entry.takes == Takes::kAnyType || (entry.takes != Takes::kMixable && types[0] == ElementType::kFloat32))
     return true;
-  return entry.takes != Takes::kFloats && is_mixable(node.op, types);
+  return entry.takes != Takes::kFloats && is_mixable(node.op(), types);
 }
 
 // Whether a product with such constant weights can run on the device, at any size that is not too large.
@@ -105,35 +105,35 @@ class OpenClKernels final : public Coprocessor {
 
   std::string name() const override { return "opencl"; }
 
-  Affinity affinity(const dfp::Model& model, const dfp::Node& node) const override {
-    const Entry* entry = entry_for(node.op);
-    if (entry == nullptr || !takes_types(*entry, model, node)) return Affinity::kHost;
+  Affinity affinity(const ir::Node& node) const override {
+    const Entry* entry = entry_for(node.op());
+    if (entry == nullptr || !takes_types(*entry, node)) return Affinity::kHost;
     if (!entry->is_product) return settings_.takes_light_nodes ? Affinity::kCoprocessor : Affinity::kEither;
-    const dfp::Value& weights = model.values[node.inputs[kWeights]];
-    return !weights.is_constant() || takes_weights(node.op, weights.fact.type) ? Affinity::kCoprocessor
-                                                                               : Affinity::kHost;
+    const ir::Value& weights = *node.input(1);
+    return !weights.is_constant() || takes_weights(node.op(), weights.type()) ? Affinity::kCoprocessor
+                                                                              : Affinity::kHost;
   }
 
-  std::optional<size_t> absorb(const dfp::Model& model, const dfp::Node& node) override {
-    const Entry* entry = entry_for(node.op);
-    if (entry == nullptr || !entry->is_product) return std::nullopt;
-    const dfp::Value& value = model.values[node.inputs[kWeights]];
-    if (!value.is_constant() || (node.op.as<dfp::MatMul>() && value.fact.type.rank() > 2)) return std::nullopt;
-    const bool wants_half = settings_.uses_half && !is_depthwise(node.op, value.fact.type);
-    Weights& weights = weights_[{node.inputs[kWeights], wants_half}];
+  const Packed* create(const ir::Node& node) override {
+    const Entry* entry = entry_for(node.op());
+    if (entry == nullptr || !entry->is_product) return nullptr;
+    const ir::Value& value = *node.input(1);
+    if (!value.is_constant() || (node.as<dfp::MatMul>() && value.type().rank() > 2)) return nullptr;
+    const bool wants_half = settings_.uses_half && !is_depthwise(node.op(), value.type());
+    Weights& weights = weights_[{&value, wants_half}];
     if (!weights.buffer) {
       const dfp::TensorPtr floats = value.load();
       const std::vector<dfp::Float16> halves =
           wants_half ? halves_of(floats->elements<float>()) : std::vector<dfp::Float16>();
-      weights = {copy_of(halves.empty() ? floats->bytes() : std::as_bytes(std::span(halves))), !halves.empty()};
+      weights.buffer = copy_of(halves.empty() ? floats->bytes() : std::as_bytes(std::span(halves)));
+      weights.is_half = !halves.empty();
     }
-    weights_of_[&node.op] = weights;
-    return kWeights;
+    return &weights;
   }
 
-  RemotePlace place_of_constant(dfp::ValueId id, const Tensor& value) const override {
+  RemotePlace place_of_constant(const Tensor& value) const override {
     const std::lock_guard lock(mutex_);
-    Launch::Own& buffer = constants_[id];
+    Launch::Own& buffer = constants_[&value];
     if (!buffer) buffer = copy_of(value.bytes());
     return {buffer->handle(), 0, buffer->bytes()};
   }
@@ -141,16 +141,14 @@ class OpenClKernels final : public Coprocessor {
   bool may_pipeline(const Stage& stage) const override {
     const Call& head = stage.calls[0];
     return (head.op->as<dfp::MatMul>() || head.op->as<dfp::Softmax>()) &&
-           head.output().element == ElementType::kFloat32 && !weights_of_.contains(head.op) &&
-           !is_too_large(stage.calls);
+           head.output().element == ElementType::kFloat32 && head.packed == nullptr && !is_too_large(stage.calls);
   }
 
-  std::optional<RemotePipeline> make(std::span<const Stage> stages) const override {
+  std::optional<RemotePipeline> reshape(std::span<const Stage> stages) const override {
     if (Made attention = stages.size() >= 3 ? make_attention(stages, {programs_}) : std::nullopt)
       return RemotePipeline{3, std::move(*attention)};
     const std::vector<Call>& calls = stages[0].calls;
-    const auto found = weights_of_.find(calls[0].op);
-    const Weights weights = found != weights_of_.end() ? found->second : Weights();
+    const Weights weights = calls[0].packed != nullptr ? static_cast<const Weights&>(*calls[0].packed) : Weights();
     if (is_too_large(calls)) {
       if (!weights.buffer) return std::nullopt;
       unsupported("the opencl device takes no tensor of more than {} elements; use the cpu device", kMostElements);
@@ -167,9 +165,7 @@ class OpenClKernels final : public Coprocessor {
   }
 
  private:
-  static constexpr size_t kWeights = 1;
-
-  struct Weights {
+  struct Weights : Packed {
     Launch::Own buffer;
     bool is_half = false;
   };
@@ -180,10 +176,9 @@ class OpenClKernels final : public Coprocessor {
 
   const Programs& programs_;
   Settings settings_;
-  std::map<std::pair<dfp::ValueId, bool>, Weights> weights_;  // Nodes that share weights share these.
-  std::map<const dfp::Op*, Weights> weights_of_;
+  std::map<std::pair<const ir::Value*, bool>, Weights> weights_;  // Nodes that share weights share these.
   mutable std::mutex mutex_;
-  mutable std::map<dfp::ValueId, Launch::Own> constants_;
+  mutable std::map<const Tensor*, Launch::Own> constants_;
 };
 
 }  // namespace

@@ -8,8 +8,7 @@
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/gpu/opencl/tuning.h"
 #include "runtime/devices/host_executable.h"
-#include "runtime/devices/passes/float_products.h"
-#include "runtime/devices/passes/wide_weights.h"
+#include "runtime/devices/passes/passes.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
@@ -26,10 +25,9 @@ class OpenClDevice final : public Device {
     return name_and_kind(programs_.context.hardware()) + (settings_.uses_half ? ", half" : "");
   }
   // A stream mostly waits for its queue, so all may have a frame in flight, however few the threads.
-  std::unique_ptr<Executable> prepare(const dfp::Model& stored) const override {
-    dfp::Model model = stored;
-    widen_weights(model);
-    use_float_products(model, [](const dfp::Node& /*product*/) { return true; });
+  std::unique_ptr<Executable> prepare(const ir::Graph& stored) const override {
+    const ir::Graph model = adapt_to_device(
+        stored, [](const ir::Graph& /*graph*/) { return [](const ir::Node& /*product*/) { return true; }; });
     return make_host_executable(model, cpu::make_library(cpu::chosen_isa(), false), Turns::kAllAtOnce,
                                 make_coprocessor(programs_, settings_));
   }

@@ -1,0 +1,102 @@
+// Weights of 8 bits times activations of 8 bits, in convolutions and matrix products.
+#include <cmath>
+
+#include "dfp-format/core/ops/narrow_products.h"
+#include "runtime/devices/cpu/formats/weight_format.h"
+#include "runtime/devices/cpu/gemm/driver.h"
+#include "runtime/devices/cpu/gemm/integer_layer.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// A panel's sums go to a work area, from which the epilogue takes them.
+class IntegerMultiplier final : public Multiplier {
+ public:
+  IntegerMultiplier(IntegerLayer layer, int threads, Kernel& kernel)
+      : layer_(std::move(layer)),
+        tap_offsets_(layer_.input.offsets(layer_.shape.has_line_taps)),
+        work_(kernel, (1 + kMostTiles * layer_.kernels.tile_rows) * layer_.kernels.panel_width, threads) {}
+
+  void prepare(const Buffers& buffers) const override { layer_.prepare(buffers); }
+
+  void list_rows(const Buffers& buffers, const RowBlock& block) const override {
+    const uint8_t** windows = block.pointers<uint8_t>();
+    layer_.input.list_windows(buffers, block.rows, windows);
+    std::fill(windows + block.rows.size(), windows + round_up(block.rows.size(), layer_.kernels.tile_rows), windows[0]);
+  }
+
+  void multiply(const Buffers& buffers, const RowBlock& rows, const PanelLayout::Panel& panel) const override {
+    const Range columns{panel.column, panel.column + panel.columns};
+    int32_t* start = work_.in(buffers, rows.thread);
+    const IntegerGemmBlock block{.rows = rows.rows.size(),
+                                 .columns = panel.columns,
+                                 .inputs = rows.pointers<uint8_t>(),
+                                 .input_offset = panel.group * layer_.shape.run * layer_.input.element_bytes(),
+                                 .tap_offsets = tap_offsets_,
+                                 .steps = layer_.shape.steps(layer_.packing),
+                                 .weights = layer_.weights(buffers) + panel.offset,
+                                 .start = start,
+                                 .sums = start + layer_.kernels.panel_width};
+    layer_.start_sums(buffers, columns, start);
+    (layer_.packing == Packing::kBytes ? layer_.integer_kernels.byte_gemm : layer_.integer_kernels.word_gemm)(block);
+    layer_.finish(buffers, rows.rows, columns, block.sums);
+  }
+
+ private:
+  IntegerLayer layer_;
+  dfp::Ints tap_offsets_;
+  ThreadScratch<int32_t> work_;
+};
+
+const Packed* create_int8(const ir::Node& node, WeightStore& store) {
+  ir::Value* weights = node.input(dfp::IntegerOperands::kWeights);
+  ir::Value* zeros = node.input(dfp::IntegerOperands::kWeightZeroPoint);
+  if (weights->type().element_count() == 0 || (zeros != nullptr && !zeros->is_constant())) return nullptr;
+  const IntegerShape shape(node.op(), weights->type());
+  return store.share("int8", {weights, zeros}, {shape.taps, shape.run, shape.groups}, [&](WeightMemory& memory) {
+    const dfp::TensorPtr bytes = weights->load();
+    const dfp::TensorPtr points = zeros != nullptr ? zeros->load() : nullptr;
+    const StoredWeights stored{bytes->elements<uint8_t>().data(), bytes->type() == ElementType::kInt8,
+                               points ? points->elements<uint8_t>().data() : nullptr,
+                               points && points->element_count() > 1};
+    auto packed = std::make_unique<PackedIntegers>();
+    packed->packing = IntegerWeights::best_packing(shape, stored, store.integer_kernels);
+    packed->layout = 1 + static_cast<uint32_t>(packed->packing);
+    auto* words =
+        reinterpret_cast<int32_t*>(memory.allocate(IntegerWeights::size(shape, packed->packing, store.kernels)));
+    IntegerWeights(shape, packed->packing, store.kernels, words).pack(stored);
+    packed->bytes = words;
+    return packed;
+  });
+}
+
+std::optional<Kernel> reshape_int8(std::span<const Call> calls, const Target& target) {
+  Kernel kernel{.name = "int8 matmul"};
+  std::optional<IntegerLayer> layer = IntegerLayer::match(calls, target, kernel);
+  if (!layer || layer->shape.is_depthwise()) return std::nullopt;
+  if (const auto* integer = calls[0].op->as<dfp::IntegerConv>()) {
+    kernel.name = "int8 conv " + describe_window(integer->conv.axes(calls[0].operands()));
+  }
+  if (layer->packing == Packing::kWords) kernel.name += " by words";
+  const Grid grid{.weights = layer->shape.packed(layer->packing), .rows = layer->pixels, .has_work_area = true};
+  drive(grid, std::make_shared<IntegerMultiplier>(std::move(*layer), target.threads, kernel), target, kernel);
+  return kernel;
+}
+
+Encoded encode_int8(const Tensor& matrix) {
+  Tensor weights(ElementType::kInt8, matrix.shape());
+  std::ranges::transform(matrix.elements<float>(), weights.elements<int8_t>().begin(),
+                         [](float weight) { return static_cast<int8_t>(std::lrint(weight * INT8_MAX)); });
+  return {dfp::IntegerMatMul(), ElementType::kUint8, {dfp::share(std::move(weights))}};
+}
+
+}  // namespace
+
+const WeightFormat kInt8Format{
+    .name = "int8",
+    .takes = [](const dfp::Op& op, ElementType /*weights*/) { return dfp::is_integer_product(op); },
+    .create = create_int8,
+    .reshape = reshape_int8,
+    .encode = encode_int8};
+
+}  // namespace mxflow::runtime::cpu

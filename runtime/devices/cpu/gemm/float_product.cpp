@@ -1,0 +1,137 @@
+// Products of float32 activations, by weights that are floats or are widened to them.
+#include "runtime/devices/cpu/gemm/float_product.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+constexpr int64_t kFloatBytes = sizeof(float);
+// Weights that are widened for each block should stay in the first-level cache.
+constexpr int64_t kWidenedRows = 64;
+
+// For each panel it goes through the weights' depth in chunks, and runs all of a block's rows over one chunk before the
+// next. A chunk is several whole taps, or part of one.
+class FloatMultiplier final : public Multiplier {
+ public:
+  FloatMultiplier(Product product, Epilogue epilogue, const Target& target, Kernel& kernel)
+      : product_(std::move(product)),
+        epilogue_(std::move(epilogue)),
+        kernels_(target.kernels),
+        layout_(product_.weights, kernels_),
+        run_(product_.weights.depth / product_.taps),
+        packs_(target.weights == nullptr && !product_.widen_weights),
+        matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
+        packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
+        packed_(kernel, packs_ ? matrices_ * layout_.floats() : 0, 1),
+        widened_(kernel, product_.widen_weights ? kWidenedRows * kernels_.panel_width : 0, target.threads),
+        patches_(kernel, product_.patch_floats, target.threads) {
+    // The chunk in use and the one being fetched take a quarter of the second-level cache. The tile reads weights
+    // slowly enough that fitting them into the first level does not pay for the extra passes over the output.
+    const int64_t chunk = product_.widen_weights
+                              ? kWidenedRows
+                              : std::max<int64_t>(64, target.level2_bytes / 8 / (kernels_.panel_width * kFloatBytes));
+    chunk_taps_ = divide_up(product_.taps, divide_up(product_.taps, std::max<int64_t>(1, chunk / run_)));
+    chunk_depth_ = std::min(run_, round_up(divide_up(run_, divide_up(run_, chunk)), 4));
+  }
+
+  void prepare(const Buffers& buffers) const override {
+    if (packs_) packing_.run(buffers, [&](Range panels, int) { pack(buffers, panels); });
+  }
+
+  void list_rows(const Buffers& buffers, const RowBlock& block) const override {
+    product_.find_inputs(buffers, block.rows, block.pointers<float>(), patches_.in(buffers, block.thread));
+  }
+
+  void multiply(const Buffers& buffers, const RowBlock& rows, const PanelLayout::Panel& panel) const override {
+    const int64_t stride = product_.weights.groups * product_.weights.columns;
+    const int64_t corner = rows.rows.begin * stride + panel.column;
+    const float* bias = epilogue_.bias(buffers);
+    GemmBlock block{.rows = rows.rows.size(),
+                    .columns = panel.columns,
+                    .tap_stride = rows.rows.size(),
+                    .weights = product_.widen_weights ? nullptr : panels_of(buffers, rows.batch) + panel.offset,
+                    .output = buffers.output<float>() + corner,
+                    .output_stride = stride,
+                    .start = bias != nullptr ? bias + panel.column : nullptr};
+    for (int64_t tap = 0; tap < product_.taps; tap += chunk_taps_) {
+      for (int64_t k = 0; k < run_; k += chunk_depth_) {
+        block.taps = std::min(chunk_taps_, product_.taps - tap);
+        block.depth = std::min(chunk_depth_, run_ - k);
+        block.inputs = rows.pointers<float>() + tap * block.rows;
+        if (product_.widen_weights) {
+          product_.widen_weights(buffers, panel, {k, k + block.depth}, widened_.in(buffers, rows.thread));
+          block.weights = widened_.in(buffers, rows.thread);
+        }
+        if (product_.places.empty()) {
+          block.input_offset = panel.group * run_ + k;
+        } else {
+          block.places = &product_.places[k];
+        }
+        if (tap + block.taps == product_.taps && k + block.depth == run_) {
+          const float* residual = epilogue_.residual(buffers);
+          block.residual = residual != nullptr ? residual + corner : nullptr;
+          block.clamp = epilogue_.clamp();
+        }
+        (product_.weights.by_column ? kernels_.dots : kernels_.gemm)(block);
+        block.weights += block.taps * block.depth * panel.width;
+        block.start = block.output;
+        block.start_stride = stride;
+      }
+    }
+  }
+
+  void finish(const Buffers& buffers, const RowBlock& block, Range columns) const override {
+    epilogue_.finish(buffers, block.rows, columns);
+  }
+
+ private:
+  const float* panels_of(const Buffers& buffers, int64_t batch) const {
+    if (!packs_) return buffers.input<float>(1);
+    return packed_.in(buffers, 0) +
+           (product_.matrix_of_batch.empty() ? 0 : product_.matrix_of_batch[batch]) * layout_.floats();
+  }
+
+  void pack(const Buffers& buffers, Range panels) const {
+    const WeightShape& shape = product_.weights;
+    for (int64_t index = panels.begin; index < panels.end; ++index) {
+      const int64_t matrix = index / layout_.panels();
+      const int64_t panel = index % layout_.panels();
+      layout_.pack(buffers.input<float>(1) + matrix * shape.depth * shape.groups * shape.columns, {panel, panel + 1},
+                   packed_.in(buffers, 0) + matrix * layout_.floats());
+    }
+  }
+
+  Product product_;
+  Epilogue epilogue_;
+  const Kernels& kernels_;
+  PanelLayout layout_;
+  int64_t run_;
+  int64_t chunk_taps_;
+  int64_t chunk_depth_;
+  bool packs_;
+  int64_t matrices_;
+  Tasks packing_;
+  ThreadScratch<float> packed_;
+  ThreadScratch<float> widened_;
+  ThreadScratch<float> patches_;
+};
+
+}  // namespace
+
+Product product_of_rows(const dfp::TensorType& x, const WeightShape& weights) {
+  return {.weights = weights,
+          .rows = x.element_count() / weights.depth,
+          .find_inputs = [depth = weights.depth](const Buffers& buffers, Range rows, const float** pointers, float*) {
+            for (int64_t row = rows.begin; row < rows.end; ++row) *pointers++ = buffers.input<float>(0) + row * depth;
+          }};
+}
+
+Kernel make_product(Product product, Epilogue epilogue, const Target& target) {
+  const Grid grid{product.weights, product.rows, product.batches, product.taps,
+                  product.weights.depth / product.taps * kFloatBytes};
+  Kernel kernel;
+  drive(grid, std::make_shared<FloatMultiplier>(std::move(product), std::move(epilogue), target, kernel), target,
+        kernel);
+  return kernel;
+}
+
+}  // namespace mxflow::runtime::cpu

@@ -1,0 +1,48 @@
+// One model's packed weights. Nodes that share a constant share its packed form.
+#pragma once
+
+#include <map>
+
+#include "dfp-format/graph/graph.h"
+#include "runtime/devices/cpu/microkernels/integer_kernels.h"
+#include "runtime/devices/cpu/weights/node_weights.h"
+
+namespace mxflow::runtime::cpu {
+
+class WeightStore {
+ public:
+  explicit WeightStore(Isa isa) : kernels(kernels_for(isa)), integer_kernels(integer_kernels_for(isa)) {}
+
+  // `layout` is as in Packed.
+  const NodeWeights* floats(const ir::Value& weights, const WeightShape& shape, const std::optional<Tiling>& tiling,
+                            uint32_t layout) {
+    std::unique_ptr<NodeWeights>& packed = floats_[{&weights, shape, tiling, layout}];
+    if (!packed) {
+      packed = std::make_unique<NodeWeights>(weights.load()->elements<float>().data(), shape, tiling, kernels, memory_,
+                                             seldom_read_);
+      packed->layout = layout;
+    }
+    return packed.get();
+  }
+
+  // For any other format. `pack(memory)` is called once for those constants and the numbers that say how it packs them.
+  template <class Pack>
+  const Packed* share(std::string_view format, const ir::Values& constants, const dfp::Ints& numbers,
+                      const Pack& pack) {
+    std::unique_ptr<Packed>& packed = others_[{format, constants, numbers}];
+    if (!packed) packed = pack(memory_);
+    return packed.get();
+  }
+
+  const Kernels& kernels;
+  const IntegerKernels& integer_kernels;
+
+ private:
+  WeightMemory memory_;
+  WeightMemory seldom_read_;
+  std::map<std::tuple<const ir::Value*, WeightShape, std::optional<Tiling>, uint32_t>, std::unique_ptr<NodeWeights>>
+      floats_;
+  std::map<std::tuple<std::string_view, ir::Values, dfp::Ints>, std::unique_ptr<Packed>> others_;
+};
+
+}  // namespace mxflow::runtime::cpu
