@@ -14,8 +14,9 @@ namespace {
 constexpr const char* kUsage = R"(Usage: mxflow_reshape PROGRAM.dfp [--decode]
 
 The program's first axes are its batch, of 1. Without --decode, every other open size takes the lengths 8 to 32, and a
-frame of a length that its stream has never seen is timed against the next frame of that length. With it, the open
-sizes of inputs named "past*" grow by one from 256, "attention_mask" is one longer, and only the reshaping is timed.)";
+frame of a length that its stream has never seen is timed against the next frame of that length, and against a later one
+that follows other lengths. With it, the open sizes of inputs named "past*" grow by one from 256, "attention_mask" is
+one longer, and only the reshaping is timed.)";
 
 template <class Body>
 double milliseconds_of(const Body& body) {
@@ -55,8 +56,10 @@ void time_lengths(const Program& program) {
   constexpr int64_t kShortest = 8;
   std::vector<int64_t> lengths(25);
   std::iota(lengths.begin(), lengths.end(), kShortest);
-  std::vector<std::vector<double>> unseen(lengths.size());
-  std::vector<std::vector<double>> seen(lengths.size());
+  using Times = std::vector<std::vector<double>>;  // By length, and then by round.
+  Times unseen(lengths.size());
+  Times repeated(lengths.size());
+  Times later(lengths.size());
   const Session keeps_weights(program, {.device = "cpu"});
   std::mt19937 random(1);
   for (int round = 0; round < kRounds; ++round) {
@@ -64,24 +67,27 @@ void time_lengths(const Program& program) {
     std::vector<Tensor> outputs;
     const Inputs longer(session.model(), [](const std::string&) { return 40; });
     for (int turn = 0; turn < 3; ++turn) session.run(longer.views, outputs);
-    std::ranges::shuffle(lengths, random);
-    for (const int64_t length : lengths) {
-      const Inputs inputs(session.model(), [&](const std::string&) { return length; });
-      for (auto* times : {&unseen, &seen}) {
-        (*times)[length - kShortest].push_back(milliseconds_of([&] { session.run(inputs.views, outputs); }));
+    for (const std::vector<Times*>& frames : {std::vector{&unseen, &repeated}, std::vector{&later}}) {
+      std::ranges::shuffle(lengths, random);
+      for (const int64_t length : lengths) {
+        const Inputs inputs(session.model(), [&](const std::string&) { return length; });
+        for (Times* times : frames) {
+          (*times)[length - kShortest].push_back(milliseconds_of([&] { session.run(inputs.views, outputs); }));
+        }
       }
     }
   }
-  std::vector<double> costs;
-  for (size_t index = 0; index < lengths.size(); ++index) {
-    std::vector<double> ratios(kRounds);
-    std::ranges::transform(unseen[index], seen[index], ratios.begin(), std::divides());
-    costs.push_back(100 * (median_of(ratios) - 1));
-    fmt::print("length {:2}: {:.3f} ms if new, {:.3f} ms again, {:+.1f}%\n", kShortest + index,
-               median_of(unseen[index]), median_of(seen[index]), costs.back());
+  for (const auto& [seen, when] : {std::pair(&repeated, "just before"), std::pair(&later, "earlier")}) {
+    std::vector<double> costs;
+    for (size_t index = 0; index < lengths.size(); ++index) {
+      std::vector<double> ratios(kRounds);
+      std::ranges::transform(unseen[index], (*seen)[index], ratios.begin(), std::divides());
+      costs.push_back(100 * (median_of(ratios) - 1));
+    }
+    fmt::print("against a length seen {}, a new one costs {:+.1f}% in the median, and {:+.1f}% at most\n", when,
+               median_of(costs), std::ranges::max(costs));
   }
-  fmt::print("a new length costs {:.1f}% more in the median, and {:.1f}% at most\n", median_of(costs),
-             std::ranges::max(costs));
+  fmt::print("a repeated frame takes {:.2f} to {:.2f} ms\n", median_of(repeated.front()), median_of(repeated.back()));
 }
 
 // Each frame is run too, so that the caches are as cold as a real token finds them.

@@ -35,6 +35,9 @@ if(MXFLOW_CCACHE AND NOT CMAKE_CXX_COMPILER_LAUNCHER)
   set(CMAKE_CXX_COMPILER_LAUNCHER ${CMAKE_COMMAND} -E env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ${MXFLOW_CCACHE})
 endif()
 
+# A batch includes its files by their whole paths, which would otherwise end up in the objects.
+add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
+
 # Operators are built with designated initializers that leave most fields at their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 if(MXFLOW_WERROR)

@@ -1,18 +1,20 @@
 # Finding a target's sources, and compiling those of a folder together.
 #
 # Alone, a file spends most of its time on the headers and templates that its neighbours use too. So the names that a
-# file keeps to itself must differ from those of its folder's other files.
+# file keeps to itself must differ from those of the files that it is compiled with.
 
-# Sets `variable` to every .cpp file directly in the given folders, so that a new file needs no entry in a list.
+# Sets `variable` to every .cpp file directly in the given folders, so that a new file needs no entry in a list. Folders
+# that are joined by "+" are compiled together.
 function(mxflow_sources variable)
-  # Larger batches gain little, and leave cores idle.
-  set(most_files 16)
+  # Such a batch takes about as long as the vector kernels, which no number of cores can shorten.
+  set(most_files 24)
   set(all)
-  foreach(folder IN LISTS ARGN)
-    file(GLOB sources CONFIGURE_DEPENDS ${folder}/*.cpp)
+  foreach(folders IN LISTS ARGN)
+    string(REPLACE "+" "/*.cpp;" patterns "${folders}/*.cpp")
+    file(GLOB sources CONFIGURE_DEPENDS ${patterns})
     list(APPEND all ${sources})
     list(LENGTH sources count)
-    string(MAKE_C_IDENTIFIER ${folder} name)
+    string(MAKE_C_IDENTIFIER ${folders} name)
     set(index 0)
     foreach(source IN LISTS sources)
       math(EXPR batch "${index} * ((${count} + ${most_files} - 1) / ${most_files}) / ${count}")
@@ -28,6 +30,8 @@ function(mxflow_unite folder)
   get_directory_property(targets DIRECTORY ${folder} BUILDSYSTEM_TARGETS)
   set_property(TARGET ${targets} PROPERTY UNITY_BUILD ON)
   set_property(TARGET ${targets} PROPERTY UNITY_BUILD_MODE GROUP)
+  set_property(TARGET ${targets} PROPERTY UNITY_BUILD_CODE_BEFORE_INCLUDE
+               "// NOLINTNEXTLINE(bugprone-suspicious-include)")
   get_directory_property(children DIRECTORY ${folder} SUBDIRECTORIES)
   foreach(child IN LISTS children)
     mxflow_unite(${child})

@@ -97,15 +97,14 @@ struct Compilation::State {
     precision::check_options(options);
   }
 
-  template <class AddModels>
-  static std::unique_ptr<State> make(const CompileOptions& options, const AddModels& add_models) {
-    return dfp::within(dfp::Allowance::of(options.limits), [&] {
-      auto state = std::make_unique<State>(options);
-      StageTimer timer(options);
-      add_models(*state, timer);
-      state->finish(options, timer);
-      return state;
-    });
+  void add(const ModelSource& source, const CompileOptions& options, StageTimer& timer) {
+    if (const auto* model = std::get_if<ModelBytes>(&source)) {
+      const std::string_view text(reinterpret_cast<const char*>(model->bytes.data()), model->bytes.size());
+      return add(importer::import_bytes(text, model->name, options), model->name, options, timer);
+    }
+    const auto& path = std::get<std::string>(source);
+    sources.push_back(path);
+    for (importer::Imported& imported : read_models(path, options)) add(std::move(imported), path, options, timer);
   }
 
   // `source` names it in errors.
@@ -205,32 +204,37 @@ std::string Compilation::ir() const {
 
 std::vector<std::string> Compilation::sources() const { return state_->sources; }
 
-uint64_t Compilation::write(const std::string& path, const WriteOptions& options) const {
+uint64_t Compilation::write(const std::string& path) const {
   dfp::check_may_overwrite(path, dfp::kDfpHead, state_->sources);
-  return dfp::reporting_memory([&] { return dfp::write_file(state_->program, path, options.is_scratch); });
+  return dfp::reporting_memory([&] { return dfp::write_file(state_->program, path); });
 }
 
 std::vector<std::byte> Compilation::bytes() const {
   return dfp::reporting_memory([&] { return dfp::write_bytes(state_->program); });
 }
 
+void Compilation::write_into(const std::function<std::span<std::byte>(size_t)>& allocate) const {
+  dfp::reporting_memory([&] { dfp::write_into(state_->program, allocate); });
+}
+
+Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options) {
+  dfp::Allowance allowance = dfp::Allowance::of(options.limits);
+  allowance.stop = options.stop;
+  return dfp::within(allowance, [&] {
+    auto state = std::make_unique<Compilation::State>(options);
+    StageTimer timer(options);
+    for (const ModelSource& model : models) state->add(model, options, timer);
+    state->finish(options, timer);
+    return Compilation(std::move(state));
+  });
+}
+
 Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options) {
-  return Compilation(Compilation::State::make(options, [&](Compilation::State& state, StageTimer& timer) {
-    for (const std::string& path : paths) {
-      state.sources.push_back(path);
-      for (importer::Imported& imported : read_models(path, options))
-        state.add(std::move(imported), path, options, timer);
-    }
-  }));
+  return compile_sources({paths.begin(), paths.end()}, options);
 }
 
 Compilation compile_bytes(const std::vector<ModelBytes>& models, const CompileOptions& options) {
-  return Compilation(Compilation::State::make(options, [&](Compilation::State& state, StageTimer& timer) {
-    for (const auto& [name, bytes] : models) {
-      const std::string_view text(reinterpret_cast<const char*>(bytes.data()), bytes.size());
-      state.add(importer::import_bytes(text, name, options), name, options, timer);
-    }
-  }));
+  return compile_sources({models.begin(), models.end()}, options);
 }
 
 std::vector<std::string> pass_names() {

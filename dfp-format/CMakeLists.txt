@@ -4,9 +4,9 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${PROJECT_BINARY_DIR}/generated ${CMAKE_CURRENT_SOURCE_DIR}/dfp/dfp.fbs
   DEPENDS dfp/dfp.fbs)
 
-mxflow_sources(sources base core core/ops graph dfp accelerator)
+mxflow_sources(sources base+core+graph core/ops dfp+accelerator)
 add_library(mxflow_dfp OBJECT ${sources} ${schema_header})
 target_include_directories(mxflow_dfp PUBLIC include ${PROJECT_SOURCE_DIR})
 target_include_directories(mxflow_dfp SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
 target_link_libraries(mxflow_dfp PUBLIC fmt::fmt PRIVATE PkgConfig::xxhash)
-set_source_files_properties(base/version.cpp PROPERTIES COMPILE_DEFINITIONS MXFLOW_VERSION="${PROJECT_VERSION}")
+target_compile_definitions(mxflow_dfp PRIVATE MXFLOW_VERSION="${PROJECT_VERSION}")

@@ -14,3 +14,9 @@ target_link_libraries(classify_c PRIVATE mxflow::runtime)
 
 add_executable(multi_stream multi_stream.cpp)
 target_link_libraries(multi_stream PRIVATE mxflow::runtime)
+
+find_package(nlohmann_json REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
+add_executable(label_picture label_picture.cpp)
+target_link_libraries(label_picture PRIVATE mxflow::runtime nlohmann_json::nlohmann_json PkgConfig::stb)

@@ -6,6 +6,9 @@ add_library(mxflow_test_support STATIC ${sources})
 target_link_libraries(mxflow_test_support PUBLIC mxflow_compiler llvm_support GTest::gtest)
 target_compile_definitions(mxflow_test_support PRIVATE FILECHECK="${FILECHECK}")
 
+add_library(mxflow_test_onnx STATIC support/onnx/onnx_model.cpp)
+target_link_libraries(mxflow_test_onnx PUBLIC mxflow_test_support onnx_proto)
+
 add_library(mxflow_test_heap OBJECT support/heap/allocations.cpp)
 target_include_directories(mxflow_test_heap PRIVATE ${PROJECT_SOURCE_DIR})
 if(MXFLOW_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")

@@ -3,17 +3,21 @@ mxflow_sources(sources cli)
 add_library(mxflow_cli STATIC ${sources})
 target_link_libraries(mxflow_cli PUBLIC mxflow_runtime_static PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(mxflow_cli PUBLIC ${PROJECT_SOURCE_DIR}/compiler/include)
-# These run once and are mostly templates, which take long to optimise.
-set_source_files_properties(cli/command_line.cpp cli/json.cpp cli/weight_bits_file.cpp PROPERTIES COMPILE_OPTIONS -O0)
+# It runs once and is mostly templates, which take long to optimise.
+target_compile_options(mxflow_cli PRIVATE -O0)
 
 # From pictures, NumPy's files and folders to a model's inputs.
 mxflow_sources(sources inputs)
 add_library(mxflow_inputs STATIC ${sources})
 target_link_libraries(mxflow_inputs PUBLIC mxflow_cli PkgConfig::stb PRIVATE PkgConfig::minizip)
 
+# All of mxcc but its main function, for the Python package.
 mxflow_sources(sources mxcc)
-add_executable(mxcc ${sources})
-target_link_libraries(mxcc PRIVATE mxflow_inputs mxflow_compiler)
+list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+add_library(mxflow_compiler_job STATIC ${sources})
+target_link_libraries(mxflow_compiler_job PUBLIC mxflow_inputs mxflow_compiler)
+add_executable(mxcc mxcc/main.cpp)
+target_link_libraries(mxcc PRIVATE mxflow_compiler_job)
 
 # All of mxrun but its main function, so that tests can link it.
 mxflow_sources(sources mxrun)

@@ -43,66 +43,9 @@ for file in "${files[@]}"; do
 done
 
 install_packages "${lint_packages[@]}"
-work=$(mktemp -d)
-trap 'rm -rf "$work"' EXIT
-cache=${XDG_CACHE_HOME:-${HOME:-$work}/.cache}/mxflow/tidy
 
 # mypy needs NumPy, ONNX and PyYAML for their types.
 python_linters=(ruff==0.17.8 mypy==2.5.0 numpy==2.4.6 onnx==1.22.0 types-PyYAML==6.0.12.20261223)
-
-# The compiler has judged its own warnings, and Clang does not know all of GCC's.
-run_clang_tidy() { clang-tidy-19 -p "$build" --quiet --extra-arg=-w "$1"; }
-
-# A hash of all that clang-tidy's verdict on a source depends on, apart from where the checkout is: the tool, its
-# settings, the compiler's flags, and every file that the source includes, as Clang resolves them.
-tidy_key() {
-  local database=$work/$BASHPID.json inputs text
-  jq --arg file "$checkout/$1" 'map(select(.file == $file))' "$build/compile_commands.json" >"$database" || return
-  inputs=$(clang-scan-deps-19 -compilation-database "$database" -format experimental-full |
-    jq -r '[.. | ."file-deps"? // empty | .[]] | unique[]') || return
-  [[ -n $inputs ]] || return
-  text=$(
-    cat "$work/version" &&
-      clang-tidy-19 --dump-config "$1" -- | grep -v '^User:' &&
-      jq -r '.[].command' "$database" | tr -d '"' && # CMake quotes a path only if it has spaces.
-      xargs -d '\n' sha256sum <<<"$inputs" | LC_ALL=C sort
-  ) || return
-  sha256sum <<<"${text//"$checkout"/}" | cut -d ' ' -f 1
-}
-
-tidy() {
-  local key findings
-  key=$(tidy_key "$1") || key=
-  if [[ -n $key && -e $cache/$key ]]; then
-    touch "$cache/$key"
-    return 0
-  fi
-  say "clang-tidy $1"
-  if ! findings=$(run_clang_tidy "$1" 2>&1); then
-    printf '%s\n' "$findings"
-    return 1
-  fi
-  # A file that was edited meanwhile has not been checked as it now is.
-  if [[ -n $key && $key == "$(tidy_key "$1")" ]]; then touch "$cache/$key"; fi
-}
-
-tidy_all() {
-  [[ -f $build/compile_commands.json ]] || die "there is no build folder yet; run tools/test.sh first"
-  checkout=$(sed -n 's/^CMAKE_HOME_DIRECTORY:INTERNAL=//p' "$build/CMakeCache.txt")
-  local source known
-  known=$(jq -r '.[].file' "$build/compile_commands.json")
-  for source in "$@"; do
-    grep -qxF "$checkout/$source" <<<"$known" || die "the build folder does not know $source; run tools/test.sh first"
-  done
-  mkdir -p "$cache" || cache=$work
-  find "$cache" -type f -mtime +60 -delete
-  # clang-tidy's arguments count as part of the tool.
-  { clang-tidy-19 --version | grep -v 'Host CPU' && declare -f run_clang_tidy; } >"$work/version"
-  export build cache checkout work
-  export -f say run_clang_tidy tidy tidy_key
-  # shellcheck disable=SC2016 # The inner shell expands it.
-  printf '%s\0' "$@" | xargs -0 -n 1 -P "$(job_count)" bash -o pipefail -c 'tidy "$1"' "${0##*/}"
-}
 
 failed=()
 if ((${#sources[@]} + ${#headers[@]} > 0)); then
@@ -117,6 +60,6 @@ fi
 if ((${#typed[@]} > 0)); then
   "$venv/bin/python" -m mypy --no-error-summary --cache-dir "$venv/mypy" "${typed[@]}" || failed+=(mypy)
 fi
-if ((${#sources[@]} > 0)); then tidy_all "${sources[@]}" || failed+=(clang-tidy); fi
+if ((${#sources[@]} > 0)); then tools/tidy.sh "${sources[@]}" || failed+=(clang-tidy); fi
 ((${#failed[@]} == 0)) || die "there are findings from ${failed[*]}"
 say "no findings in ${#files[@]} file(s)"

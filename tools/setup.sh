@@ -19,7 +19,7 @@ build=$root/build
 # shellcheck disable=SC2034 # The scripts that source this file use them.
 {
   build_packages=(
-    g++ cmake ninja-build pkgconf ccache
+    g++ cmake ninja-build pkgconf ccache patchelf
     libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev libcpuinfo-dev opencl-c-headers
     libprotobuf-dev libonnx-dev llvm-dev
     libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev
@@ -29,7 +29,7 @@ build=$root/build
     pocl-opencl-icd oclgrind libclblast-dev
   )
   clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
-  lint_packages=(clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
+  lint_packages=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
 }
 
 print_version() {

@@ -8,7 +8,7 @@
 #include <algorithm>
 #include <array>
 
-#include <unistd.h>
+#include "bindings/python/interpreter.h"
 #include "dfp-format/base/overwriting.h"
 #include "mxflow/report.h"
 #include "mxflow/version.h"
@@ -16,7 +16,6 @@
 namespace mxflow::python {
 namespace {
 
-namespace nb = nanobind;
 using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
 // NumPy has no bfloat16, so that travels as uint16.
@@ -25,13 +24,6 @@ nb::dlpack::dtype dtype_of(ElementType type) {
   const std::string_view name = name_of(type);
   const auto code = name == "bool" ? Bool : name.starts_with("float") ? Float : name.starts_with("int") ? Int : UInt;
   return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(type, {})), 1};
-}
-
-// A model's names need not be UTF-8.
-nb::object text(std::string_view bytes) {
-  PyObject* decoded = PyUnicode_DecodeUTF8(bytes.data(), static_cast<Py_ssize_t>(bytes.size()), "replace");
-  if (decoded == nullptr) throw nb::python_error();
-  return nb::steal(decoded);
 }
 
 // As in ONNX Runtime, what the model declares stands in for what the compiler could not tell.
@@ -96,46 +88,6 @@ nb::object to_array(Tensor tensor) {
       .cast();
 }
 
-// Lets other Python threads run. Python ends a daemon thread that asks for the GIL at exit by unwinding its stack,
-// which would abort the process here, so such a thread sleeps instead.
-class WithoutGil {
- public:
-  WithoutGil() : state_(PyEval_SaveThread()) {}
-  ~WithoutGil() { take_back(); }
-  WithoutGil(const WithoutGil&) = delete;
-  WithoutGil& operator=(const WithoutGil&) = delete;
-
-  template <class Body>
-  void with_gil(const Body& body) const {
-    take_back();
-    std::exception_ptr error;
-    try {
-      body();
-    } catch (const std::exception&) {
-      error = std::current_exception();
-    } catch (...) {
-      sleep_for_ever();
-    }
-    PyEval_SaveThread();
-    if (error) std::rethrow_exception(error);
-  }
-
- private:
-  [[noreturn]] static void sleep_for_ever() {
-    while (true) ::pause();
-  }
-
-  void take_back() const {
-    try {
-      PyEval_RestoreThread(state_);
-    } catch (...) {
-      sleep_for_ever();
-    }
-  }
-
-  PyThreadState* state_;
-};
-
 nb::list run(Session& session, const nb::list& given, nb::handle poll) {
   const std::vector<Port>& ports = session.model().inputs;
   if (given.size() != ports.size()) throw nb::value_error("there must be one array for each port");
@@ -175,14 +127,16 @@ void raise_error(const std::exception_ptr& exception, void* /*payload*/) {
 
 void bind_program(nb::module_& module) {
   nb::class_<Program>(module, "Program")
-      .def_static("load", [](const nb::bytes& path) { return Program::load({path.c_str(), path.size()}); })
-      .def_static("from_bytes",
-                  [](const nb::bytes& bytes) {
-                    const auto* first = static_cast<const std::byte*>(bytes.data());
-                    const size_t size = bytes.size();
-                    const WithoutGil released;
-                    return Program::from_bytes({first, first + size});
-                  })
+      .def_static("load", [](const nb::bytes& path) { return Program::load(string_of(path)); })
+      .def_static(
+          "borrow",
+          [](const nb::bytes& bytes) {
+            const auto* first = static_cast<const std::byte*>(bytes.data());
+            const size_t size = bytes.size();
+            const WithoutGil released;
+            return Program::borrow({first, size});
+          },
+          nb::keep_alive<0, 1>())
       .def("models",
            [](const Program& program) {
              nb::list models;
@@ -207,7 +161,6 @@ nb::list describe_devices() {
 }
 
 void check_may_overwrite(const nb::bytes& path, const nb::bytes& new_head, const std::vector<nb::bytes>& sources) {
-  const auto string_of = [](const nb::bytes& bytes) { return std::string(bytes.c_str(), bytes.size()); };
   std::vector<std::string> paths;
   std::ranges::transform(sources, std::back_inserter(paths), string_of);
   dfp::check_may_overwrite(string_of(path), string_of(new_head), paths);

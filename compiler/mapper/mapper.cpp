@@ -12,7 +12,7 @@ namespace mxflow::mapper {
 namespace {
 
 // Each is run once for each layer, and more would hardly change their ranking.
-constexpr size_t kMostRankingSamples = 16;
+constexpr size_t kMostBitRankingSamples = 16;
 
 std::vector<int> given_bits(const mxa::Dataflow& flow, const WeightBits& wanted) {
   std::vector<int> bits;
@@ -51,7 +51,7 @@ void choose_by_trial(Mapped& mapped, const mxa::Dataflow& flow, std::vector<int>
     with_context([&] { return quote(mapping.hosts[model].graph->name); }, prepare);
     mapped.chosen_bits[model].samples = views[model].size();
   }
-  bits = choose_bits(flow, trials, bits, mapping.chips, kMostRankingSamples, options.calibration.on_progress).bits;
+  bits = choose_bits(flow, trials, bits, mapping.chips, kMostBitRankingSamples, options.calibration.on_progress).bits;
   auto model = trials.begin();
   for (auto& [index, report] : mapped.chosen_bits) {
     Loss loss = (model++)->measure({bits, true});

@@ -5,6 +5,7 @@
 #include "compiler/ir/branches.h"
 #include "compiler/ir/shape_arithmetic.h"
 #include "compiler/passes/passes.h"
+#include "compiler/passes/passing_symbols.h"
 #include "compiler/passes/views.h"
 #include "dfp-format/base/limits.h"
 #include "dfp-format/core/ops/control.h"
@@ -51,10 +52,10 @@ bool widens_weight(const Node& node) {
 }
 
 // A target such as [batch, 1024], of which the graph computes a part, becomes the constant [0, 1024].
-void settle_reshape(Graph& graph, Node& node) {
+void settle_reshape(Graph& graph, Node& node, const PassingSymbols& symbols) {
   const auto* reshape = node.as<dfp::Reshape>();
   if (reshape == nullptr || !node.input(1)->fact.elements) return;
-  const Dims from = node.input(0)->type().shape.value_or(Dims());
+  Dims from = node.input(0)->type().shape.value_or(Dims());
   Dims to = *node.input(1)->fact.elements;
   for (size_t axis = 0; axis < to.size(); ++axis) {
     if (to[axis] != Dim(0)) continue;
@@ -62,7 +63,14 @@ void settle_reshape(Graph& graph, Node& node) {
     to[axis] = from[axis];
   }
   // Beside a -1 of the model's own, a size of 0 fails already.
-  const std::optional<Ints> target = reshape_target(from, to, llvm::is_contained(to, Dim(-1)) ? to : Dims());
+  const auto find_target = [&] { return reshape_target(from, to, llvm::is_contained(to, Dim(-1)) ? to : Dims()); };
+  std::optional<Ints> target = find_target();
+  if (!target) {
+    // They would count as sizes of inputs, which the reshape must go on checking.
+    symbols.forget(from);
+    symbols.forget(to);
+    target = find_target();
+  }
   if (target) replace(node, Builder(graph, node).reshape(node.input(0), *target));
 }
 
@@ -104,7 +112,16 @@ Node* inline_branch(Node& node, ir::Region& branch) {
 
 class Folder {
  public:
-  explicit Folder(Graph& graph) : graph_(graph), room_(bytes_of(graph.constants()) + kMostModelGrowth) {}
+  explicit Folder(Graph& graph)
+      : graph_(graph), symbols_(graph), room_(bytes_of(graph.constants()) + kMostModelGrowth) {}
+
+  void run() {
+    fold(graph_.body());
+    symbols_.forget();
+  }
+
+ private:
+  using Constants = llvm::SmallSetVector<Value*, 4>;
 
   void fold(ir::Region& region) {
     for (Node* next = region.nodes().empty() ? nullptr : &region.nodes().front(); next != nullptr;) {
@@ -122,9 +139,6 @@ class Folder {
     }
   }
 
- private:
-  using Constants = llvm::SmallSetVector<Value*, 4>;
-
   void fold_branches(Node& node) {
     for (const auto& branch : node.regions()) ir::work_on_branch(*branch, [&] { fold(*branch); });
     with_context([&] { return node.describe(); },
@@ -135,10 +149,11 @@ class Folder {
   void visit(Node& node) {
     dfp::LimitScope::check_time();
     node.refine_types();
+    symbols_.name_unknown_sizes(node);
     if (!node.regions().empty() || node.as<dfp::Fail>() || node.op().signature().is_random) return;
     if (fold_values(node) || fold_elements(node)) return;
     if (node.as<dfp::Reshape>()) {
-      settle_reshape(graph_, node);
+      settle_reshape(graph_, node, symbols_);
     } else {
       settle_resize(graph_, node);
     }
@@ -198,12 +213,13 @@ class Folder {
   }
 
   Graph& graph_;
+  PassingSymbols symbols_;
   double room_;  // The bytes by which the constants may still grow.
   double flops_left_ = kMostModelFlops;
 };
 
 }  // namespace
 
-void fold_constants(Graph& graph) { Folder(graph).fold(graph.body()); }
+void fold_constants(Graph& graph) { Folder(graph).run(); }
 
 }  // namespace mxflow::passes

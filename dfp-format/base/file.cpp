@@ -137,9 +137,9 @@ void OutputFile::write(std::span<const std::byte> bytes) {
   }
 }
 
-void OutputFile::commit(bool is_scratch) {
+void OutputFile::commit() {
   // The bytes go first, or a power cut could leave the name on an empty file.
-  const bool syncs = !is_scratch && !target_.empty();
+  const bool syncs = !target_.empty();
   if (const int code = syncs ? sync(descriptor_) : 0) system_failure("write", path_, code);
   take_name();
   if (syncs) sync_folder(folder_of(target_) + ".");

@@ -41,8 +41,8 @@ class OutputFile {
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
-  // The file and its name are then on the disk, unless it is only for this run's own use.
-  void commit(bool is_scratch = false);
+  // The file and its name are then on the disk.
+  void commit();
 
  private:
   void take_name();

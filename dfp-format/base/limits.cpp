@@ -50,11 +50,14 @@ Allowance Allowance::of(const Limits& limits) {
 
 LimitScope::LimitScope(const Allowance& allowance) : LimitScope(deadline()) {
   if (allowance.budget) budget_ = &allowance.budget;
+  if (allowance.stop.stop_possible()) stop_ = &allowance.stop;
   if (allowance.timeout_ms > 0) deadline_ = {allowance.timeout_ms, coarse_time_ms() + allowance.timeout_ms};
 }
 
 LimitScope::LimitScope(Deadline deadline) : outer_(std::exchange(innermost, this)), deadline_(deadline) {
-  if (outer_ != nullptr) budget_ = outer_->budget_;
+  if (outer_ == nullptr) return;
+  budget_ = outer_->budget_;
+  stop_ = outer_->stop_;
 }
 
 LimitScope::~LimitScope() { innermost = outer_; }
@@ -70,6 +73,9 @@ void LimitScope::require_room_for(uint64_t bytes) {
 Deadline LimitScope::deadline() { return innermost != nullptr ? innermost->deadline_ : Deadline(); }
 
 void LimitScope::check_time() {
+  if (innermost != nullptr && innermost->stop_ != nullptr && innermost->stop_->stop_requested()) {
+    fail(ErrorKind::kCancelled, "it was asked to stop");
+  }
   const auto [timeout_ms, time_ms] = deadline();
   if (timeout_ms == 0 || coarse_time_ms() <= time_ms) return;
   fail(ErrorKind::kResource, "it takes longer than the timeout of {} ms", timeout_ms);

@@ -4,6 +4,7 @@
 #include <atomic>
 #include <memory>
 #include <new>
+#include <stop_token>
 
 #include "dfp-format/base/fail.h"
 #include "mxflow/limits.h"
@@ -44,6 +45,7 @@ struct Allowance {
 
   std::shared_ptr<Budget> budget;
   int64_t timeout_ms = 0;
+  std::stop_token stop;  // A request ends the work as the timeout does.
 };
 
 // When some work must be done.
@@ -67,12 +69,13 @@ class LimitScope {
   static std::shared_ptr<Budget> budget();
   static void require_room_for(uint64_t bytes);
   static Deadline deadline();
-  // Throws if the thread's time is up.
+  // Throws if the thread's time is up, or it has been asked to stop.
   static void check_time();
 
  private:
   LimitScope* outer_;
   const std::shared_ptr<Budget>* budget_ = nullptr;
+  const std::stop_token* stop_ = nullptr;
   Deadline deadline_;
 };
 

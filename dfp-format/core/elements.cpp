@@ -3,44 +3,51 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <cmath>
 
-#include <bit>
 #include "dfp-format/core/tensor_type.h"
 
 namespace mxflow {
 namespace {
 
-enum class Family { kFloat, kInteger, kBool };
+enum class Family { kNone, kFloat, kSigned, kUnsigned, kBool };
 
 struct Traits {
-  ElementType type;
   std::string_view name;
-  size_t size;
-  Family family;
+  std::string_view numpy_code;
+  size_t size = 0;
+  Family family = Family::kNone;
 };
 
-constexpr std::array<Traits, 13> kTraits{{
-    {ElementType::kFloat32, "float32", 4, Family::kFloat},
-    {ElementType::kInt64, "int64", 8, Family::kInteger},
-    {ElementType::kFloat16, "float16", 2, Family::kFloat},
-    {ElementType::kBfloat16, "bfloat16", 2, Family::kFloat},
-    {ElementType::kFloat64, "float64", 8, Family::kFloat},
-    {ElementType::kBool, "bool", 1, Family::kBool},
-    {ElementType::kInt8, "int8", 1, Family::kInteger},
-    {ElementType::kInt16, "int16", 2, Family::kInteger},
-    {ElementType::kInt32, "int32", 4, Family::kInteger},
-    {ElementType::kUint8, "uint8", 1, Family::kInteger},
-    {ElementType::kUint16, "uint16", 2, Family::kInteger},
-    {ElementType::kUint32, "uint32", 4, Family::kInteger},
-    {ElementType::kUint64, "uint64", 8, Family::kInteger},
-}};
+template <class T>
+constexpr Traits traits_from(const dfp::ElementRow<T>& row) {
+  const Family integer = std::is_signed_v<T> ? Family::kSigned : Family::kUnsigned;
+  const Family family = std::is_same_v<T, bool> ? Family::kBool : std::is_integral_v<T> ? integer : Family::kFloat;
+  return {row.name, row.numpy_code, sizeof(T), family};
+}
+
+// By the type's number.
+constexpr auto kTraits = std::apply(
+    [](const auto&... rows) {
+      std::array<Traits, 32> all{};
+      ((all.at(static_cast<size_t>(rows.type)) = traits_from(rows)), ...);
+      return all;
+    },
+    dfp::kElementTable);
+
+bool exists(size_t number) { return number < kTraits.size() && kTraits[number].family != Family::kNone; }
 
 const Traits& traits_of(ElementType type) {
-  for (const Traits& traits : kTraits) {
-    if (traits.type == type) return traits;
-  }
-  invalid("element type {} does not exist", static_cast<int>(type));
+  const auto number = static_cast<size_t>(type);
+  if (!exists(number)) invalid("element type {} does not exist", number);
+  return kTraits[number];
+}
+
+std::optional<ElementType> type_whose(std::string_view Traits::* field, std::string_view text) {
+  const auto* found = std::ranges::find(kTraits, text, field);
+  if (text.empty() || found == kTraits.end()) return std::nullopt;
+  return static_cast<ElementType>(found - kTraits.begin());
 }
 
 // A 16-bit IEEE-style format: a sign, an exponent, and `kFraction` bits of fraction.
@@ -101,24 +108,19 @@ Bfloat16::operator double() const { return HalfFormat<7>::decode(bits); }
 
 size_t size_of(ElementType type) { return traits_of(type).size; }
 bool is_float(ElementType type) { return traits_of(type).family == Family::kFloat; }
-bool is_integer(ElementType type) { return traits_of(type).family == Family::kInteger; }
+bool is_signed_integer(ElementType type) { return traits_of(type).family == Family::kSigned; }
+bool is_integer(ElementType type) { return is_signed_integer(type) || traits_of(type).family == Family::kUnsigned; }
+std::string_view numpy_code_of(ElementType type) { return traits_of(type).numpy_code; }
 
-bool is_signed_integer(ElementType type) {
-  return visit_type(type, []<class T>(std::type_identity<T>) { return std::is_integral_v<T> && std::is_signed_v<T>; });
-}
+std::optional<ElementType> element_type_named(std::string_view name) { return type_whose(&Traits::name, name); }
 
-std::optional<ElementType> element_type_named(std::string_view name) {
-  for (const Traits& traits : kTraits) {
-    if (traits.name == name) return traits.type;
-  }
-  return std::nullopt;
+std::optional<ElementType> element_type_coded(std::string_view numpy_code) {
+  return type_whose(&Traits::numpy_code, numpy_code);
 }
 
 std::optional<ElementType> element_type_numbered(int64_t number) {
-  for (const Traits& traits : kTraits) {
-    if (static_cast<int64_t>(traits.type) == number) return traits.type;
-  }
-  return std::nullopt;
+  if (!exists(static_cast<size_t>(number))) return std::nullopt;
+  return static_cast<ElementType>(number);
 }
 
 std::vector<double> to_doubles(const TensorView& tensor) {

@@ -7,6 +7,7 @@
 #include <optional>
 #include <span>
 #include <string_view>
+#include <tuple>
 #include <type_traits>
 #include <vector>
 
@@ -35,36 +36,54 @@ struct Bfloat16 {
 template <class T>
 inline constexpr bool kIsHalf = std::is_same_v<T, Float16> || std::is_same_v<T, Bfloat16>;
 
+template <class T>
+struct ElementRow {
+  using Type = T;
+  ElementType type;
+  std::string_view name;
+  std::string_view numpy_code;  // Empty if NumPy lacks the type.
+};
+
+// Everything else that is known of an element type follows from its row.
+inline constexpr std::tuple kElementTable{
+    ElementRow<float>{ElementType::kFloat32, "float32", "f4"},
+    ElementRow<int64_t>{ElementType::kInt64, "int64", "i8"},
+    ElementRow<Float16>{ElementType::kFloat16, "float16", "f2"},
+    ElementRow<Bfloat16>{ElementType::kBfloat16, "bfloat16", ""},
+    ElementRow<double>{ElementType::kFloat64, "float64", "f8"},
+    ElementRow<bool>{ElementType::kBool, "bool", "b1"},
+    ElementRow<int8_t>{ElementType::kInt8, "int8", "i1"},
+    ElementRow<int16_t>{ElementType::kInt16, "int16", "i2"},
+    ElementRow<int32_t>{ElementType::kInt32, "int32", "i4"},
+    ElementRow<uint8_t>{ElementType::kUint8, "uint8", "u1"},
+    ElementRow<uint16_t>{ElementType::kUint16, "uint16", "u2"},
+    ElementRow<uint32_t>{ElementType::kUint32, "uint32", "u4"},
+    ElementRow<uint64_t>{ElementType::kUint64, "uint64", "u8"},
+};
+
 size_t size_of(ElementType type);
+std::string_view numpy_code_of(ElementType type);
 bool is_float(ElementType type);
 bool is_integer(ElementType type);  // Not bool.
 bool is_signed_integer(ElementType type);
 inline bool is_half(ElementType type) { return type == ElementType::kFloat16 || type == ElementType::kBfloat16; }
 inline bool is_byte(ElementType type) { return type == ElementType::kInt8 || type == ElementType::kUint8; }
 std::optional<ElementType> element_type_named(std::string_view name);
+std::optional<ElementType> element_type_coded(std::string_view numpy_code);
 std::optional<ElementType> element_type_numbered(int64_t number);
 
 // Calls `visit(std::type_identity<T>{})` with the C++ type of `type`.
-template <class Visit>
+template <size_t kRow = 0, class Visit>
 decltype(auto) visit_type(ElementType type, const Visit& visit) {
-  // clang-format off
-  switch (type) {
-    case ElementType::kFloat32: return visit(std::type_identity<float>{});
-    case ElementType::kFloat64: return visit(std::type_identity<double>{});
-    case ElementType::kFloat16: return visit(std::type_identity<Float16>{});
-    case ElementType::kBfloat16: return visit(std::type_identity<Bfloat16>{});
-    case ElementType::kBool: return visit(std::type_identity<bool>{});
-    case ElementType::kInt8: return visit(std::type_identity<int8_t>{});
-    case ElementType::kInt16: return visit(std::type_identity<int16_t>{});
-    case ElementType::kInt32: return visit(std::type_identity<int32_t>{});
-    case ElementType::kInt64: return visit(std::type_identity<int64_t>{});
-    case ElementType::kUint8: return visit(std::type_identity<uint8_t>{});
-    case ElementType::kUint16: return visit(std::type_identity<uint16_t>{});
-    case ElementType::kUint32: return visit(std::type_identity<uint32_t>{});
-    case ElementType::kUint64: return visit(std::type_identity<uint64_t>{});
+  using Row = std::tuple_element_t<kRow, decltype(kElementTable)>;
+  if (constexpr ElementType kType = std::get<kRow>(kElementTable).type; type == kType) {
+    return visit(std::type_identity<typename Row::Type>{});
   }
-  // clang-format on
-  fail(ErrorKind::kInternal, "element type {} does not exist", static_cast<int>(type));
+  if constexpr (kRow + 1 < std::tuple_size_v<decltype(kElementTable)>) {
+    return visit_type<kRow + 1>(type, visit);
+  } else {
+    fail(ErrorKind::kInternal, "element type {} does not exist", static_cast<int>(type));
+  }
 }
 
 // Rounds to a floating type, and wraps an integer around. A float is cut toward zero, but one beyond an integer type's

@@ -343,6 +343,13 @@ Program read_file(const std::string& path) {
 
 Program read_bytes(std::vector<std::byte> bytes) { return read(in_memory("the program", std::move(bytes)), verify); }
 
+Program read_borrowed(std::span<const std::byte> bytes) {
+  const auto copy = [bytes](uint64_t offset, std::span<std::byte> part) {
+    std::ranges::copy(bytes.subspan(offset, part.size()), part.begin());
+  };
+  return read({"the program", bytes.size(), copy}, verify);
+}
+
 Mapping read_partitions(std::vector<std::byte> bytes) {
   return *read(in_memory("the image", std::move(bytes)), [](const Program& program) {
             if (!program.mapping) invalid("it holds no partition");

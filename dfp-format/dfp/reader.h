@@ -13,6 +13,8 @@ namespace mxflow::dfp {
 Program read_file(const std::string& path);
 
 Program read_bytes(std::vector<std::byte> bytes);
+// The bytes must outlive the program and its copies.
+Program read_borrowed(std::span<const std::byte> bytes);
 
 // The same for a program that has partitions and no models.
 Mapping read_partitions(std::vector<std::byte> bytes);

@@ -227,18 +227,29 @@ class Writer {
 
 }  // namespace
 
-uint64_t write_file(const Program& program, const std::string& path, bool is_scratch) {
+uint64_t write_file(const Program& program, const std::string& path) {
   const Writer writer(program);
   OutputFile file(path);
   const uint64_t size = writer.write_to([&](std::span<const std::byte> bytes) { file.write(bytes); });
-  file.commit(is_scratch);
+  file.commit();
   return size;
+}
+
+void write_into(const Program& program, const std::function<std::span<std::byte>(size_t)>& allocate) {
+  const Writer writer(program);
+  const uint64_t size = writer.write_to([](std::span<const std::byte> /*bytes*/) {});
+  const std::span<std::byte> memory = allocate(size);
+  if (memory.size() < size) invalid("the program takes {} bytes, but its buffer has {}", size, memory.size());
+  auto next = memory.begin();
+  writer.write_to([&](std::span<const std::byte> bytes) { next = std::copy(bytes.begin(), bytes.end(), next); });
 }
 
 std::vector<std::byte> write_bytes(const Program& program) {
   std::vector<std::byte> all;
-  Writer(program).write_to(
-      [&](std::span<const std::byte> bytes) { all.insert(all.end(), bytes.begin(), bytes.end()); });
+  write_into(program, [&](size_t size) {
+    all.resize(size);
+    return std::span(all);
+  });
   return all;
 }
 

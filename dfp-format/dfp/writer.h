@@ -10,9 +10,11 @@
 
 namespace mxflow::dfp {
 
-// Writes the file whole or not at all, and returns its size. `is_scratch` is as for OutputFile::commit.
-uint64_t write_file(const Program& program, const std::string& path, bool is_scratch = false);
+// Writes the file whole or not at all, and returns its size.
+uint64_t write_file(const Program& program, const std::string& path);
 
 std::vector<std::byte> write_bytes(const Program& program);
+// `allocate` is called once, with the size.
+void write_into(const Program& program, const std::function<std::span<std::byte>(size_t)>& allocate);
 
 }  // namespace mxflow::dfp

@@ -35,10 +35,12 @@ std::shared_ptr<const runtime::Contents> read_file(const std::string& path) {
   return hold(runtime::VendorDfp{whole.stem(), whole});
 }
 
+bool is_from_vendor(std::span<const std::byte> bytes) {
+  return dfp::is_vendor_dfp({reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+}
+
 std::shared_ptr<const runtime::Contents> read_bytes(std::vector<std::byte> bytes) {
-  if (dfp::is_vendor_dfp({reinterpret_cast<const char*>(bytes.data()), bytes.size()})) {
-    return hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)});
-  }
+  if (is_from_vendor(bytes)) return hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)});
   return hold(dfp::read_bytes(std::move(bytes)));
 }
 
@@ -57,6 +59,12 @@ Program Program::load(const std::string& path) {
 
 Program Program::from_bytes(std::vector<std::byte> bytes) {
   return Program(dfp::reporting_memory([&] { return read_bytes(std::move(bytes)); }));
+}
+
+Program Program::borrow(std::span<const std::byte> bytes) {
+  return Program(dfp::reporting_memory([&] {
+    return is_from_vendor(bytes) ? read_bytes({bytes.begin(), bytes.end()}) : hold(dfp::read_borrowed(bytes));
+  }));
 }
 
 const std::vector<ModelInfo>& Program::models() const& { return contents_->infos; }

@@ -1,8 +1,7 @@
 if(TARGET mxflow_onnxifi)
   find_library(ONNXIFI_LOADER onnxifi_loader REQUIRED)
   mxflow_test(onnxifi_test onnxifi)
-  target_sources(onnxifi_test PRIVATE ../compiler/importer/onnx_model.cpp)
-  target_link_libraries(onnxifi_test PRIVATE ${ONNXIFI_LOADER} onnx_proto)
+  target_link_libraries(onnxifi_test PRIVATE ${ONNXIFI_LOADER} mxflow_test_onnx)
   add_dependencies(onnxifi_test mxflow_onnxifi)
 endif()
 
@@ -12,7 +11,8 @@ if(MXFLOW_BUILD_PYTHON)
   add_custom_target(python_package ALL
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${site}
     COMMAND ${CMAKE_COMMAND} --install ${PROJECT_BINARY_DIR} --component python --prefix ${site} > /dev/null)
-  add_dependencies(python_package mxflow_python mxcc mxrun mxinspect)
+  add_dependencies(python_package mxflow_python)
   add_test(NAME python_test COMMAND ${Python_EXECUTABLE} -m pytest -q ${CMAKE_CURRENT_SOURCE_DIR}/python)
-  set_tests_properties(python_test PROPERTIES ENVIRONMENT PYTHONPATH=${site} COST 100)
+  set_tests_properties(python_test PROPERTIES COST 100
+                       ENVIRONMENT "PYTHONPATH=${site};MXFLOW_TEST_PROGRAMS=${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 endif()

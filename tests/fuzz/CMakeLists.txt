@@ -1,11 +1,13 @@
 set(driver ${PROJECT_SOURCE_DIR}/runtime/virtual-driver)
-add_library(mxflow_fuzz_targets STATIC targets.cpp mutation.cpp onnx_mutation.cpp ${driver}/pipeline.cpp)
+set(sources targets.cpp mutation.cpp onnx_mutation.cpp ${driver}/pipeline.cpp)
+set_property(SOURCE ${sources} PROPERTY UNITY_GROUP targets)
+add_library(mxflow_fuzz_targets STATIC ${sources})
 target_link_libraries(mxflow_fuzz_targets PUBLIC mxflow_test_support mxflow_inputs onnx_proto)
 add_dependencies(mxflow_fuzz_targets mxflow_virtual_driver)
 
-add_executable(fuzz_test replay_test.cpp ../compiler/importer/onnx_model.cpp)
+add_executable(fuzz_test replay_test.cpp)
 mxflow_add_test(fuzz_test)
-target_link_libraries(fuzz_test PRIVATE mxflow_fuzz_targets)
+target_link_libraries(fuzz_test PRIVATE mxflow_fuzz_targets mxflow_test_onnx)
 set_property(SOURCE replay_test.cpp PROPERTY COMPILE_DEFINITIONS FINDINGS="${CMAKE_CURRENT_SOURCE_DIR}/findings")
 
 # It compiles everywhere, so that it is linted, but only Clang has the library to link it with.

@@ -3,9 +3,9 @@
 
 #include "dfp-format/accelerator/image.h"
 #include "dfp-format/dfp/reader.h"
-#include "tests/compiler/importer/onnx_model.h"
 #include "tests/fuzz/targets.h"
 #include "tests/support/networks.h"
+#include "tests/support/onnx/onnx_model.h"
 #include "tests/support/seeds.h"
 #include "tools/inputs/npy.h"
 

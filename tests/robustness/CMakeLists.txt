@@ -1,5 +1,4 @@
 mxflow_test(robustness_test .)
-target_sources(robustness_test PRIVATE ../compiler/importer/onnx_model.cpp)
-target_link_libraries(robustness_test PRIVATE mxflow_test_heap onnx_proto)
+target_link_libraries(robustness_test PRIVATE mxflow_test_heap mxflow_test_onnx)
 target_link_options(robustness_test PRIVATE LINKER:--wrap=posix_memalign)
 add_dependencies(robustness_test mxflow_virtual_driver)

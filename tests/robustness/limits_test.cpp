@@ -2,8 +2,8 @@
 #include "dfp-format/base/limits.h"
 
 #include "dfp-format/base/machine.h"
-#include "tests/compiler/importer/onnx_model.h"
 #include "tests/support/networks.h"
+#include "tests/support/onnx/onnx_model.h"
 
 #include <filesystem>
 

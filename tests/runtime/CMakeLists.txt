@@ -1,5 +1,5 @@
 add_subdirectory(reference)
-mxflow_test(engine_test engine passes)
+mxflow_test(engine_test engine+passes)
 target_compile_definitions(engine_test PRIVATE PASS_FILES="${CMAKE_CURRENT_SOURCE_DIR}/passes")
 target_link_libraries(engine_test PRIVATE mxflow_test_heap)
 mxflow_test(devices_test devices)

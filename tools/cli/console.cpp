@@ -16,6 +16,7 @@ namespace mxflow::tools {
 namespace {
 
 const char* tool_name = "mxflow";
+thread_local NoteCollector* collector = nullptr;
 
 bool has_colour(std::FILE* stream) {
   const char* refusal = std::getenv("NO_COLOR");
@@ -75,11 +76,18 @@ void print(std::string_view text) {
   }
 }
 
-void note(std::string_view message) { std::fputs(fmt::format("{}: {}\n", tool_name, message).c_str(), stderr); }
+void note(std::string_view message) {
+  if (collector != nullptr) return collector->notes.push_back(std::string(message));
+  std::fputs(fmt::format("{}: {}\n", tool_name, message).c_str(), stderr);
+}
+
+NoteCollector::NoteCollector() { collector = this; }
+NoteCollector::~NoteCollector() { collector = nullptr; }
 
 bool is_terminal(std::FILE* stream) {
   const char* kind = std::getenv("TERM");
-  return ::isatty(::fileno(stream)) != 0 && (kind == nullptr || std::string_view(kind) != "dumb");
+  return collector == nullptr && ::isatty(::fileno(stream)) != 0 &&
+         (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 std::string bold(std::string_view text) {

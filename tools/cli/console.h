@@ -26,6 +26,17 @@ void print(std::string_view text);
 // Writes a line to standard error, after the tool's name.
 void note(std::string_view message);
 
+// While it lives, the thread's notes go into a list, and it has no terminal.
+class NoteCollector {
+ public:
+  NoteCollector();
+  ~NoteCollector();
+  NoteCollector(const NoteCollector&) = delete;
+  NoteCollector& operator=(const NoteCollector&) = delete;
+
+  std::vector<std::string> notes;
+};
+
 // Whether `stream` is a terminal that can redraw a line.
 bool is_terminal(std::FILE* stream);
 // `text`, in bold if standard output is a terminal and NO_COLOR is not set.

@@ -12,24 +12,24 @@
 namespace mxflow::tools {
 namespace {
 
-using Tree = nlohmann::json;
+using Parsed = nlohmann::json;
 
 // The library would keep the last of two equal keys without a word.
-Tree parse(std::string text) {
+Parsed parse(std::string text) {
   if (text.find('\n') == std::string::npos) std::replace(text.begin(), text.end(), '\r', '\n');
   std::vector<std::set<std::string>> keys;
-  const auto check = [&](int depth, Tree::parse_event_t event, const Tree& parsed) {
+  const auto check = [&](int depth, Parsed::parse_event_t event, const Parsed& parsed) {
     if (depth > 2) invalid("it is nested too deeply to be a list of layers");
-    if (event == Tree::parse_event_t::object_start) keys.emplace_back();
-    if (event == Tree::parse_event_t::object_end) keys.pop_back();
-    if (event == Tree::parse_event_t::key && !keys.back().insert(parsed).second) {
+    if (event == Parsed::parse_event_t::object_start) keys.emplace_back();
+    if (event == Parsed::parse_event_t::object_end) keys.pop_back();
+    if (event == Parsed::parse_event_t::key && !keys.back().insert(parsed).second) {
       invalid("{} is given twice", quote(parsed.get<std::string>()));
     }
     return true;
   };
   try {
-    return Tree::parse(text, check, true, true);
-  } catch (const Tree::exception& error) {
+    return Parsed::parse(text, check, true, true);
+  } catch (const Parsed::exception& error) {
     const std::string kind = dfp::identify_file(std::string_view(text).substr(0, dfp::kFileHeadSize));
     if (!kind.empty() && kind != dfp::kTextFile) invalid("it is not JSON: the file is {}", kind);
     const std::string_view message = error.what();
@@ -37,14 +37,14 @@ Tree parse(std::string text) {
   }
 }
 
-int bits_in(const Tree& value, const std::string& key) {
+int bits_in(const Parsed& value, const std::string& key) {
   for (const int bits : {4, 8, 16}) {
     if (value == bits || value == std::to_string(bits)) return bits;
   }
   invalid("{} must be 4, 8 or 16, not {}", quote(key), printable(value.dump()));
 }
 
-WeightBits bits_of(const Tree& tree) {
+WeightBits bits_of(const Parsed& tree) {
   constexpr std::string_view kForm = R"({"default": 8, "layers": {"NAME": 16}})";
   if (!tree.is_object()) invalid("it must have the form {}", kForm);
   WeightBits bits;
@@ -68,9 +68,9 @@ WeightBits read_weight_bits(const std::string& path) {
 }
 
 void write_weight_bits(const std::string& path, const WeightBits& bits) {
-  const Tree tree{{"default", bits.others}, {"layers", bits.layers}};
+  const Parsed tree{{"default", bits.others}, {"layers", bits.layers}};
   dfp::OutputFile file(path);
-  file.write(tree.dump(2, ' ', false, Tree::error_handler_t::replace) + '\n');
+  file.write(tree.dump(2, ' ', false, Parsed::error_handler_t::replace) + '\n');
   file.commit();
 }
 

@@ -18,25 +18,6 @@ static_assert(std::endian::native == std::endian::little);
 constexpr std::string_view kMark = "\x93NUMPY";
 constexpr size_t kLargestHeader = size_t{1} << 20;
 
-struct Code {
-  std::string_view text;
-  ElementType type;
-};
-constexpr std::array<Code, 12> kCodes{{
-    {"f2", ElementType::kFloat16},
-    {"f4", ElementType::kFloat32},
-    {"f8", ElementType::kFloat64},
-    {"b1", ElementType::kBool},
-    {"i1", ElementType::kInt8},
-    {"i2", ElementType::kInt16},
-    {"i4", ElementType::kInt32},
-    {"i8", ElementType::kInt64},
-    {"u1", ElementType::kUint8},
-    {"u2", ElementType::kUint16},
-    {"u4", ElementType::kUint32},
-    {"u8", ElementType::kUint64},
-}};
-
 struct Header {
   std::optional<ElementType> type;
   bool big_endian = false;
@@ -110,11 +91,10 @@ class HeaderParser {
     header_.big_endian = descriptor.starts_with('>');
     const std::string_view code = descriptor.substr(descriptor.find_first_of("<>|=") == 0 ? 1 : 0);
     if (code.starts_with('O')) unsupported("it holds Python objects, not plain numbers");
-    const auto* found = std::find_if(kCodes.begin(), kCodes.end(), [&](const Code& c) { return c.text == code; });
-    if (found == kCodes.end()) {
+    header_.type = dfp::element_type_coded(code);
+    if (!header_.type) {
       unsupported("its element type {} is not bool, an integer or a float of up to 64 bits", quote(descriptor));
     }
-    header_.type = found->type;
   }
 
   void parse_shape() {
@@ -225,12 +205,12 @@ void write_npy(const std::string& path, const Tensor& tensor) {
 }
 
 void write_npy(dfp::OutputFile& file, const Tensor& tensor) {
-  const auto* code = std::find_if(kCodes.begin(), kCodes.end(), [&](const Code& c) { return c.type == tensor.type(); });
-  if (code == kCodes.end()) unsupported(".npy cannot hold {}", name_of(tensor.type()));
+  const std::string_view code = dfp::numpy_code_of(tensor.type());
+  if (code.empty()) unsupported(".npy cannot hold {}", name_of(tensor.type()));
   std::string shape;
   for (const int64_t size : tensor.shape()) shape += fmt::format("{}, ", size);
   std::string header = fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}), }}",
-                                   dfp::size_of(tensor.type()) == 1 ? '|' : '<', code->text, shape);
+                                   dfp::size_of(tensor.type()) == 1 ? '|' : '<', code, shape);
   // The elements start at a multiple of 64 bytes.
   header.append(63 - (kMark.size() + 4 + header.size()) % 64, ' ').push_back('\n');
   const std::array<uint8_t, 4> version_and_length{1, 0, static_cast<uint8_t>(header.size()),

@@ -1,22 +1,22 @@
-"""Compiling, by running mxcc."""
+"""Compiling. The options go to the compiler as mxcc's flags, so both mean the same."""
 
-import json
+import ctypes
+import functools
+import importlib.util
 import os
 import re
 import sys
-import tempfile
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-from mxflow import _programs
 from mxflow._calibration import Calibration, Preprocessing
 from mxflow._dfp import Dfp, is_dfp
-from mxflow._errors import COMPILE_ERRORS, InvalidError
+from mxflow._errors import InvalidError, InvalidModelError
 from mxflow._files import PathLike
 from mxflow._limits import Limits
-from mxflow._sources import onnx_file
+from mxflow._sources import onnx_source
 
 Sizes: TypeAlias = Sequence[int | None]
 
@@ -74,6 +74,11 @@ class NeuralCompiler:
         self._flags += _name_flags("--inputs", inputs) + _name_flags("--outputs", outputs)
         if num_chips not in (None, "min"):
             self._flags += ["--chips", str(num_chips)]
+        if weight_bits is not None and not isinstance(weight_bits, Mapping):
+            given = os.fspath(weight_bits) if isinstance(weight_bits, os.PathLike) else str(weight_bits)
+            self._flags += ["--weight-bits", given]
+        elif weight_bits is not None and target == "cpu":
+            raise InvalidModelError("weight_bits are for the accelerator, which the target 'cpu' leaves out")
         if dense:
             self._flags.append("--dense")
         if precision != "fp32":
@@ -86,38 +91,37 @@ class NeuralCompiler:
             self._flags.append("--verbose")
 
     def run(self) -> Dfp:
-        with tempfile.TemporaryDirectory(prefix="mxflow-") as name:
-            folder = Path(name)
-            files = [onnx_file(model, Path(tempfile.mkdtemp(dir=folder))) for model in self._models]
-            output = folder / "model.dfp"
-            self._run_mxcc([*self._flags, *self._bits_flags(folder), "-o", output], files, folder)
-            dfp = Dfp(output)
-            read = os.fsdecode((folder / _programs.SOURCES).read_bytes()).split("\0")[:-1]
-            if isinstance(self._weight_bits, str | os.PathLike):
-                read.append(os.fspath(self._weight_bits))
-            dfp._sources = [os.path.realpath(source) for source in read]
+        bits = self._weight_bits
+        layers = [(name.encode(), int(width)) for name, width in bits.items()] if isinstance(bits, Mapping) else []
+        sources = [onnx_source(model) for model in self._models]
+        program, files, summary, notes = _native_compiler()(
+            [os.fsencode(flag) for flag in self._flags], sources, layers
+        )
+        dfp = Dfp(program)
+        if isinstance(bits, str | os.PathLike):
+            files.append(os.fsencode(bits))
+        dfp._sources = [os.path.realpath(os.fsdecode(file)) for file in files]
+        if self._verbose:
+            sys.stderr.writelines(f"mxcc: {note}\n" for note in notes)
+            print(summary, end="", flush=True)
+        elif self._is_lossy:
+            for note in notes:
+                if bits == "auto" or "is compiled for the CPU only" not in note:
+                    warnings.warn(note, stacklevel=2)
         if self._dfp_fname is not None:
             dfp.write(os.fspath(self._dfp_fname).removesuffix(".dfp") + ".dfp")
         return dfp
 
-    def _bits_flags(self, folder: Path) -> list[PathLike]:
-        bits = self._weight_bits
-        if isinstance(bits, Mapping):
-            file = folder / "bits.json"
-            file.write_text(json.dumps({"layers": {name: int(width) for name, width in bits.items()}}))
-            return ["--weight-bits", file]
-        return [] if bits is None else ["--weight-bits", bits if isinstance(bits, os.PathLike) else str(bits)]
 
-    def _run_mxcc(self, flags: list[PathLike], files: list[Path], folder: Path) -> None:
-        operands = [f"./{file}" if str(file).startswith("-") else file for file in files]
-        output, notes = _programs.run("mxcc", [*flags, *operands], folder, COMPILE_ERRORS)
-        if self._verbose:
-            sys.stderr.write(notes)
-            print(*output.splitlines()[:-1], sep="\n", flush=True)
-        elif self._is_lossy:
-            for note in notes.splitlines():
-                if self._weight_bits == "auto" or "is compiled for the CPU only" not in note:
-                    warnings.warn(note.removeprefix("mxcc: "), stacklevel=3)
+@functools.cache
+def _native_compiler() -> Callable[..., tuple[bytes, list[bytes], str, list[str]]]:
+    """It is loaded so that it prefers its own Protocol Buffers to any that another library has made global."""
+    spec = importlib.util.find_spec("mxflow._native.compiler")
+    assert spec is not None
+    ctypes.CDLL(spec.origin, mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
+    from mxflow._native import compiler
+
+    return compiler.compile
 
 
 def open_program(source: Any, **options: Any) -> Dfp:

@@ -34,7 +34,7 @@ class Dfp:
         self._contents: bytes | int  # The bytes, or the open file, which may since have lost its name.
         if isinstance(source, bytes | bytearray | memoryview):
             self._contents = bytes(source)
-            self._program = core.Program.from_bytes(self._contents)
+            self._program = core.Program.borrow(self._contents)
         else:
             self._contents = os.open(source, os.O_RDONLY | os.O_NONBLOCK)
             weakref.finalize(self, os.close, self._contents)

@@ -1,4 +1,4 @@
-"""What mxflow raises. The extension module looks these up by name."""
+"""What mxflow raises. The extension modules look these up by name."""
 
 
 class Error(RuntimeError):
@@ -41,6 +41,9 @@ class CompilerResourceError(CompileError, ResourceError):
     pass
 
 
-# By the numbers of the C++ ErrorKind.
-COMPILE_ERRORS: dict[int, type[Error]] = {0: InvalidModelError, 1: UnsupportedModelError, 2: CompilerResourceError}
+def compile_error(kind: int) -> type[Error]:
+    """By the number of the C++ ErrorKind, as below."""
+    return {0: InvalidModelError, 1: UnsupportedModelError, 2: CompilerResourceError}.get(kind, Error)
+
+
 RUN_ERRORS: dict[int, type[Error]] = {0: InvalidError, 1: UnsupportedError, 2: ResourceError, 3: DeviceError}

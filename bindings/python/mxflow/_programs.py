@@ -15,9 +15,6 @@ from mxflow._errors import Error
 from mxflow._files import PathLike
 from mxflow._waiting import wait_in_slices
 
-# The file in `scratch` where mxcc lists what it has read, each path ended by a zero byte.
-SOURCES = "sources"
-
 
 def path_of(name: str) -> Path:
     return Path(__file__).parent / "_native" / name
@@ -30,7 +27,7 @@ def run(
 
     `failures` has the exception for each kind of error. Any other is a bug, and raises Error.
     """
-    status, output, notes = _wait_for([path_of(name), *arguments], scratch)
+    status, output, notes = _wait_for([path_of(name), *arguments])
     notes = re.sub(re.escape(str(scratch)) + r"/(\w+/)?", "", notes)
     if status == 0:
         return output, notes
@@ -41,8 +38,8 @@ def run(
     raise failure(notes.rpartition(f"{name}: error: ")[2].strip().removesuffix(f" (see '{name} --help')"))
 
 
-def _wait_for(command: Sequence[PathLike], scratch: Path) -> tuple[int, str, str]:
-    environment = {**os.environ, "MXFLOW_PRIVATE_ERROR_KIND": "1", "MXFLOW_PRIVATE_SOURCES": str(scratch / SOURCES)}
+def _wait_for(command: Sequence[PathLike]) -> tuple[int, str, str]:
+    environment = {**os.environ, "MXFLOW_PRIVATE_ERROR_KIND": "1"}
     with subprocess.Popen(command, stdin=DEVNULL, stdout=PIPE, stderr=PIPE, env=environment) as process:
         texts: list[str] = []
 

@@ -12,7 +12,7 @@
 namespace mxflow::importer {
 namespace {
 
-using enum dfp::UnaryFunction;
+using dfp::UnaryFunction;
 
 Value* wide_input(NodeContext& node) { return widen(node, as_float(node.input(0))); }
 
@@ -23,7 +23,7 @@ void import_plain(NodeContext& node) {
 
 void import_relu(NodeContext& node) {
   Value* x = node.input(0);
-  node.set_output(dfp::is_float(x->type().element) ? node.unary(kClamp, x, 0, INFINITY)
+  node.set_output(dfp::is_float(x->type().element) ? node.unary(UnaryFunction::kClamp, x, 0, INFINITY)
                                                    : node.binary(dfp::BinaryFunction::kMaximum, x, node.like(x, 0)));
 }
 
@@ -54,11 +54,12 @@ void import_selu(NodeContext& node) {
 
 void import_celu(NodeContext& node) {
   const float alpha = node.real("alpha", 1);
-  if (alpha == 1) return node.set_output(node.unary(kElu, node.input(0), 1));
+  if (alpha == 1) return node.set_output(node.unary(UnaryFunction::kElu, node.input(0), 1));
   Value* x = wide_input(node);
   Value* ratio = node.over(x, node.like(x, alpha));
   // exp(ratio) - 1, which ELU gives more exactly where the ratio is negative.
-  Value* growth = alpha > 0 ? node.unary(kElu, ratio, 1) : node.minus(node.unary(kExp, ratio), node.like(x, 1));
+  Value* growth = alpha > 0 ? node.unary(UnaryFunction::kElu, ratio, 1)
+                            : node.minus(node.unary(UnaryFunction::kExp, ratio), node.like(x, 1));
   set_narrowed_output(node, node.select(node.less(x, node.like(x, 0)), node.times(growth, node.like(x, alpha)), x));
 }
 
@@ -70,13 +71,13 @@ void import_softsign(NodeContext& node) { set_activated_output(node, {"Softsign"
 
 void import_mish(NodeContext& node) {
   Value* x = wide_input(node);
-  set_narrowed_output(node, node.times(x, node.unary(kTanh, node.unary(kSoftplus, x))));
+  set_narrowed_output(node, node.times(x, node.unary(UnaryFunction::kTanh, node.unary(UnaryFunction::kSoftplus, x))));
 }
 
 void set_swish_output(NodeContext& node, float alpha) {
-  if (alpha == 1) return node.set_output(node.unary(kSilu, node.input(0)));
+  if (alpha == 1) return node.set_output(node.unary(UnaryFunction::kSilu, node.input(0)));
   Value* x = wide_input(node);
-  set_narrowed_output(node, node.times(x, node.unary(kSigmoid, node.times(x, node.like(x, alpha)))));
+  set_narrowed_output(node, node.times(x, node.unary(UnaryFunction::kSigmoid, node.times(x, node.like(x, alpha)))));
 }
 
 void import_swish(NodeContext& node) { set_swish_output(node, node.real("alpha", 1)); }
@@ -85,7 +86,7 @@ void import_quick_gelu(NodeContext& node) { set_swish_output(node, node.real("al
 
 void import_gelu(NodeContext& node) {
   const bool is_exact = node.choice("approximate", std::array{"none", "tanh"}) == 0;
-  node.set_output(node.unary(is_exact ? kGelu : kGeluTanh, node.input(0)));
+  node.set_output(node.unary(is_exact ? UnaryFunction::kGelu : UnaryFunction::kGeluTanh, node.input(0)));
 }
 
 void set_biased_output(NodeContext& node, dfp::UnaryFunction function, Value* bias) {
@@ -95,9 +96,9 @@ void set_biased_output(NodeContext& node, dfp::UnaryFunction function, Value* bi
   set_narrowed_output(node, node.unary(function, node.plus(x, list_along(node, widen(node, bias), x, -1, "the bias"))));
 }
 
-void import_bias_gelu(NodeContext& node) { set_biased_output(node, kGelu, node.input(1)); }
+void import_bias_gelu(NodeContext& node) { set_biased_output(node, UnaryFunction::kGelu, node.input(1)); }
 
-void import_fast_gelu(NodeContext& node) { set_biased_output(node, kGeluTanh, node.optional_input(1)); }
+void import_fast_gelu(NodeContext& node) { set_biased_output(node, UnaryFunction::kGeluTanh, node.optional_input(1)); }
 
 void import_shrink(NodeContext& node) {
   const float threshold = node.real("lambd", 0.5F);
@@ -136,7 +137,7 @@ OnnxOperators activation_operators() {
       {"Elu", import_elu},
       {"Gelu", import_gelu, 20},
       {"HardSigmoid", import_hard_sigmoid},
-      {"HardSwish", import_plain<kHardSwish>, 14},
+      {"HardSwish", import_plain<UnaryFunction::kHardSwish>, 14},
       {"LeakyRelu", import_leaky_relu},
       {"LogSoftmax", import_softmax<true>},
       {"Mish", import_mish, 18},
@@ -144,15 +145,15 @@ OnnxOperators activation_operators() {
       {"Relu", import_relu},
       {"Selu", import_selu},
       {"Shrink", import_shrink, 9},
-      {"Sigmoid", import_plain<kSigmoid>},
+      {"Sigmoid", import_plain<UnaryFunction::kSigmoid>},
       {"Softmax", import_softmax<false>},
-      {"Softplus", import_plain<kSoftplus>},
+      {"Softplus", import_plain<UnaryFunction::kSoftplus>},
       {"Softsign", import_softsign},
       {"Swish", import_swish, 24},
       {"ThresholdedRelu", import_thresholded_relu},
       {"com.microsoft.BiasGelu", import_bias_gelu},
       {"com.microsoft.FastGelu", import_fast_gelu},
-      {"com.microsoft.Gelu", import_plain<kGelu>},
+      {"com.microsoft.Gelu", import_plain<UnaryFunction::kGelu>},
       {"com.microsoft.QuickGelu", import_quick_gelu},
   };
 }

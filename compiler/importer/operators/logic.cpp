@@ -10,8 +10,8 @@
 namespace mxflow::importer {
 namespace {
 
-using enum dfp::BinaryFunction;
-using enum dfp::Comparison;
+using dfp::BinaryFunction;
+using dfp::Comparison;
 
 void import_equal(NodeContext& node) {
   const auto [a, b] = paired_inputs(node);
@@ -40,14 +40,14 @@ void import_not(NodeContext& node) { node.set_output(node.logical_not(as_bool(no
 
 void import_bitwise_not(NodeContext& node) {
   Value* x = as_integer(node.input(0));
-  node.set_output(node.binary(kXor, x, node.cast(node.index(-1), x->type().element)));
+  node.set_output(node.binary(BinaryFunction::kXor, x, node.cast(node.index(-1), x->type().element)));
 }
 
 void import_bit_shift(NodeContext& node) {
   node.require<std::string>("direction");
   const bool is_left = node.choice("direction", std::array{"LEFT", "RIGHT"}) == 0;
   const auto [x, amount] = paired_inputs(node);
-  node.set_output(node.binary(is_left ? kShiftLeft : kShiftRight, x, amount));
+  node.set_output(node.binary(is_left ? BinaryFunction::kShiftLeft : BinaryFunction::kShiftRight, x, amount));
 }
 
 void import_where(NodeContext& node) { node.set_output(node.select(node.input(0), node.input(1), node.input(2))); }
@@ -70,23 +70,23 @@ void import_is_inf(NodeContext& node) {
 
 OnnxOperators logic_operators() {
   return {
-      {"And", import_bits<kAnd, as_bool>},
+      {"And", import_bits<BinaryFunction::kAnd, as_bool>},
       {"BitShift", import_bit_shift, 11},
-      {"BitwiseAnd", import_bits<kAnd, as_integer>, 18},
+      {"BitwiseAnd", import_bits<BinaryFunction::kAnd, as_integer>, 18},
       {"BitwiseNot", import_bitwise_not, 18},
-      {"BitwiseOr", import_bits<kOr, as_integer>, 18},
-      {"BitwiseXor", import_bits<kXor, as_integer>, 18},
+      {"BitwiseOr", import_bits<BinaryFunction::kOr, as_integer>, 18},
+      {"BitwiseXor", import_bits<BinaryFunction::kXor, as_integer>, 18},
       {"Equal", import_equal},
-      {"Greater", import_greater<kLess>},
-      {"GreaterOrEqual", import_greater<kLessOrEqual>, 12},
+      {"Greater", import_greater<Comparison::kLess>},
+      {"GreaterOrEqual", import_greater<Comparison::kLessOrEqual>, 12},
       {"IsInf", import_is_inf, 10},
       {"IsNaN", import_is_nan, 9},
-      {"Less", import_less<kLess>},
-      {"LessOrEqual", import_less<kLessOrEqual>, 12},
+      {"Less", import_less<Comparison::kLess>},
+      {"LessOrEqual", import_less<Comparison::kLessOrEqual>, 12},
       {"Not", import_not},
-      {"Or", import_bits<kOr, as_bool>},
+      {"Or", import_bits<BinaryFunction::kOr, as_bool>},
       {"Where", import_where, 9},
-      {"Xor", import_bits<kXor, as_bool>},
+      {"Xor", import_bits<BinaryFunction::kXor, as_bool>},
   };
 }
 

@@ -13,7 +13,7 @@
 namespace mxflow::importer {
 namespace {
 
-using enum dfp::BinaryFunction;
+using dfp::BinaryFunction;
 
 // Batch normalisation of one input. Parameters and statistics have one entry for each channel or, unless
 // `per_channel`, for each element of a sample. The 16-bit floats are computed in float32.
@@ -50,24 +50,25 @@ class BatchNorm {
     if (per_channel_) axes = node_->add(dfp::Concat{}, {axes, node_->axes_from(x_, 2)});
     const dfp::Reduce average{.function = dfp::ReduceFunction::kMean};
     Value* mean = node_->add(average, {x_, axes});
-    Value* deviation = node_->binary(kSubtract, x_, align(mean));
-    return {mean, node_->add(average, {node_->binary(kMultiply, deviation, deviation), axes})};
+    Value* deviation = node_->binary(BinaryFunction::kSubtract, x_, align(mean));
+    return {mean, node_->add(average, {node_->binary(BinaryFunction::kMultiply, deviation, deviation), axes})};
   }
 
   // x * scale + shift, where both fold to constants if the parameters are constant.
   Value* normalize(Value* mean, Value* variance, float epsilon) const {
-    Value* padded = node_->binary(kAdd, variance, node_->scalar(type_, epsilon));
+    Value* padded = node_->binary(BinaryFunction::kAdd, variance, node_->scalar(type_, epsilon));
     Value* deviation = node_->add(dfp::Unary{dfp::UnaryFunction::kSqrt}, {padded});
-    Value* scale = node_->binary(kDivide, parameter(1), deviation);
-    Value* offset = node_->binary(kMultiply, mean, scale);
-    Value* shift = node_->binary(kSubtract, parameter(2), offset);
-    Value* scaled = node_->binary(kMultiply, x_, align(scale));
-    return node_->binary(kAdd, scaled, align(shift));
+    Value* scale = node_->binary(BinaryFunction::kDivide, parameter(1), deviation);
+    Value* offset = node_->binary(BinaryFunction::kMultiply, mean, scale);
+    Value* shift = node_->binary(BinaryFunction::kSubtract, parameter(2), offset);
+    Value* scaled = node_->binary(BinaryFunction::kMultiply, x_, align(scale));
+    return node_->binary(BinaryFunction::kAdd, scaled, align(shift));
   }
 
   Value* blend(Value* running, Value* current, float momentum) const {
-    Value* kept = node_->binary(kMultiply, running, node_->scalar(type_, momentum));
-    return node_->binary(kAdd, kept, node_->binary(kMultiply, current, node_->scalar(type_, 1.0 - momentum)));
+    Value* kept = node_->binary(BinaryFunction::kMultiply, running, node_->scalar(type_, momentum));
+    return node_->binary(BinaryFunction::kAdd, kept,
+                         node_->binary(BinaryFunction::kMultiply, current, node_->scalar(type_, 1.0 - momentum)));
   }
 
  private:
@@ -147,7 +148,8 @@ void import_lrn(NodeContext& node) {
   Value* energy = node.add(average, {as_batch_of_channels(node, node.times(x, x))});
   energy = node.times(node.reshape_to(energy, {node.shape(x)}), node.like(x, node.real("alpha", 1e-4F)));
   Value* base = node.plus(energy, node.like(x, node.real("bias", 1)));
-  set_narrowed_output(node, node.over(x, node.binary(kPower, base, node.like(x, node.real("beta", 0.75F)))));
+  set_narrowed_output(node,
+                      node.over(x, node.binary(BinaryFunction::kPower, base, node.like(x, node.real("beta", 0.75F)))));
 }
 
 }  // namespace

@@ -10,7 +10,7 @@
 namespace mxflow::importer {
 namespace {
 
-using enum dfp::ReduceFunction;
+using dfp::ReduceFunction;
 using dfp::UnaryFunction;
 
 // Reduces any tensor along the axes that a node names.
@@ -38,37 +38,39 @@ class Reducer {
 
 template <dfp::ReduceFunction kFunction>
 void import_reduce(NodeContext& node) {
-  const Reducer reduce(node, kFunction == kSum ? 13 : 18);
+  const Reducer reduce(node, kFunction == ReduceFunction::kSum ? 13 : 18);
   node.set_output(reduce(kFunction, node.input(0)));
 }
 
-void import_l1(NodeContext& node) { node.set_output(Reducer(node)(kSum, magnitude(node, node.input(0)))); }
+void import_l1(NodeContext& node) {
+  node.set_output(Reducer(node)(ReduceFunction::kSum, magnitude(node, node.input(0))));
+}
 
 void import_l2(NodeContext& node) {
   Value* x = widen_to_float(node, node.input(0));
-  set_narrowed_output(node, node.unary(UnaryFunction::kSqrt, Reducer(node)(kSum, node.times(x, x))));
+  set_narrowed_output(node, node.unary(UnaryFunction::kSqrt, Reducer(node)(ReduceFunction::kSum, node.times(x, x))));
 }
 
 void import_sum_square(NodeContext& node) {
   Value* x = widen(node, node.input(0));
-  set_narrowed_output(node, Reducer(node)(kSum, node.times(x, x)));
+  set_narrowed_output(node, Reducer(node)(ReduceFunction::kSum, node.times(x, x)));
 }
 
 void import_log_sum(NodeContext& node) {
   Value* x = widen_to_float(node, node.input(0));
-  set_narrowed_output(node, node.unary(UnaryFunction::kLog, Reducer(node)(kSum, x)));
+  set_narrowed_output(node, node.unary(UnaryFunction::kLog, Reducer(node)(ReduceFunction::kSum, x)));
 }
 
 // The maximum is taken out first, so that no exponential overflows. An infinite one stays in, since inf - inf is NaN.
 void import_log_sum_exp(NodeContext& node) {
   const Reducer reduce(node);
   Value* x = widen_to_float(node, node.input(0));
-  Value* largest = reduce.apply(kMaximum, x, true);
+  Value* largest = reduce.apply(ReduceFunction::kMaximum, x, true);
   Value* is_finite = node.less(magnitude(node, largest), node.like(x, INFINITY));
   Value* shift = node.select(is_finite, largest, node.like(x, 0));
-  Value* sum = reduce(kSum, node.unary(UnaryFunction::kExp, node.minus(x, shift)));
+  Value* sum = reduce(ReduceFunction::kSum, node.unary(UnaryFunction::kExp, node.minus(x, shift)));
   // Reducing the shift only gives it the shape of the sum.
-  set_narrowed_output(node, node.plus(node.unary(UnaryFunction::kLog, sum), reduce(kSum, shift)));
+  set_narrowed_output(node, node.plus(node.unary(UnaryFunction::kLog, sum), reduce(ReduceFunction::kSum, shift)));
 }
 
 }  // namespace
@@ -79,11 +81,11 @@ OnnxOperators reduction_operators() {
       {"ReduceL2", import_l2},
       {"ReduceLogSum", import_log_sum},
       {"ReduceLogSumExp", import_log_sum_exp},
-      {"ReduceMax", import_reduce<kMaximum>},
-      {"ReduceMean", import_reduce<kMean>},
-      {"ReduceMin", import_reduce<kMinimum>},
-      {"ReduceProd", import_reduce<kProduct>},
-      {"ReduceSum", import_reduce<kSum>},
+      {"ReduceMax", import_reduce<ReduceFunction::kMaximum>},
+      {"ReduceMean", import_reduce<ReduceFunction::kMean>},
+      {"ReduceMin", import_reduce<ReduceFunction::kMinimum>},
+      {"ReduceProd", import_reduce<ReduceFunction::kProduct>},
+      {"ReduceSum", import_reduce<ReduceFunction::kSum>},
       {"ReduceSumSquare", import_sum_square},
   };
 }

@@ -13,6 +13,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <variant>
 #include <vector>
 
 #include "mxflow/error.h"
@@ -108,6 +109,9 @@ struct CompileOptions {
 
   // Asked once for each model, before its samples. The DFP keeps the answer.
   std::function<std::optional<Preprocessing>(const ModelInfo&)> preprocessing;
+
+  // A request, from any thread, makes the compilation throw an Error of the kind kCancelled.
+  std::stop_token stop;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -163,9 +167,8 @@ struct ModelBytes {
   std::span<const std::byte> bytes;
 };
 
-struct WriteOptions {
-  bool is_scratch = false;  // The file need not outlast a power cut, so it is not synced to the disk.
-};
+// A path, or a model in memory.
+using ModelSource = std::variant<std::string, ModelBytes>;
 
 // The compiled models, ready to be written as one DFP. After a move, the old one can only be assigned to or destroyed.
 class MXFLOW_API Compilation {
@@ -183,13 +186,14 @@ class MXFLOW_API Compilation {
   // The files that were compiled, with the models' external data.
   std::vector<std::string> sources() const;
   // Writes the DFP whole or not at all, and returns its size. It replaces only a DFP or text, and none of the sources.
-  uint64_t write(const std::string& path, const WriteOptions& options = {}) const;
+  uint64_t write(const std::string& path) const;
   // For Program::from_bytes.
   std::vector<std::byte> bytes() const;
+  // The same in memory of the caller's, for Program::borrow. `allocate` is called once, with the size.
+  void write_into(const std::function<std::span<std::byte>(size_t)>& allocate) const;
 
  private:
-  friend Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options);
-  friend Compilation compile_bytes(const std::vector<ModelBytes>& models, const CompileOptions& options);
+  friend Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options);
   struct State;
   MXFLOW_PRIVATE explicit Compilation(std::unique_ptr<State> state);
 
@@ -200,6 +204,9 @@ class MXFLOW_API Compilation {
 MXFLOW_API Compilation compile(const std::vector<std::string>& paths, const CompileOptions& options = {});
 
 MXFLOW_API Compilation compile_bytes(const std::vector<ModelBytes>& models, const CompileOptions& options = {});
+
+// For a list with both kinds.
+MXFLOW_API Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options = {});
 
 // The names that CompileOptions::passes accepts.
 MXFLOW_API std::vector<std::string> pass_names();

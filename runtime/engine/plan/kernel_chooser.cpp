@@ -15,9 +15,8 @@ constexpr int64_t kMostHostElements = 256;
 
 bool is_large(const Shaping& shaping) {
   return shaping.largest_operand > kMostHostElements ||
-         std::ranges::any_of(shaping.results, [](const KnownPtr& result) {
-           return result->fact.type.element_count() > kMostHostElements;
-         });
+         std::ranges::any_of(shaping.results,
+                             [](const KnownPtr& result) { return result->elements > kMostHostElements; });
 }
 
 template <class AnyKernel, class Stages>
@@ -119,8 +118,7 @@ KernelChooser::Answers<RemoteKernel>& KernelChooser::remote_answers(std::span<co
   return remote_.find(key_, [](uint64_t /*id*/) { return Answers<RemoteKernel>(); });
 }
 
-Chosen<Kernel> KernelChooser::host_kernel(std::span<const StageSpan> stages) {
-  Answers<Kernel>& answers = host_answers(stages);
+Chosen<Kernel> KernelChooser::host_kernel(std::span<const StageSpan> stages, Answers<Kernel>& answers) {
   const auto ask = [&]() -> std::optional<Pipeline> {
     const KernelLibrary& library = schedule_.library();
     if (stages.size() > 1) return library.reshape_pipeline(calls_of(stages, false), threads_);
@@ -140,20 +138,22 @@ Chosen<Kernel> KernelChooser::together(std::span<const Instruction> rest) {
   const bool may_pipeline = schedule_.coprocessor() == nullptr;
   const bool reads_much = shapings_[index_of(rest[0])]->largest_operand >= kLeastPipelinedElements;
   if (rest[0].group_size == 0 && !(may_pipeline && reads_much)) return {};
+  Answers<Kernel>* of_first = nullptr;
   look_ahead(rest, [&](const StageSpan& stage) {
-    if (!may_pipeline) return false;
-    std::optional<bool>& joins = host_answers({&stage, 1}).joins;
-    if (!joins) joins = schedule_.library().may_pipeline(calls_of({&stage, 1}, false)[0]);
-    return *joins;
+    Answers<Kernel>& answers = host_answers({&stage, 1});
+    if (of_first == nullptr) of_first = &answers;
+    if (!answers.joins)
+      answers.joins = may_pipeline && schedule_.library().may_pipeline(calls_of({&stage, 1}, false)[0]);
+    return *answers.joins;
   });
-  const Chosen<Kernel> pipeline = spans_.size() > 1 ? host_kernel(spans_) : Chosen<Kernel>();
-  if (pipeline.kernel != nullptr || spans_.empty() || spans_[0].members.size() == 1) return pipeline;
-  return host_kernel({spans_.data(), 1});
+  const Chosen<Kernel> pipeline = spans_.size() > 1 ? host_kernel(spans_, host_answers(spans_)) : Chosen<Kernel>();
+  if (pipeline.kernel != nullptr || of_first == nullptr || spans_[0].members.size() == 1) return pipeline;
+  return host_kernel({spans_.data(), 1}, *of_first);
 }
 
 const Kernel& KernelChooser::alone(std::span<const Instruction> rest) {
   const StageSpan stage{rest.first(1)};
-  const Kernel* kernel = host_kernel({&stage, 1}).kernel;
+  const Kernel* kernel = host_kernel({&stage, 1}, host_answers({&stage, 1})).kernel;
   if (kernel == nullptr) fail(ErrorKind::kInternal, "the device has no kernel for {}", rest[0].describe());
   return *kernel;
 }

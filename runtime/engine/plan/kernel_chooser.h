@@ -52,7 +52,7 @@ class KernelChooser {
   void write_key(std::span<const StageSpan> stages, bool is_remote);
   Answers<Kernel>& host_answers(std::span<const StageSpan> stages);
   Answers<RemoteKernel>& remote_answers(std::span<const StageSpan> stages);
-  Chosen<Kernel> host_kernel(std::span<const StageSpan> stages);
+  Chosen<Kernel> host_kernel(std::span<const StageSpan> stages, Answers<Kernel>& answers);
   Chosen<RemoteKernel> remote_kernel(std::span<const StageSpan> stages, bool must_go);
   // They are valid until the next call.
   std::span<const Stage> calls_of(std::span<const StageSpan> stages, bool is_remote);

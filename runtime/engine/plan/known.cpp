@@ -16,8 +16,9 @@ KnownPtr KnownTable::add(dfp::Fact fact) {
   const ElementType element = fact.type.element;
   const bool hides = fact.value && element != ElementType::kInt64 && element != ElementType::kInt32;
   KnownPtr type_alone = hides ? of(fact.type) : nullptr;
-  const size_t bytes = fact.type.byte_size();
-  return std::make_shared<const Known>(Known{next_id_ += 2, bytes, std::move(fact), std::move(type_alone)});
+  const int64_t elements = fact.type.element_count();
+  return std::make_shared<const Known>(
+      Known{next_id_ += 2, elements * dfp::size_of(element), elements, std::move(fact), std::move(type_alone)});
 }
 
 void KnownTable::write_key(const dfp::TensorType& type) {
@@ -28,7 +29,7 @@ void KnownTable::write_key(const dfp::TensorType& type) {
 
 KnownPtr KnownTable::of(dfp::TensorType type) {
   write_key(type);
-  KnownPtr& known = types_[key_.bytes()];
+  KnownPtr& known = types_[key_];
   if (!known) known = add({std::move(type)});
   return known;
 }
@@ -38,7 +39,7 @@ KnownPtr KnownTable::of(dfp::TensorPtr contents) {
   if (fact.value->element_count() > kMostPlannedElements) return add(std::move(fact));
   write_key(fact.type);
   key_.add_bytes(fact.value->bytes().data(), fact.value->bytes().size());
-  KnownPtr& known = contents_[key_.bytes()];
+  KnownPtr& known = contents_[key_];
   if (!known) known = add(std::move(fact));
   return known;
 }

@@ -17,6 +17,7 @@ using KnownPtr = std::shared_ptr<const Known>;
 struct Known {
   uint64_t id = 0;  // Never 0.
   size_t bytes = 0;
+  int64_t elements = 0;
   dfp::Fact fact;
   KnownPtr type_alone;  // Set if it has contents that are no indices.
 
@@ -43,8 +44,8 @@ class KnownTable {
   KnownPtr add(dfp::Fact fact);
   void write_key(const dfp::TensorType& type);
 
-  std::unordered_map<std::string, KnownPtr> types_;
-  std::unordered_map<std::string, KnownPtr> contents_;
+  std::unordered_map<MemoKey, KnownPtr, MemoKey::Hash> types_;
+  std::unordered_map<MemoKey, KnownPtr, MemoKey::Hash> contents_;
   uint64_t next_id_;
   MemoKey key_;
 };

@@ -8,8 +8,8 @@
 namespace mxflow::runtime {
 namespace {
 
-// What so many walks in a row have not used is dropped.
-constexpr size_t kWalksRemembered = 4;
+// What so many walks in a row have not used is dropped. Sentences and sounds come in some dozens of lengths.
+constexpr size_t kWalksRemembered = 32;
 
 }  // namespace
 

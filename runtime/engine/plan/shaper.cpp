@@ -54,8 +54,8 @@ Shaping Shaper::work_out(const Instruction& instruction, bool knows_all, uint64_
     shaping.is_computed = true;
   }
   if (shaping.is_computed) return shaping;
-  for (const dfp::Fact* operand : operands_) {
-    if (operand != nullptr) shaping.largest_operand = std::max(shaping.largest_operand, operand->type.element_count());
+  for (const ValueId input : instruction.inputs) {
+    if (input != kNoValue) shaping.largest_operand = std::max(shaping.largest_operand, values_[input]->elements);
   }
   shaping.parts = offsets_of_parts(instruction.op, {operands_}, types);
   for (dfp::TensorType& type : types) shaping.results.push_back(knowns_.of(std::move(type)));

@@ -65,6 +65,8 @@ class MXFLOW_API Program {
   // Keeps the file open. A Session reads and verifies the weights that it needs.
   static Program load(const std::string& path);
   static Program from_bytes(std::vector<std::byte> bytes);
+  // Without a copy. The bytes must stay as they are for as long as the Program or a copy of it lives.
+  static Program borrow(std::span<const std::byte> bytes);
   // A move copies too, so a Program is never empty.
   Program(const Program&) = default;
   Program& operator=(const Program&) = default;
@@ -126,7 +128,7 @@ class MXFLOW_API Stream {
  public:
   virtual ~Stream() = default;
 
-  // Checks the inputs and plans for their shapes, which the first frame of each shape otherwise does. It reads none of
+  // Checks the inputs and reshapes the stream for them, which a frame with new shapes otherwise does. It reads none of
   // their elements.
   virtual OutputShapes prepare(std::span<const TensorView> inputs) = 0;
 

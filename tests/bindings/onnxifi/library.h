@@ -6,7 +6,7 @@
 #include <deque>
 #include <filesystem>
 
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 namespace mxflow::test {
 

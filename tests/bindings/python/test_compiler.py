@@ -1,8 +1,10 @@
 """NeuralCompiler and Dfp."""
 
 import pickle
+import signal
 import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -104,13 +106,61 @@ def test_the_keras_example_writes_a_file_that_mxrun_runs(tmp_path):
     assert "FPS" in ran.stdout, ran.stderr
 
 
-def test_brings_neither_protobuf_nor_llvm_into_the_process():
+def test_compiles_with_no_other_process_and_no_file(tmp_path, monkeypatch):
+    for module, name in ((subprocess, "Popen"), (tempfile, "mkdtemp")):
+        monkeypatch.setattr(module, name, None)
+    (tmp_path / "file.onnx").write_bytes(dense().SerializeToString())
+    dfp = NeuralCompiler([tmp_path / "file.onnx", sum_and_difference(), dense().SerializeToString()]).run()
+    assert [item.name for item in dfp.models] == ["file", "pair", "model"]
+
+
+def test_running_a_dfp_loads_no_compiler():
     script = (
         "import mxflow, sys; mxflow.InferenceSession(bytes.fromhex(sys.argv[1])); print(open('/proc/self/maps').read())"
     )
-    loaded = python("-c", script, dense().SerializeToString().hex()).stdout
+    loaded = python("-c", script, bytes(NeuralCompiler(dense()).run()).hex()).stdout
     assert "_native/core" in loaded
-    assert not [name for name in ("libprotobuf", "libonnx", "libLLVM") if name in loaded]
+    assert not [name for name in ("_native/compiler", "protobuf", "onnx_proto") if name in loaded]
+
+
+# The system's ONNX messages are then registered, and TensorFlow's own Protocol Buffers are global.
+@pytest.mark.parametrize(
+    "other",
+    [
+        "ctypes.CDLL(ctypes.util.find_library('onnx_proto'), os.RTLD_GLOBAL)",
+        "sys.setdlopenflags(os.RTLD_NOW | os.RTLD_GLOBAL); import tensorflow",
+    ],
+)
+def test_lives_beside_other_protocol_buffers(other):
+    script = f"""import ctypes.util, os, sys
+{other}
+import mxflow
+print(mxflow.InferenceSession(bytes.fromhex(sys.argv[1])).get_inputs()[0].name, open('/proc/self/maps').read())"""
+    done = python("-c", script, dense().SerializeToString().hex())
+    assert done.stdout.startswith("x "), done.stderr
+    assert "libmxflow_protobuf" in done.stdout
+
+
+def test_a_signal_ends_a_compilation(tmp_path):
+    # Calibration would run this loop for years.
+    endless = model("""g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 0, 0, 1}, int64 n = {9000000000000000000}> {
+        p = MatMul(x, w)
+        y = Loop(n, "", p) <body = b (int64 i, bool c, float[1,2] v) => (bool d, float[1,2] u) {
+            d = Identity(c) u = Neg(v) }> }""")
+    np.save(tmp_path / "x.npy", floats([1, 2]))
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            NeuralCompiler(endless, precision="int8", calibration=tmp_path, target="cpu").run()
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert NeuralCompiler(dense()).run().models
 
 
 def test_a_failure_has_its_kind():

@@ -118,7 +118,7 @@ def test_names_what_is_wrong_with_a_call(names, feed, message):
 def test_names_what_is_wrong_with_a_model(tmp_path):
     with pytest.raises(FileNotFoundError):
         InferenceSession(tmp_path / "absent.onnx")
-    with pytest.raises(mxflow.CompileError, match=r"^model\.onnx: not an ONNX model"):
+    with pytest.raises(mxflow.CompileError, match=r"^model: not an ONNX model"):
         InferenceSession(b"plain text")
 
 

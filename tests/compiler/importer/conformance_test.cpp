@@ -12,7 +12,7 @@
 #include "compiler/importer/tensor_proto.h"
 #include "dfp-format/base/file.h"
 #include "mxflow/compiler.h"
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 namespace mxflow::test {
 namespace {

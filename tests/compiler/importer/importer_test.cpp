@@ -3,7 +3,7 @@
 #include <random>
 
 #include "compiler/importer/operator_table.h"
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 namespace mxflow::test {
 namespace {

@@ -1,7 +1,7 @@
 // Putting one test model inside another, as a subgraph or a function.
 #pragma once
 
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 namespace mxflow::test {
 

@@ -1,7 +1,7 @@
 // Checking an ONNX operator on a model of one node.
 #pragma once
 
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 namespace mxflow::test {
 

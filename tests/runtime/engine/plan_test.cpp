@@ -133,9 +133,11 @@ TEST_F(Planner, ANewShapeReshapesOnlyTheNodesThatItReaches) {
   })");
   EXPECT_EQ(run({3, 4}, {{5, 4}}), 4);
   EXPECT_EQ(run({3, 4}, {{5, 4}}), 0);
-  for (int64_t size = 6; size < 50; ++size) EXPECT_EQ(run({size, 4}, {{5, 4}}), 2);
-  for (int64_t size = 6; size < 50; ++size) EXPECT_EQ(run({49, 4}, {{size, 4}}), 1);
-  EXPECT_LT(executor->body().plan().remembered(), 20);
+  for (int64_t size = 6; size < 500; ++size) EXPECT_EQ(run({size, 4}, {{5, 4}}), 2);
+  for (int64_t size = 6; size < 500; ++size) EXPECT_EQ(run({499, 4}, {{size, 4}}), 1);
+  // Recent shapes still have their kernels, and the others are forgotten.
+  for (int64_t size = 490; size < 500; ++size) EXPECT_EQ(run({499, 4}, {{size, 4}}), 0);
+  EXPECT_LT(executor->body().plan().remembered(), 70);
 }
 
 TEST_F(Planner, NodesThatAreAlikeShareAKernelAndOthersDoNot) {

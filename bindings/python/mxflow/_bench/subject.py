@@ -20,7 +20,7 @@ from mxflow._compiler import NeuralCompiler, target_for
 from mxflow._errors import RUN_ERRORS
 from mxflow._extras import is_installed, require
 from mxflow._model import Model
-from mxflow._sources import onnx_file
+from mxflow._sources import onnx_source
 
 Shapes: TypeAlias = Mapping[str, Sequence[int]]  # By input name.
 
@@ -134,7 +134,12 @@ class Subject:
 
     @functools.cached_property
     def _onnx(self) -> Path:
-        return onnx_file(self._path, Path(tempfile.mkdtemp(dir=self.folder)))
+        _, converted = onnx_source(self._path)
+        if converted is None:
+            return self._path
+        file = self.folder / "converted.onnx"
+        file.write_bytes(converted)
+        return file
 
     @functools.cached_property
     def _pinned_onnx(self) -> Path:

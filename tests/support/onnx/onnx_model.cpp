@@ -1,5 +1,5 @@
 // Building ONNX models in tests, by way of protobuf's text format.
-#include "tests/compiler/importer/onnx_model.h"
+#include "tests/support/onnx/onnx_model.h"
 
 #include <google/protobuf/text_format.h>
 #include <llvm/ADT/SmallVector.h>

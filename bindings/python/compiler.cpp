@@ -1,0 +1,121 @@
+// The compiler, as the private module mxflow._native.compiler. compiler.pyi has its types.
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/vector.h>
+
+#include <chrono>
+#include <future>
+
+#include "bindings/python/interpreter.h"
+#include "dfp-format/base/limits.h"
+#include "tools/cli/console.h"
+#include "tools/mxcc/job.h"
+
+namespace mxflow::python {
+namespace {
+
+// A path and None, or a name and the model's bytes.
+using Source = std::pair<nb::bytes, nb::object>;
+
+struct Job {
+  std::vector<std::string> words{"mxcc"};
+  std::vector<ModelSource> models;
+  std::map<std::string, int> layer_bits;
+  std::stop_source stop;
+};
+
+struct Done {
+  Compilation compilation;
+  std::string summary;
+  std::vector<std::string> notes;
+};
+
+Done work(const Job& job) {
+  tools::NoteCollector collector;
+  std::vector<const char*> arguments;
+  arguments.reserve(job.words.size());
+  for (const std::string& word : job.words) arguments.push_back(word.c_str());
+  std::optional<tools::CompilerFlags> flags =
+      tools::parse_compiler_flags(static_cast<int>(arguments.size()), arguments.data());
+  if (!flags) invalid("there is nothing to compile");
+  flags->compile.weight_bits.layers = job.layer_bits;
+  flags->compile.stop = job.stop.get_token();
+  Compilation compilation = tools::compile_as_asked(*flags, job.models);
+  const ProgramReport report = compilation.report();
+  tools::note_outcome(*flags, compilation, report);
+  std::string summary = tools::describe_outcome(*flags, compilation, report);
+  return {std::move(compilation), std::move(summary), std::move(collector.notes)};
+}
+
+// On a thread of its own, so that this one can give Python's signal handlers a turn. What they raise stops it.
+Done work_interruptibly(Job& job, const WithoutGil& released) {
+  std::future<Done> done = std::async(std::launch::async, work, std::cref(job));
+  try {
+    while (done.wait_for(std::chrono::milliseconds(100)) != std::future_status::ready) {
+      released.with_gil([] {
+        if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      });
+    }
+  } catch (const nb::python_error&) {
+    job.stop.request_stop();
+    throw;
+  }
+  return done.get();
+}
+
+nb::tuple compile_models(const std::vector<nb::bytes>& flags, const std::vector<Source>& sources,
+                         const std::vector<std::pair<nb::bytes, int>>& layer_bits) {
+  Job job;
+  for (const nb::bytes& flag : flags) job.words.push_back(string_of(flag));
+  job.words.emplace_back("model");  // The command line needs one.
+  for (const auto& [name, contents] : sources) {
+    if (contents.is_none()) {
+      job.models.emplace_back(string_of(name));
+    } else {
+      const auto bytes = nb::cast<nb::bytes>(contents);
+      job.models.emplace_back(ModelBytes{string_of(name), {static_cast<const std::byte*>(bytes.data()), bytes.size()}});
+    }
+  }
+  for (const auto& [name, bits] : layer_bits) job.layer_bits[string_of(name)] = bits;
+
+  nb::object program;
+  const Done done = dfp::reporting_memory([&] {
+    const WithoutGil released;
+    Done compiled = work_interruptibly(job, released);
+    compiled.compilation.write_into([&](size_t size) {
+      released.with_gil([&] {
+        program = nb::steal(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
+        if (!program.is_valid()) throw nb::python_error();
+      });
+      return std::span(reinterpret_cast<std::byte*>(PyBytes_AS_STRING(program.ptr())), size);
+    });
+    return compiled;
+  });
+  nb::list files;
+  for (const std::string& file : done.compilation.sources()) files.append(nb::bytes(file.data(), file.size()));
+  nb::list notes;
+  for (const std::string& note : done.notes) notes.append(text(note));
+  return nb::make_tuple(program, files, text(done.summary), notes);
+}
+
+void raise_compile_error(const std::exception_ptr& exception, void* /*payload*/) {
+  const auto raise = [](ErrorKind kind, const char* message) {
+    const nb::object type = nb::module_::import_("mxflow._errors").attr("compile_error")(static_cast<int>(kind));
+    PyErr_SetObject(type.ptr(), text(message).ptr());
+  };
+  try {
+    std::rethrow_exception(exception);
+  } catch (const Error& error) {
+    raise(error.kind(), error.what());
+  } catch (const tools::UsageError& error) {
+    raise(ErrorKind::kInvalid, error.what());
+  }
+}
+
+}  // namespace
+}  // namespace mxflow::python
+
+NB_MODULE(compiler, module) {  // NOLINT(performance-unnecessary-value-param)
+  nanobind::set_leak_warnings(false);
+  nanobind::register_exception_translator(mxflow::python::raise_compile_error);
+  module.def("compile", mxflow::python::compile_models);
+}
