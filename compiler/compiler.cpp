@@ -1,9 +1,10 @@
-// The compiler from end to end: import, passes, emission.
+// The compiler from end to end: import, passes, mapping and writing.
 #include "mxflow/compiler.h"
 
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <chrono>
 #include <utility>
 
@@ -69,6 +70,21 @@ bool is_first_input_pinned(const ir::Graph& graph, const CompileOptions& options
     return shape.name.empty() || (!graph.input_names.empty() && shape.name == graph.input_names[0]);
   });
 }
+
+// A program must not depend on how its compiler's caller rounds, or whether that flushes subnormals to zero.
+class UsualArithmetic {
+ public:
+  UsualArithmetic() {
+    std::fegetenv(&callers_);
+    std::fesetenv(FE_DFL_ENV);
+  }
+  ~UsualArithmetic() { std::fesetenv(&callers_); }
+  UsualArithmetic(const UsualArithmetic&) = delete;
+  UsualArithmetic& operator=(const UsualArithmetic&) = delete;
+
+ private:
+  std::fenv_t callers_{};
+};
 
 // Reports stages, each timed from the end of the one before.
 class StageTimer {
@@ -218,6 +234,7 @@ void Compilation::write_into(const std::function<std::span<std::byte>(size_t)>& 
 }
 
 Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options) {
+  const UsualArithmetic arithmetic;
   dfp::Allowance allowance = dfp::Allowance::of(options.limits);
   allowance.stop = options.stop;
   return dfp::within(allowance, [&] {

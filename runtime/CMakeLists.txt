@@ -13,12 +13,12 @@ add_library(mxflow_runtime_objects OBJECT ${sources} ${microkernels} kernel_sour
 target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}
-                      PRIVATE PkgConfig::xxhash PkgConfig::cpuinfo)
+                      PRIVATE PkgConfig::xxhash)
 
 # The project's own tools and tests link this one, as they also use what is not exported.
 add_library(mxflow_runtime_static STATIC $<TARGET_OBJECTS:mxflow_runtime_objects> $<TARGET_OBJECTS:mxflow_dfp>)
 set_target_properties(mxflow_runtime_static PROPERTIES OUTPUT_NAME mxflow_runtime)
-set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lhwy -lcpuinfo -lxxhash -ldl -pthread -lstdc++ -lm)
+set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lxxhash -ldl -pthread -lstdc++ -lm)
 set(MXFLOW_STATIC_DEPENDENCIES ${MXFLOW_STATIC_DEPENDENCIES} PARENT_SCOPE)
 target_link_libraries(mxflow_runtime_static INTERFACE $<BUILD_INTERFACE:mxflow_runtime_objects>
                                                       "$<INSTALL_INTERFACE:${MXFLOW_STATIC_DEPENDENCIES}>")

@@ -22,7 +22,7 @@ members_of() { if [[ $1 == */Unity/* ]]; then sed -n 's/^#include "\(.*\)"$/\1/p
 
 # The compiler has judged its own warnings, and Clang does not know all of GCC's.
 check_unit() {
-  local status=0 member flags
+  local status=0 member flags precompiled
   clang-tidy-19 -p "$build" --config-file="$root/.clang-tidy" --quiet --extra-arg=-w "$1" || status=1
   eval "flags=($(jq -r --arg file "$1" 'first(.[] | select(.file == $file)).command' "$database" |
     sed -E 's/^[^ ]+ //; s/ -o .*//') -w -O0 -fPIC)"
@@ -31,7 +31,9 @@ check_unit() {
     if grep -qE '^\s*using [A-Za-z_:]+::\w+(,.*|;)' "$member"; then
       clang-tidy-19 --checks='-*,misc-unused-using-decls' --quiet "$member" -- "${flags[@]}" || status=1
     else
-      clang++-19 -fsyntax-only -include-pch "$work/usual.pch" "${flags[@]}" "$member" || status=1
+      precompiled=()
+      if [[ $(clang++-19 -MM "${flags[@]}" "$member") == *"$usual"* ]]; then precompiled=(-include-pch "$work/usual.pch"); fi
+      clang++-19 -fsyntax-only "${precompiled[@]}" "${flags[@]}" "$member" || status=1
     fi
   done < <(members_of "$1")
   return $status
@@ -79,14 +81,14 @@ for source in "$@"; do
   wanted[${unit_of[$checkout/$source]}]=1
 done
 
-# What nearly every file gets through mxflow's public headers.
-printf '#include <%s>\n' chrono functional map memory optional span stop_token string vector fmt/core.h >"$work/usual.h"
-clang++-19 -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fpch-instantiate-templates \
-  -x c++-header "$work/usual.h" -o "$work/usual.pch"
+# Most files include this header. Only those get it precompiled, so that it hides no missing include.
+usual=dfp-format/graph/graph.h
+clang++-19 -std=c++20 -fPIC -fvisibility=hidden -fvisibility-inlines-hidden -fpch-instantiate-templates -w \
+  -I"$checkout" -I"$checkout/dfp-format/include" -x c++-header "$checkout/$usual" -o "$work/usual.pch"
 
 # How a unit is checked counts as part of the tool.
 { clang-tidy-19 --version | grep -v 'Host CPU' && declare -f check_unit; } >"$work/version"
-export root build cache checkout database work
+export root build cache checkout database work usual
 export -f say members_of check_unit key_of check_if_changed
 # shellcheck disable=SC2016 # The inner shell expands it.
 printf '%s\0' "${!wanted[@]}" | xargs -0 -n 1 -P "$(job_count)" bash -o pipefail -c 'check_if_changed "$1"' lint.sh

@@ -6,6 +6,9 @@ foreach(module core compiler)
 endforeach()
 target_link_libraries(mxflow_python_core PRIVATE mxflow_runtime_static)
 target_link_libraries(mxflow_python_compiler PRIVATE mxflow_compiler_job)
+target_sources(mxflow_python_compiler PRIVATE allocator.cpp)
+target_link_options(mxflow_python_compiler PRIVATE
+                    LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free)
 add_custom_target(mxflow_python DEPENDS mxflow_python_core mxflow_python_compiler mxcc mxrun mxinspect)
 
 set(native mxflow/_native)

@@ -108,6 +108,9 @@ void raise_compile_error(const std::exception_ptr& exception, void* /*payload*/)
     raise(error.kind(), error.what());
   } catch (const tools::UsageError& error) {
     raise(ErrorKind::kInvalid, error.what());
+  } catch (const std::system_error& error) {
+    raise(ErrorKind::kResource,
+          ("the system refused the compiler a thread or the like: " + error.code().message()).c_str());
   }
 }
 

@@ -15,6 +15,7 @@ constexpr int64_t kOperationsBetweenChecks = 1 << 20;
 
 thread_local LimitScope* innermost = nullptr;
 thread_local int64_t operations_left = 0;
+thread_local uint64_t charged_bytes = 0;
 
 double mebibytes(uint64_t bytes) { return static_cast<double>(bytes) / (1 << 20); }
 
@@ -83,7 +84,10 @@ void LimitScope::check_time() {
 
 Charge::Charge(uint64_t bytes) : budget_(LimitScope::budget()), bytes_(bytes) {
   if (budget_) budget_->take(bytes);
+  charged_bytes += bytes;
 }
+
+uint64_t Charge::total_of_thread() { return charged_bytes; }
 
 void count_work(int64_t operations) {
   operations_left -= operations + 1;

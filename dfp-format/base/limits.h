@@ -95,6 +95,9 @@ class Charge {
     return *this;
   }
 
+  // The bytes of all that this thread has ever made.
+  static uint64_t total_of_thread();
+
  private:
   std::shared_ptr<Budget> budget_;
   uint64_t bytes_ = 0;

@@ -19,7 +19,10 @@ class Linked {
   T* previous() const { return previous_; }
 
  private:
+  friend T;
   friend class LinkedList<T>;
+  Linked() = default;
+
   T* next_ = nullptr;
   T* previous_ = nullptr;
 };

@@ -36,6 +36,20 @@ TEST(Limits, MemoryBoundsAFrameButNotTheOutputsThatTheCallerKeeps) {
   }
 }
 
+// Each frame's tables take over a tenth of the limit.
+TEST(Limits, TheTablesOfEarlierShapesLeaveRoom) {
+  for (const char* text : {R"(graph (%x: float32[?0,1,1]) {
+         %scales = constant float32[3] [2.0, 1.0, 1.0] %y = resize(%x, _, %scales) {mode = linear} yield %y })",
+                           "graph (%x: float32[?0,1,1]) { %y = matmul(%x, %x) yield %y }"}) {
+    Session session(program_of(text), {.limits = {.max_memory = 2 << 20}});
+    Tensors outputs;
+    for (int64_t length = 15'000; length < 15'020; ++length) {
+      EXPECT_NO_THROW(
+          session.run(test::views(one(test::random_tensor(ElementType::kFloat32, {length, 1, 1}, 1))), outputs));
+    }
+  }
+}
+
 TEST(Limits, MemoryBoundsWeightsAndCompiling) {
   const std::string text = test::dense_chain(1, 512);
   const Limits limits{.max_memory = 1 << 19};

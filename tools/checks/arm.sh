@@ -29,7 +29,7 @@ if [[ ! -e $sysroot/complete ]]; then
     -o "Dir::State::status=$state/status" -o "Dir::Cache=$state" -o Debug::NoLocking=1)
   "${apt[@]}" update >&2
   "${apt[@]}" install --download-only --yes --no-install-recommends libstdc++-12-dev libfmt-dev libxxhash-dev libhwy-dev \
-    libcpuinfo-dev libprotobuf-dev libonnx-dev llvm-dev libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev libflatbuffers-dev \
+    libprotobuf-dev libonnx-dev llvm-dev libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev libflatbuffers-dev \
     opencl-c-headers libgtest-dev libbenchmark-dev libclblast-dev >&2
   for package in "$state"/archives/*.deb; do dpkg-deb --extract "$package" "$sysroot"; done
   # An absolute link would lead to this machine's own library.

@@ -1,4 +1,4 @@
-// Compiling as mxcc's flags ask, and saying what came of it. The Python package does so in its own process.
+// Compiling as mxcc's flags ask, and saying what came of it. The Python package calls it too.
 #pragma once
 
 #include "tools/mxcc/options.h"

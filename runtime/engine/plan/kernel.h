@@ -3,7 +3,7 @@
 // A node's kernel has three stages:
 //   create   once for all streams. It picks a format for the node's weights, and gives them Packed.
 //   reshape  when an operand's shape has changed. It picks tiles, says how much scratch it needs, and gives a Kernel.
-//            It may throw.
+//            It may throw. A table that grows with the tensors must hold a dfp::Charge.
 //   run      in every frame. It allocates nothing, and throws only for faults in the data, such as an index out of
 //            range, or when the time is up.
 #pragma once

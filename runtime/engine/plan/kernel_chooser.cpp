@@ -13,17 +13,13 @@ constexpr int64_t kLeastPipelinedElements = 1 << 13;
 // A light node with no more elements than this in any operand or result takes the host less time than a launch does.
 constexpr int64_t kMostHostElements = 256;
 
+// Of a kernel's tables. Larger ones come with tensors so large that making them again adds little.
+constexpr uint64_t kMostLightBytes = 16 << 10;
+
 bool is_large(const Shaping& shaping) {
   return shaping.largest_operand > kMostHostElements ||
          std::ranges::any_of(shaping.results,
                              [](const KnownPtr& result) { return result->elements > kMostHostElements; });
-}
-
-template <class AnyKernel, class Stages>
-Chosen<AnyKernel> covering(const AnyKernel& kernel, const Stages& stages) {
-  Chosen<AnyKernel> chosen{stages.empty() ? nullptr : &kernel};
-  for (const auto& stage : stages) chosen.instructions += stage.members.size();
-  return chosen;
 }
 
 }  // namespace
@@ -118,6 +114,23 @@ KernelChooser::Answers<RemoteKernel>& KernelChooser::remote_answers(std::span<co
   return remote_.find(key_, [](uint64_t /*id*/) { return Answers<RemoteKernel>(); });
 }
 
+template <class AnyKernel, class Ask>
+Chosen<AnyKernel> KernelChooser::answer(std::span<const StageSpan> stages, Answers<AnyKernel>& answers,
+                                        const Ask& ask) {
+  if (!answers.stages) {
+    dfp::LimitScope::check_time();
+    const uint64_t charged = dfp::Charge::total_of_thread();
+    auto found = with_context([&] { return stages[0].members[0].describe(); }, ask);
+    if (found) answers.kernel = std::move(found->kernel);
+    answers.stages = found ? found->stages : 0;
+    answers.is_heavy = dfp::Charge::total_of_thread() - charged > kMostLightBytes;
+    has_heavy_ |= answers.is_heavy;
+  }
+  Chosen<AnyKernel> chosen{*answers.stages == 0 ? nullptr : &answers.kernel};
+  for (const StageSpan& stage : stages.first(*answers.stages)) chosen.instructions += stage.members.size();
+  return chosen;
+}
+
 Chosen<Kernel> KernelChooser::host_kernel(std::span<const StageSpan> stages, Answers<Kernel>& answers) {
   const auto ask = [&]() -> std::optional<Pipeline> {
     const KernelLibrary& library = schedule_.library();
@@ -125,13 +138,7 @@ Chosen<Kernel> KernelChooser::host_kernel(std::span<const StageSpan> stages, Ans
     std::optional<Kernel> kernel = library.reshape(calls_of(stages, false)[0].calls, threads_);
     return kernel ? std::optional(Pipeline{1, std::move(*kernel)}) : std::nullopt;
   };
-  if (!answers.stages) {
-    dfp::LimitScope::check_time();
-    std::optional<Pipeline> found = with_context([&] { return stages[0].members[0].describe(); }, ask);
-    if (found) answers.kernel = std::move(found->kernel);
-    answers.stages = found ? found->stages : 0;
-  }
-  return covering(answers.kernel, stages.first(*answers.stages));
+  return answer(stages, answers, ask);
 }
 
 Chosen<Kernel> KernelChooser::together(std::span<const Instruction> rest) {
@@ -160,16 +167,8 @@ const Kernel& KernelChooser::alone(std::span<const Instruction> rest) {
 
 Chosen<RemoteKernel> KernelChooser::remote_kernel(std::span<const StageSpan> stages, bool must_go) {
   if (stages.empty() || !(must_go || is_large(*shapings_[index_of(stages[0].members.back())]))) return {};
-  Answers<RemoteKernel>& answers = remote_answers(stages);
-  if (!answers.stages) {
-    dfp::LimitScope::check_time();
-    std::optional<RemotePipeline> found =
-        with_context([&] { return stages[0].members[0].describe(); },
-                     [&] { return schedule_.coprocessor()->reshape(calls_of(stages, true)); });
-    if (found) answers.kernel = std::move(found->kernel);
-    answers.stages = found ? found->stages : 0;
-  }
-  return covering(answers.kernel, stages.first(*answers.stages));
+  return answer(stages, remote_answers(stages),
+                [&] { return schedule_.coprocessor()->reshape(calls_of(stages, true)); });
 }
 
 Chosen<RemoteKernel> KernelChooser::on_coprocessor(std::span<const Instruction> rest, bool must_go) {
@@ -187,6 +186,13 @@ Chosen<RemoteKernel> KernelChooser::on_coprocessor(std::span<const Instruction> 
 void KernelChooser::drop_unused() {
   host_.drop_unused();
   remote_.drop_unused();
+}
+
+void KernelChooser::drop_heavy() {
+  if (!std::exchange(has_heavy_, false)) return;
+  const auto is_heavy = [](const auto& answers) { return answers.is_heavy; };
+  host_.drop_if(is_heavy);
+  remote_.drop_if(is_heavy);
 }
 
 }  // namespace mxflow::runtime

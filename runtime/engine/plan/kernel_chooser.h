@@ -30,6 +30,8 @@ class KernelChooser {
 
   // A kernel lives until the second call after it was last chosen.
   void drop_unused();
+  // Drops those with large tables at once, which would crowd out the tensors if they were kept for many shapes.
+  void drop_heavy();
 
  private:
   struct StageSpan {
@@ -43,6 +45,7 @@ class KernelChooser {
     std::optional<bool> joins;
     std::optional<size_t> stages;  // That the kernel covers; 0 if the device declined.
     AnyKernel kernel;
+    bool is_heavy = false;
   };
 
   size_t index_of(const Instruction& instruction) const { return &instruction - block_.instructions.data(); }
@@ -52,6 +55,8 @@ class KernelChooser {
   void write_key(std::span<const StageSpan> stages, bool is_remote);
   Answers<Kernel>& host_answers(std::span<const StageSpan> stages);
   Answers<RemoteKernel>& remote_answers(std::span<const StageSpan> stages);
+  template <class AnyKernel, class Ask>
+  Chosen<AnyKernel> answer(std::span<const StageSpan> stages, Answers<AnyKernel>& answers, const Ask& ask);
   Chosen<Kernel> host_kernel(std::span<const StageSpan> stages, Answers<Kernel>& answers);
   Chosen<RemoteKernel> remote_kernel(std::span<const StageSpan> stages, bool must_go);
   // They are valid until the next call.
@@ -64,6 +69,7 @@ class KernelChooser {
   const std::vector<const Shaping*>& shapings_;
   Memo<Answers<Kernel>> host_;
   Memo<Answers<RemoteKernel>> remote_;
+  bool has_heavy_ = false;
 
   // Kept only for their capacity.
   MemoKey key_;

@@ -62,6 +62,11 @@ class Memo {
     }
   }
 
+  template <class Test>
+  void drop_if(const Test& test) {
+    std::erase_if(entries_, [&](const auto& entry) { return test(entry.second.value); });
+  }
+
   size_t size() const { return entries_.size(); }
 
  private:

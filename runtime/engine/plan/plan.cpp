@@ -58,6 +58,7 @@ Segment& Plan::enter(size_t index, std::span<const TensorView> tensors) {
   };
   ending != nullptr ? with_context([&] { return ending->describe(); }, learn) : learn();
   if (index == 0 && &block_ == &schedule_.body()) check_symbols(tensors);
+  if (first == 0) chooser_.drop_heavy();
   if (first == 0 && ++walks_ % kWalksRemembered == 0) {
     chooser_.drop_unused();
     shaper_.drop_unused();

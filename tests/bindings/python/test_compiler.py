@@ -1,6 +1,8 @@
 """NeuralCompiler and Dfp."""
 
+import ctypes
 import pickle
+import platform
 import signal
 import subprocess
 import sys
@@ -141,9 +143,32 @@ print(mxflow.InferenceSession(bytes.fromhex(sys.argv[1])).get_inputs()[0].name, 
     assert "libmxflow_protobuf" in done.stdout
 
 
+def test_compiles_where_another_allocator_is_preloaded(monkeypatch):
+    monkeypatch.setenv("LD_PRELOAD", "libjemalloc.so.2")
+    script = (
+        "import mxflow, sys; mxflow.InferenceSession(bytes.fromhex(sys.argv[1])); print(open('/proc/self/maps').read())"
+    )
+    done = python("-c", script, dense().SerializeToString().hex())
+    assert done.returncode == 0, done.stderr
+    assert "libjemalloc" in done.stdout
+
+
+def test_the_callers_rounding_mode_does_not_change_the_program():
+    third = model("g (float x) => (float y) <float a = {1}, float b = {3}> { c = Div(a, b) y = Add(x, c) }")
+    usual = bytes(NeuralCompiler(third).run())
+    maths = ctypes.CDLL("libm.so.6")
+    toward_zero = 0xC00 if platform.machine() == "x86_64" else 0xC00000
+    assert maths.fesetround(toward_zero) == 0
+    try:
+        assert bytes(NeuralCompiler(third).run()) == usual
+    finally:
+        maths.fesetround(0)
+
+
 def test_a_signal_ends_a_compilation(tmp_path):
     # Calibration would run this loop for years.
-    endless = model("""g (float[1,2] x) => (float[1,2] y) <float[2,2] w = {1, 0, 0, 1}, int64 n = {9000000000000000000}> {
+    endless = model("""g (float[1,2] x) => (float[1,2] y)
+        <float[2,2] w = {1, 0, 0, 1}, int64 n = {9000000000000000000}> {
         p = MatMul(x, w)
         y = Loop(n, "", p) <body = b (int64 i, bool c, float[1,2] v) => (bool d, float[1,2] u) {
             d = Identity(c) u = Neg(v) }> }""")

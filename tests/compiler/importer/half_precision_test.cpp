@@ -1,4 +1,6 @@
 // Models of 16-bit floats compute in float32, and round only at their ports and their own casts.
+#include <algorithm>
+
 #include "compiler/passes/passes.h"
 #include "dfp-format/core/ops/narrow_products.h"
 #include "tests/compiler/importer/nested_graphs.h"

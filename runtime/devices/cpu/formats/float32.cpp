@@ -27,6 +27,7 @@ void broadcast_batches(const Call& call, Product& product) {
   batches.resize(std::max(left.size(), right.size()));
   product.batches = dfp::element_count(batches);
   product.rows = call.input(0).rank() > 1 ? call.input(0).dim(-2).number() : 1;
+  auto charge = std::make_shared<const dfp::Charge>(2 * sizeof(int64_t) * product.batches);
   dfp::Ints left_of_batch;
   left_of_batch.reserve(product.batches);
   product.matrix_of_batch.reserve(product.batches);
@@ -36,9 +37,9 @@ void broadcast_batches(const Call& call, Product& product) {
         left_of_batch.push_back(offsets[0]);
         product.matrix_of_batch.push_back(offsets[1]);
       });
-  product.find_inputs = [left_of_batch = std::move(left_of_batch), batch_rows = product.rows,
-                         depth = product.weights.depth](const Buffers& buffers, Range rows, const float** pointers,
-                                                        float* /*patches*/) {
+  product.find_inputs = [left_of_batch = std::move(left_of_batch), charge = std::move(charge),
+                         batch_rows = product.rows, depth = product.weights.depth](
+                            const Buffers& buffers, Range rows, const float** pointers, float* /*patches*/) {
     const int64_t first = left_of_batch[rows.begin / batch_rows] * batch_rows + rows.begin % batch_rows;
     for (int64_t i = 0; i < rows.size(); ++i) pointers[i] = buffers.input<float>(0) + (first + i) * depth;
   };

@@ -1,14 +1,13 @@
 // Finding the instruction sets of this CPU.
 #include "runtime/devices/cpu/platform/isa.h"
 
-#include <cpuinfo.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
 #include <cstdlib>
 
 #include <fmt/ranges.h>
+
 #include "dfp-format/base/fail.h"
 
 namespace mxflow::runtime::cpu {
@@ -28,26 +27,30 @@ std::string letters_and_digits(std::string_view text) {
 
 std::string_view name_of(Isa isa) { return kNames[static_cast<size_t>(isa)]; }
 
-std::vector<Isa> supported_isas() {
-  std::vector<Isa> isas{Isa::kPortable};
-  if (!cpuinfo_initialize()) return isas;
-  // All that Highway's targets let the compiler use.
-  const bool has_avx2 = cpuinfo_has_x86_avx2() && cpuinfo_has_x86_fma3() && cpuinfo_has_x86_f16c() &&
-                        cpuinfo_has_x86_bmi() && cpuinfo_has_x86_bmi2() && cpuinfo_has_x86_lzcnt() &&
-                        cpuinfo_has_x86_aes() && cpuinfo_has_x86_pclmulqdq();
-  const bool has_avx512 = has_avx2 && cpuinfo_has_x86_avx512f() && cpuinfo_has_x86_avx512vl() &&
-                          cpuinfo_has_x86_avx512dq() && cpuinfo_has_x86_avx512bw();
-  if (has_avx2) isas.push_back(Isa::kAvx2);
 #ifdef __x86_64__
-  // The cpuinfo of Debian 12 is older than this extension.
+// Not through cpuinfo, for the reason in third_party/README.md.
+std::vector<Isa> supported_isas() {
+  __builtin_cpu_init();
+  // All that Highway's targets let the compiler use.
+  const bool has_avx2 = __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma") &&
+                        __builtin_cpu_supports("f16c") && __builtin_cpu_supports("bmi") &&
+                        __builtin_cpu_supports("bmi2") && __builtin_cpu_supports("lzcnt") &&
+                        __builtin_cpu_supports("aes") && __builtin_cpu_supports("pclmul");
+  const bool has_avx512 = has_avx2 && __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+                          __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512bw");
+  std::vector<Isa> isas{Isa::kPortable};
+  if (has_avx2) isas.push_back(Isa::kAvx2);
   if (has_avx2 && __builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvx2Vnni);
-#endif
   if (has_avx512) isas.push_back(Isa::kAvx512);
-  if (has_avx512 && cpuinfo_has_x86_avx512vnni()) isas.push_back(Isa::kAvx512Vnni);
+  if (has_avx512 && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
   return isas;
 }
 
-bool is_amd() { return cpuinfo_initialize() && cpuinfo_get_core(0)->vendor == cpuinfo_vendor_amd; }
+bool is_amd() { return __builtin_cpu_is("amd"); }
+#else
+std::vector<Isa> supported_isas() { return {Isa::kPortable}; }
+bool is_amd() { return false; }
+#endif
 
 Isa chosen_isa() {
   std::vector<Isa> isas = supported_isas();
