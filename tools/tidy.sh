@@ -22,11 +22,14 @@ members_of() { if [[ $1 == */Unity/* ]]; then sed -n 's/^#include "\(.*\)"$/\1/p
 
 # The compiler has judged its own warnings, and Clang does not know all of GCC's.
 check_unit() {
-  local status=0 member flags precompiled
-  clang-tidy-19 -p "$build" --config-file="$root/.clang-tidy" --quiet --extra-arg=-w "$1" || status=1
+  local status=0 member flags precompiled left_for_members=
+  # This check looks only at the file that it is started on, so a batch's members get it one by one.
+  if [[ $1 == */Unity/* ]]; then left_for_members=-misc-unused-using-decls; fi
+  clang-tidy-19 -p "$build" --config-file="$root/.clang-tidy" --checks="$left_for_members" --quiet --extra-arg=-w "$1" ||
+    status=1
   eval "flags=($(jq -r --arg file "$1" 'first(.[] | select(.file == $file)).command' "$database" |
     sed -E 's/^[^ ]+ //; s/ -o .*//') -w -O0 -fPIC)"
-  # Each file must also compile by itself, and one check looks only at the file that it is started on.
+  # Each file must also compile by itself.
   while read -r member; do
     if grep -qE '^\s*using [A-Za-z_:]+::\w+(,.*|;)' "$member"; then
       clang-tidy-19 --checks='-*,misc-unused-using-decls' --quiet "$member" -- "${flags[@]}" || status=1

@@ -106,10 +106,10 @@ TEST(Limits, TheTimeoutEndsOneLongLayer) {
 // Each would take from minutes to hours.
 TEST(Limits, TheTimeoutEndsEveryKindOfLayerOnAnyThread) {
   const std::vector<std::pair<std::string, std::string>> cases{
-      {"[3] [1, 2000000, 2]",
-       "%t = constant int64[3] [1000000, 1, 2] %w = expand(%x, %t) %y = conv(%a, %w) {groups = 2}"},
-      {"[4] [1, 64, 32768, 2]",
-       "%t = constant int64[4] [1, 32767, 1, 2] %w = expand(%x, %t) %c = conv(%a, %w) {groups = 2, padding = "
+      {"[3] [1, 400000, 16]",
+       "%t = constant int64[3] [200000, 1, 16] %w = expand(%x, %t) %y = conv(%a, %w) {groups = 16}"},
+      {"[4] [1, 16, 32768, 16]",
+       "%t = constant int64[4] [1, 32767, 1, 16] %w = expand(%x, %t) %c = conv(%a, %w) {groups = 16, padding = "
        "same_upper} %y = softmax(%c)"},
       {"[3] [1, 1, 1]", "%w = constant float32[400000,1,1] [0.5] %y = conv_transpose(%a, %w) {strides = [400000]}"},
       {"[2] [2, 1000000]", "%s = constant int64[2] [1000000, 1] %y = resize(%a, _, _, %s) {mode = linear}"},

@@ -36,12 +36,12 @@ std::optional<Kernel> make_depthwise(std::span<const Call> calls, const Target& 
 
   const std::vector<dfp::WindowAxis> axes = call.op->as<dfp::Conv>()->axes(call.operands());
   const Volume volume(axes);
-  const int64_t elements = call.output().element_count();
+  const int64_t outputs = call.output().element_count() / channels;
+  const int64_t vectors = outputs * divide_up(channels, target.kernels.lanes);
   Kernel kernel{.name = "depthwise " + describe_window(axes)};
   const ThreadScratch<DepthwiseSource> lists(kernel, volume.z.kernel * volume.y.kernel, target.threads);
-  const RowTasks rows(elements / channels / volume.x.output, volume.x.output,
-                      static_cast<double>(elements) * static_cast<double>(volume.taps()) / target.kernels.lanes,
-                      target.threads);
+  const RowTasks rows(outputs / volume.x.output, volume.x.output,
+                      static_cast<double>(vectors) * static_cast<double>(volume.taps()), target.threads);
 
   // Where each input channel makes several outputs, it is first repeated for each of them.
   const int64_t inputs = call.input(0).element_count();

@@ -29,7 +29,8 @@ class PoolKernel {
         is_sum_(call.op->as<dfp::Pool>()->function == dfp::PoolFunction::kSum),
         counts_padding_(call.op->as<dfp::Pool>()->count_padding),
         rows_(call.output().element_count() / channels_ / volume.x.output, volume.x.output,
-              static_cast<double>(call.output().element_count()) * static_cast<double>(volume.taps()) / kernels_.lanes,
+              static_cast<double>(call.output().element_count()) / static_cast<double>(channels_) *
+                  static_cast<double>(divide_up(channels_, kernels_.lanes)) * static_cast<double>(volume.taps()),
               target.threads),
         starts_(kernel, volume.z.kernel * volume.y.kernel, target.threads),
         line_(kernel, volume.taps() > volume.x.kernel ? volume.x.input * channels_ : 0, target.threads),
