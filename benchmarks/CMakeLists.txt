@@ -3,6 +3,9 @@ target_link_libraries(mxflow_kernel_benchmark PRIVATE mxflow_compiler llvm_suppo
 # Only shows that every case still runs.
 add_test(NAME kernel_benchmark_runs COMMAND mxflow_kernel_benchmark --benchmark_min_time=0.001)
 
+add_executable(mxflow_bandwidth bandwidth.cpp)
+target_link_libraries(mxflow_bandwidth PRIVATE mxflow_compiler llvm_support)
+
 add_executable(mxflow_fit_timing fit_timing.cpp)
 target_link_libraries(mxflow_fit_timing PRIVATE mxflow_compiler)
 

@@ -42,7 +42,7 @@ Case winograd(int size, int channels) {
 
 // The same for each format, for one row, for a few, and for many.
 void add_products(std::vector<Case>& cases) {
-  for (const WeightFormat* weights : kWeightFormats) {
+  for (const WeightFormat* weights : test::all_formats()) {
     for (const auto& [m, k, n] : {std::array{1, 2048, 1000}, {96, 128, 64}, {128, 384, 1536}}) {
       cases.push_back({format("{}_matmul/{}x{}x{}", weights->name, m, k, n),
                        test::product_in(*weights, ir::random_tensor(ElementType::kFloat32, {k, n}, 1), m)});
@@ -159,7 +159,8 @@ int main(int count, char** arguments) {
   const std::vector<cpu::Case> cases = cpu::cases();
   for (const cpu::Isa isa : cpu::supported_isas()) {
     for (const cpu::Case& subject : cases) {
-      if (has_vnni(isa) && !subject.name.starts_with("int8")) continue;
+      if (has_dots(isa) && !subject.name.starts_with("int8") && subject.name.find("rounded") == std::string::npos)
+        continue;
       const std::string name = fmt::format("{}/{}", name_of(isa), subject.name);
       benchmark::RegisterBenchmark(name.c_str(), cpu::run_case, subject, isa)->Unit(benchmark::kMicrosecond);
     }

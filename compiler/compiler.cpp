@@ -15,6 +15,7 @@
 #include "compiler/passes/make_dense.h"
 #include "compiler/passes/passes.h"
 #include "compiler/precision/precision.h"
+#include "compiler/precision/weights.h"
 #include "compiler/summary.h"
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
@@ -174,8 +175,8 @@ struct Compilation::State {
     ir::Graph& model = program.models[index];
     CalibrationOptions calibration = options.calibration;
     if (samples.contains(index)) calibration.samples = [&](const ModelInfo&) { return std::move(samples[index]); };
-    precision::Lowered lowered = with_context([&] { return quote(model.name); },
-                                              [&] { return precision::lower(model, options.precision, calibration); });
+    precision::Lowered lowered =
+        with_context([&] { return quote(model.name); }, [&] { return precision::lower(model, options, calibration); });
     ir::verify(model = lowered.graph);
     timer.finish("precision", model);
     ModelSummary before = std::exchange(summaries[index], summarize(model));
@@ -187,6 +188,9 @@ struct Compilation::State {
   void finish(const CompileOptions& options, StageTimer& timer) {
     if (program.models.empty()) invalid("there is no model to compile");
     if (options.target != Target::kCpu) add_mapping(options, timer);
+    if (options.narrow_arithmetic && options.precision == Precision::kFp32) {
+      for (ir::Graph& model : program.models) ir::run_pass(precision::allow_narrow_arithmetic, model);
+    }
     if (options.precision != Precision::kFp32) {
       for (size_t index = 0; index < program.models.size(); ++index) lower_precision(index, options, timer);
     }

@@ -59,7 +59,7 @@ void GraphReader::define(const std::string& name, Item item) {
 
 Item GraphReader::find(const std::string& name) const {
   Item item = find_any(name);
-  if (item.is_four_bit) refuse_four_bits(item.tensor->type().element);
+  if (item.narrow) refuse(*item.narrow);
   return item;
 }
 

@@ -8,6 +8,7 @@
 #include "dfp-format/core/ops/generator.h"
 #include "dfp-format/core/ops/indexing.h"
 #include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/packed.h"
 #include "dfp-format/core/ops/quantization.h"
 #include "dfp-format/core/ops/shape.h"
 
@@ -117,7 +118,9 @@ class Widener {
     }
     if (picks_from_halves(node)) return;
     const bool keeps_type = needs_its_type(node);
-    for (size_t index = 0; index < node.input_count(); ++index) {
+    // A packed matrix keeps its scales.
+    const size_t count = dfp::packed_matrix_of(node.op()) != nullptr ? 1 : node.input_count();
+    for (size_t index = 0; index < count; ++index) {
       Value* input = node.input(index);
       if (!is_half(input) && !former_types_.count(input)) continue;
       node.set_input(index, keeps_type ? narrow(Builder(graph_, node), input) : wide(Builder(graph_, node), input));

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "compiler/ir/builder.h"
+#include "compiler/importer/narrow_types.h"
 
 namespace mxflow::importer {
 
@@ -19,8 +19,7 @@ struct Item {
   std::shared_ptr<const Sequence> sequence;
   // Of an optional: a bool scalar. Where that is false, the tensor or sequence is a stand-in of the right element type.
   ir::Value* is_present = nullptr;
-  // An int4 or uint4 tensor, which is held as int8 or uint8. Only the conversions may read it.
-  bool is_four_bit = false;
+  std::optional<NarrowType> narrow;  // What the tensor holds the values of.
 
   bool exists() const { return tensor != nullptr || sequence != nullptr; }
 };

@@ -42,8 +42,9 @@ dfp::TensorPtr ModelReader::tensor(const onnx::TensorProto& message) { return ta
 dfp::TensorPtr ModelReader::tensor(const onnx::SparseTensorProto& message) { return take(message); }
 
 Item ModelReader::initializer(const onnx::TensorProto& message, ir::Graph& graph) {
-  if (!four_bit_holder(message.data_type())) return {graph.add_constant(tensor(message))};
-  return {.tensor = graph.add_constant(take(message, read_four_bit_tensor)), .is_four_bit = true};
+  const std::optional<NarrowType> narrow = narrow_type(message.data_type());
+  if (!narrow) return {graph.add_constant(tensor(message))};
+  return {.tensor = graph.add_constant(take(message, read_narrow_tensor)), .narrow = narrow};
 }
 
 int64_t ModelReader::next_node() {

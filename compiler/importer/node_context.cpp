@@ -45,12 +45,12 @@ Value* NodeContext::input(size_t index) {
 Item NodeContext::item(size_t index) {
   inputs_read_ = std::max(inputs_read_, index + 1);
   if (index >= inputs_.size()) return {};
-  if (inputs_[index].is_four_bit) refuse_four_bits(inputs_[index].tensor->type().element);
+  if (const std::optional<NarrowType>& narrow = inputs_[index].narrow) refuse(*narrow);
   return inputs_[index];
 }
 
-bool NodeContext::accept_four_bits(size_t index) {
-  return index < inputs_.size() && std::exchange(inputs_[index].is_four_bit, false);
+std::optional<NarrowType> NodeContext::accept_narrow(size_t index) {
+  return index < inputs_.size() ? std::exchange(inputs_[index].narrow, std::nullopt) : std::nullopt;
 }
 
 Value* NodeContext::optional_input(size_t index) {

@@ -50,8 +50,8 @@ class NodeContext : public ir::Builder {
   size_t input_count() const { return inputs_.size(); }
   // For the operators that also take sequences or optionals, which the functions above refuse.
   Item item(size_t index);
-  // Whether an input has 4 bits. Unless this was asked, reading such a one is an error.
-  bool accept_four_bits(size_t index);
+  // An input's narrow type, if it has one. Unless this was asked, reading such an input is an error.
+  std::optional<NarrowType> accept_narrow(size_t index);
 
   // `T` is one of the kinds in Attribute::Contents. These throw if the attribute is of another.
   template <class T>

@@ -28,6 +28,7 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               movement_operators,
                               normalization_operators,
                               ordering_operators,
+                              packed_weight_operators,
                               pooling_operators,
                               qlinear_operators,
                               quantization_operators,

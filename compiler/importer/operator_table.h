@@ -52,6 +52,7 @@ OnnxOperators microsoft_attention_operators();
 OnnxOperators movement_operators();
 OnnxOperators normalization_operators();
 OnnxOperators ordering_operators();
+OnnxOperators packed_weight_operators();
 OnnxOperators pooling_operators();
 OnnxOperators qlinear_operators();
 OnnxOperators quantization_operators();

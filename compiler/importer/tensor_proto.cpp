@@ -7,6 +7,7 @@
 #include <bit>
 
 #include "compiler/importer/data_type.h"
+#include "compiler/importer/narrow_types.h"
 #include "dfp-format/core/tensor_type.h"
 
 namespace mxflow::importer {
@@ -103,16 +104,11 @@ Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
   return read_elements(proto, checked_type(element_type(proto.data_type()), proto.dims()), external);
 }
 
-Tensor read_four_bit_tensor(const onnx::TensorProto& proto, ExternalData& external) {
-  const TensorType type = checked_type(*four_bit_holder(proto.data_type()), proto.dims());
-  const int64_t count = type.element_count();
-  const Tensor pairs = read_elements(proto, TensorType::of(ElementType::kUint8, Ints{(count + 1) / 2}), external);
-  Tensor tensor(type.element, type.sizes());
-  const int sign = type.element == ElementType::kInt8 ? 8 : 0;
-  for (int64_t i = 0; i < count; ++i) {
-    tensor.elements<uint8_t>()[i] = ((pairs.elements<uint8_t>()[i / 2] >> (i % 2 * 4) & 15) ^ sign) - sign;
-  }
-  return tensor;
+Tensor read_narrow_tensor(const onnx::TensorProto& proto, ExternalData& external) {
+  const NarrowType narrow = *narrow_type(proto.data_type());
+  const TensorType type = checked_type(narrow.holder, proto.dims());
+  const int64_t bytes = narrow.is_float() ? type.element_count() : (type.element_count() + 1) / 2;
+  return narrow.decode(read_elements(proto, TensorType::of(ElementType::kUint8, Ints{bytes}), external), type.sizes());
 }
 
 Tensor read_tensor(const onnx::SparseTensorProto& proto, ExternalData& external) {

@@ -16,7 +16,7 @@ Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external);
 // The dense form, with zeros where the message has no value.
 Tensor read_tensor(const onnx::SparseTensorProto& proto, ExternalData& external);
 
-// Of int4 or uint4, with a byte for each element.
-Tensor read_four_bit_tensor(const onnx::TensorProto& proto, ExternalData& external);
+// Of a NarrowType, as its holder.
+Tensor read_narrow_tensor(const onnx::TensorProto& proto, ExternalData& external);
 
 }  // namespace mxflow::importer

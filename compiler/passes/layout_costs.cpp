@@ -7,6 +7,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "dfp-format/core/ops/movement.h"
+#include "dfp-format/core/ops/quantization.h"
 #include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::passes {
@@ -59,7 +60,7 @@ class Estimator {
 
   double results_cost(const Node& node) const {
     if (node.as<dfp::Transpose>()) return -estimated_size(*node.output());
-    if (node.as<dfp::Shape>()) return 0;
+    if (node.as<dfp::Shape>() || node.as<dfp::DynamicRange>()) return 0;
     double cost = 0;
     for (const Value* output : node.outputs()) cost += demands_.lookup(output).cost(estimated_size(*output));
     return cost;

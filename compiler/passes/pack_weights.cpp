@@ -1,72 +1,78 @@
-// Stores quantised weights that fit 4 bits two to a byte. A matrix product reads them so, and for any other reader the
-// graph unpacks them.
+// Stores quantised weights as a packed matrix, if they have blocks or fit 4 bits, and a matrix product or a lookup
+// reads them. For any other reader, those of 4 bits go two to a byte, and the graph unpacks them.
+#include "compiler/ir/blocked_matrix.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
-#include "dfp-format/core/ops/narrow_products.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::passes {
 namespace {
 
-using dfp::PackedMatMul;
-
-// What makes such weights unsigned.
-int offset_of(const Value* weights) { return weights->type().element == ElementType::kInt8 ? 8 : 0; }
+// What makes weights of that many bits unsigned.
+int offset_of(const Value* weights, int64_t bits = 4) {
+  return weights->type().element == ElementType::kInt8 ? 1 << (bits - 1) : 0;
+}
 
 bool has_four_bits(const Node& node) { return node.as<dfp::Dequantize>() && is_four_bit(node.input(0)); }
 
-Tensor in_strips(const Value* weights) {
-  const int64_t depth = weights->type().dim(0).number();
-  const int64_t columns = weights->type().dim(1).number();
-  Tensor strips(ElementType::kUint8, Ints{(columns + PackedMatMul::kStripColumns - 1) / PackedMatMul::kStripColumns,
-                                          depth, PackedMatMul::kStripBytes});
-  const std::span<uint8_t> bytes = strips.elements<uint8_t>();
-  std::fill(bytes.begin(), bytes.end(), 0);
-  const uint8_t* source = weights->constant()->elements<uint8_t>().data();
-  const int offset = offset_of(weights);
-  for (int64_t row = 0; row < depth; ++row) {
-    for (int64_t column = 0; column < columns; ++column) {
-      bytes[PackedMatMul::byte_of(row, column, depth)] |= ((*source++ + offset) & 15) << PackedMatMul::shift_of(column);
+int64_t fewest_bits(const Value* weights) {
+  const std::span<const uint8_t> bytes = weights->constant()->elements<uint8_t>();
+  for (const int64_t bits : {2, 4}) {
+    const int offset = offset_of(weights, bits);
+    if (std::ranges::all_of(bytes, [&](uint8_t byte) { return static_cast<uint8_t>(byte + offset) >> bits == 0; })) {
+      return bits;
     }
   }
-  return strips;
+  return 8;
 }
 
-// `count` numbers from a constant that has one or as many. An absent one is zeros.
-std::vector<double> spread(const Value* parameter, int64_t count) {
-  std::vector<double> values = parameter != nullptr ? dfp::to_doubles(parameter->constant()->view()) : std::vector{0.0};
-  values.resize(count, values[0]);
-  return values;
-}
-
-void pack_product(Graph& graph, Node& node) {
-  const Node* source = node.as<dfp::MatMul>() && node.is_used() ? node.input(1)->producer() : nullptr;
-  if (source == nullptr || node.output()->type().element != ElementType::kFloat32 || !has_four_bits(*source)) return;
-  Value* weights = source->input(0);
-  if (weights->type().rank() != 2 || source->input(1)->constant() == nullptr ||
-      (source->input(2) != nullptr && source->input(2)->constant() == nullptr)) {
-    return;
+// The `dequantize` of a constant matrix of bytes, whose depth is that axis.
+std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axis) {
+  const auto* dequantize = made_by<dfp::Dequantize>(wide);
+  if (dequantize == nullptr || wide->type().element != ElementType::kFloat32) return std::nullopt;
+  const Node& source = *wide->producer();
+  const Value* weights = source.input(0);
+  const auto is_known = [](const Value* input) { return input == nullptr || input->constant() != nullptr; };
+  if (!std::ranges::all_of(source.inputs(), is_known) || !dfp::is_byte(weights->type().element) ||
+      weights->type().rank() != 2 || weights->type().element_count() == 0) {
+    return std::nullopt;
   }
-  const dfp::Granularity& granularity = source->as<dfp::Dequantize>()->granularity;
-  const bool is_whole = dfp::is_per_tensor(source->input(1)->type());
+  const dfp::Granularity& granularity = dequantize->granularity;
+  const bool is_whole = dfp::is_per_tensor(source.input(1)->type());
   const bool has_blocks = !is_whole && granularity.block_size > 0;
-  if (!is_whole && dfp::normalize_axis(granularity.axis, 2) != (has_blocks ? 0 : 1)) return;
+  if (!is_whole && (dfp::normalize_axis(granularity.axis, 2) == depth_axis) != has_blocks) return std::nullopt;
+  // Every device can widen a product's plain bytes.
+  if (!has_blocks && depth_axis == 0 && !is_four_bit(weights)) return std::nullopt;
 
-  const Ints sizes = weights->type().sizes();
-  const PackedMatMul op{has_blocks ? granularity.block_size : sizes[0]};
-  const Ints shape{(sizes[0] + op.block_size - 1) / op.block_size, sizes[1]};
-  std::vector<double> zero_points = spread(source->input(2), shape[0] * shape[1]);
-  bool are_usual = true;
-  for (double& point : zero_points) {
-    point += offset_of(weights);
-    if (point < 0) return;
-    are_usual = are_usual && point == PackedMatMul::kUsualZeroPoint;
-  }
-  Builder builder(graph, node);
-  Value* scales = builder.constant(
-      dfp::tensor_from_doubles(ElementType::kFloat32, shape, spread(source->input(1), shape[0] * shape[1])));
-  Value* points =
-      are_usual ? nullptr : builder.constant(dfp::tensor_from_doubles(ElementType::kUint8, shape, zero_points));
-  replace(node, builder.add(op, {node.input(0), builder.constant(in_strips(weights)), scales, points}));
+  const int64_t depth = weights->type().dim(depth_axis).number();
+  const int64_t columns = weights->type().dim(1 - depth_axis).number();
+  const dfp::PackedMatrix format{has_blocks ? granularity.block_size : depth, fewest_bits(weights)};
+  const int offset = offset_of(weights, format.bits);
+  const auto by_block = [&](const Value* parameter) {
+    std::vector<double> values =
+        parameter != nullptr ? dfp::to_doubles(parameter->constant()->view()) : std::vector{0.0};
+    values.resize(format.blocks(depth) * columns, values[0]);
+    return depth_axis == 0 ? values : transposed(values, columns);
+  };
+  std::vector<double> zero_points = by_block(source.input(2));
+  for (double& point : zero_points) point += offset;
+  const uint8_t* bytes = weights->constant()->elements<uint8_t>().data();
+  const auto level_at = [=](int64_t row, int64_t column) {
+    return bytes[depth_axis == 0 ? row * columns + column : column * depth + row] + offset;
+  };
+  return BlockedMatrix(format, format.pack(depth, columns, level_at), columns, by_block(source.input(1)), zero_points);
+}
+
+void pack_matrix(Graph& graph, Node& node) {
+  const auto* gather = node.as<dfp::Gather>();
+  const bool looks_up = gather != nullptr && (gather->axis == 0 || gather->axis == -2);
+  if (!(looks_up || node.as<dfp::MatMul>()) || !node.is_used()) return;
+  Value* wide = node.input(looks_up ? 0 : 1);
+  const std::optional<BlockedMatrix> matrix = blocked_matrix(wide, looks_up ? 1 : 0);
+  if (!matrix) return;
+  Value* weights = wide->producer()->input(0);
+  const dfp::Op op = looks_up ? dfp::Op(dfp::PackedGather{matrix->format}) : dfp::PackedMatMul{matrix->format};
+  replace(node, Builder(graph, node).add(op, matrix->operands_after(node.input(looks_up ? 1 : 0), graph)));
   release_if_unused(weights);
 }
 
@@ -95,7 +101,7 @@ void pack_in_halves(Graph& graph, Node& node) {
 }  // namespace
 
 void pack_weights(Graph& graph) {
-  ir::walk(graph.body(), [&](Node& node) { pack_product(graph, node); });
+  ir::walk(graph.body(), [&](Node& node) { pack_matrix(graph, node); });
   ir::walk(graph.body(), [&](Node& node) { pack_in_halves(graph, node); });
 }
 

@@ -23,6 +23,7 @@ constexpr std::array kPasses{
     Pass{"propagate_quantization", propagate_quantization},
     Pass{"recognize_functions", recognize_functions},
     Pass{"simplify", simplify},
+    Pass{"tie_embeddings", tie_embeddings},
     Pass{"use_integer_products", use_integer_products},
 };
 
@@ -43,6 +44,7 @@ constexpr auto kPipeline = std::to_array<std::string_view>({
     "use_integer_products",
     "merge_roundings",
     "pack_weights",
+    "tie_embeddings",
     "eliminate_duplicates",
     "eliminate_dead_code",
     // Last, since no pattern looks into a group from outside.

@@ -34,6 +34,7 @@ void propagate_layout(ir::Graph& graph);
 void propagate_quantization(ir::Graph& graph);
 void recognize_functions(ir::Graph& graph);
 void simplify(ir::Graph& graph);
+void tie_embeddings(ir::Graph& graph);
 void use_integer_products(ir::Graph& graph);
 
 }  // namespace mxflow::passes

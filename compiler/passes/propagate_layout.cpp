@@ -108,6 +108,8 @@ Values through_shape(Sinking& s) {
   return {s.builder.add(dfp::Gather{}, {shape, s.builder.ints(*dfp::numbers_in(axes))})};
 }
 
+Values through_range(Sinking& s) { return s.builder.node(s.node.op(), {s.lead.source})->outputs(); }
+
 Values through_unary(Sinking& s) { return s.apply_to_source(s.node.op()); }
 
 Values through_conversion(Sinking& s) {
@@ -237,6 +239,7 @@ struct Rule {
 constexpr std::array kRules{
     Rule{&dfp::Transpose::kSignature, through_transpose},
     Rule{&dfp::Shape::kSignature, through_shape},
+    Rule{&dfp::DynamicRange::kSignature, through_range},
     Rule{&dfp::Unary::kSignature, through_unary},
     Rule{&dfp::Cast::kSignature, through_unary},
     Rule{&dfp::Quantize::kSignature, through_conversion},
@@ -290,7 +293,7 @@ void sink_through(Graph& graph, Node& node, const LayoutCost& cost) {
   if (results.empty()) return;
   llvm::SmallVector<Node*, 4> spare;  // The transposes of a split's parts that nothing reads.
   for (size_t index = 0; index < results.size(); ++index) {
-    if (!node.output(index)->is_used()) spare.push_back(results[index]->producer());
+    if (!node.output(index)->is_used() && node.as<dfp::Split>()) spare.push_back(results[index]->producer());
   }
   replace(node, results);
   for (Node* transpose : spare) ir::erase_if_unused(transpose);

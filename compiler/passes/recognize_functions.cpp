@@ -56,11 +56,25 @@ std::optional<Polynomial> polynomial_of(const Value* value, const Value* x, cons
   return a;
 }
 
-// Up to the rounding of a few float32 constants.
-bool matches(const std::optional<Polynomial>& found, const Polynomial& wanted) {
+// What the rounding of a few constants comes to.
+constexpr double kFloatRounding = 1e-6;
+constexpr double kHalfRounding = 1e-3;
+
+// Whether float16 holds each constant between x and `value`, as in a model that was converted to it.
+bool has_half_constants(const Value* value, const Value* x, int steps = 2 * kMostSteps) {
+  if (const std::optional<double> number = uniform_value(value)) {
+    return static_cast<double>(dfp::Float16(*number)) == *number;
+  }
+  if (value == x) return true;
+  return steps > 0 && value->producer() != nullptr &&
+         std::ranges::all_of(value->producer()->inputs(),
+                             [&](const Value* input) { return has_half_constants(input, x, steps - 1); });
+}
+
+bool matches(const std::optional<Polynomial>& found, const Polynomial& wanted, double rounding = kFloatRounding) {
   for (size_t term = 0; found && term < 8; ++term) {
     const double coefficient = wanted[term / 4][term % 4];
-    if (!(std::abs((*found)[term / 4][term % 4] - coefficient) <= 1e-6 * std::abs(coefficient))) return false;
+    if (!(std::abs((*found)[term / 4][term % 4] - coefficient) <= rounding * std::abs(coefficient))) return false;
   }
   return found.has_value();
 }
@@ -121,8 +135,11 @@ bool recognize_activation(Graph& graph, Node& last, const Value* gate, int steps
     if (!is_gate(*op, activation.gate)) continue;
     Value* x = argument;
     for (int step = 0; x != nullptr && step < kMostSteps; ++step, x = computed_operand(x)) {
-      if (matches(polynomial_of(argument, x, nullptr), {activation.argument}) &&
-          matches(polynomial_of(last.output(), x, gate), activation.result)) {
+      const auto fits = [&](double rounding) {
+        return matches(polynomial_of(argument, x, nullptr), {activation.argument}, rounding) &&
+               matches(polynomial_of(last.output(), x, gate), activation.result, rounding);
+      };
+      if (fits(kHalfRounding) && (fits(kFloatRounding) || has_half_constants(last.output(), x))) {
         put_in_place(last, *gate->producer(), Builder(graph, last).add(activation.function, {x}));
         return true;
       }

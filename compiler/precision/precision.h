@@ -1,4 +1,4 @@
-// Giving a compiled model fp16 or int8 weights, and measuring what that loses.
+// Giving a compiled model narrower weights, and measuring what that loses.
 #pragma once
 
 #include "dfp-format/graph/graph.h"
@@ -14,6 +14,7 @@ struct Lowered {
   PrecisionReport report;
 };
 
-Lowered lower(const ir::Graph& model, Precision precision, const CalibrationOptions& calibration);
+// `calibration` takes the place of the options' own.
+Lowered lower(const ir::Graph& model, const CompileOptions& options, const CalibrationOptions& calibration);
 
 }  // namespace mxflow::precision

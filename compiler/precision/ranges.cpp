@@ -12,6 +12,7 @@ namespace {
 constexpr int64_t kBins = 4096;
 constexpr int64_t kLevels = 256;
 constexpr double kTailShare = 1e-5;
+constexpr float kHeadroom = 1.25F;
 
 // Between the values in a run of bins, with those beyond it counted at its ends, and what its levels keep of it.
 double divergence(std::span<const double> bins, int64_t begin, int64_t end) {
@@ -75,8 +76,12 @@ Range RangeFinder::percentiles() const {
   };
   const Range all = extremes();
   const float width = (all.high - all.low) / kBins;
-  return {std::min(all.low + width * bins_in_tail(bins_.begin()), 0.0F),
-          std::max(all.high - width * bins_in_tail(bins_.rbegin()), 0.0F)};
+  // Values that pile up at an end have a bound there, as pixels have. Any other tail goes on in other inputs.
+  const auto end_from = [&](float extreme, float inward, float bins) {
+    return bins > 0 ? kHeadroom * (extreme + inward * bins) : extreme;
+  };
+  return {std::min(end_from(all.low, width, bins_in_tail(bins_.begin())), 0.0F),
+          std::max(end_from(all.high, -width, bins_in_tail(bins_.rbegin())), 0.0F)};
 }
 
 // Each end in turn moves toward 0 for as far as that is best.

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <map>
 
+#include "dfp-format/accelerator/balancing.h"
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/accelerator/support.h"
 #include "dfp-format/core/ops/accelerator.h"
@@ -99,14 +100,13 @@ void quantize_weights(ir::Graph& graph, ir::Node& layer, int bits) {
   ir::Node& head = ir::head_of(layer);
   const dfp::TensorPtr source = head.input(1)->load();
   Tensor scales = choose_scales(*source, bits);
+  const Tensor whole = balanced_levels(*source, scales.elements<float>(), static_cast<float>(largest_weight(bits)));
   Tensor levels(bits == 16 ? ElementType::kInt16 : ElementType::kInt8, source->shape());
-  const auto convert = [largest = static_cast<float>(largest_weight(bits))](float weight, float scale) {
-    return to_level(weight, scale, largest);
-  };
+  const auto keep = [](float level, float /*scale*/) { return level; };
   if (bits == 16) {
-    by_channel(source->elements<float>(), scales, levels.elements<int16_t>(), convert);
+    by_channel(whole.elements<float>(), scales, levels.elements<int16_t>(), keep);
   } else {
-    by_channel(source->elements<float>(), scales, levels.elements<int8_t>(), convert);
+    by_channel(whole.elements<float>(), scales, levels.elements<int8_t>(), keep);
   }
   const ir::Values operands{graph.add_constant(dfp::share(std::move(levels))),
                             graph.add_constant(dfp::share(std::move(scales)))};

@@ -5,6 +5,7 @@
 
 #include "dfp-format/core/ops/control.h"
 #include "dfp-format/core/ops/narrow_products.h"
+#include "dfp-format/core/ops/packed.h"
 #include "dfp-format/core/ops/reduction.h"
 #include "dfp-format/graph/quantized.h"
 

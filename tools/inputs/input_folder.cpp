@@ -41,7 +41,8 @@ std::string whole_name(const std::string& name) { return name; }
 
 // What follows the point in "frame.7" tells frames apart, and is no extension.
 std::string stem_of(const std::string& name) {
-  return fs::path(name).extension().string().find_first_of(kDigits) == 1 ? name : fs::path(name).stem().string();
+  return fs::path(name).extension().string().find_first_of(kDigits) == 1 ? name
+                                                                         : fs::path(name).replace_extension().string();
 }
 
 // The stem's texts and runs of digits in turn. It starts and ends with a text, which may be empty.
@@ -145,21 +146,25 @@ std::string describe_skipped(const InputFolder& folder) {
                      quote(folder.skipped[0]), others > 0 ? fmt::format(" and {} more", others) : "");
 }
 
-InputFolder list_input_folder(const std::string& path) {
+InputFolder list_input_folder(const std::string& path, int levels) {
   InputFolder folder{path};
   std::error_code error;
-  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator(); entry.increment(error)) {
-    std::string name = entry->path().filename();
-    if (!name.starts_with('.')) (is_input(*entry) ? folder.files : folder.skipped).push_back(std::move(name));
+  for (fs::recursive_directory_iterator entry(path, fs::directory_options::follow_directory_symlink, error);
+       !error && entry != fs::recursive_directory_iterator(); entry.increment(error)) {
+    const bool is_hidden = entry->path().filename().string().starts_with('.');
+    if (std::error_code ignored; !is_hidden && entry.depth() < levels && entry->is_directory(ignored)) continue;
+    entry.disable_recursion_pending();
+    if (!is_hidden)
+      (is_input(*entry) ? folder.files : folder.skipped).push_back(entry->path().lexically_relative(path));
   }
   if (error) invalid("cannot read the folder {}: {}", quote(path), error.message());
   sort_naturally(folder.files);
   sort_naturally(folder.skipped);
   if (folder.files.empty()) {
     invalid("the folder {} holds no .npy or .npz file and no PNG, JPEG or BMP picture{}", quote(path),
-            folder.skipped.empty()
-                ? ""
-                : fmt::format(", only the likes of {}; subfolders are not searched", quote(folder.skipped[0])));
+            folder.skipped.empty() ? ""
+                                   : fmt::format(", only the likes of {}{}", quote(folder.skipped[0]),
+                                                 levels == 0 ? "; subfolders are not searched" : ""));
   }
   return folder;
 }

@@ -1,4 +1,4 @@
-// mxcc's flags for fp16, int8 and samples, and what it reports of the losses.
+// mxcc's flags for precisions and samples, and what it reports of the losses.
 #include "tools/mxcc/precision.h"
 
 #include <fmt/ranges.h>
@@ -22,14 +22,13 @@
 namespace mxflow::tools {
 namespace {
 
-using Names = std::array<std::string_view, 3>;
-constexpr Names kPrecisions{"fp32", "fp16", "int8"};
-constexpr Names kMethods{"minmax", "percentile", "entropy"};
+constexpr auto kPrecisions = std::to_array<std::string_view>({"fp32", "fp16", "int8", "bf16", "int8-weights", "int4"});
+constexpr auto kMethods = std::to_array<std::string_view>({"minmax", "percentile", "entropy"});
 constexpr double kLargeError = 0.1;
 
 template <class Enum>
-Enum named(const Names& names, std::string_view text) {
-  const auto* found = std::find(names.begin(), names.end(), text);
+Enum named(std::span<const std::string_view> names, std::string_view text) {
+  const auto found = std::find(names.begin(), names.end(), text);
   if (found == names.end()) throw UsageError(fmt::format("{} is not one of {}", quote(text), fmt::join(names, ", ")));
   return static_cast<Enum>(found - names.begin());
 }
@@ -89,12 +88,19 @@ Json json_of_exceptions(const std::vector<PrecisionReport::Exception>& exception
 }  // namespace
 
 void declare_precision(CommandLine& line, PrecisionFlags& flags) {
-  line.option("--precision", "KIND", "Weights for the CPU: fp32 (the default), fp16 or int8",
+  line.option("--precision", "KIND",
+              "Weights for the CPU: fp32 (the default), fp16, bf16, int8-weights or int4;\nor int8, which also makes "
+              "the layers' inputs 8-bit",
               [&](const std::string& value) { flags.precision = named<Precision>(kPrecisions, value); });
-  line.text("--calibration", "DIR",
-            "Pictures, .npy or .npz files that are like real inputs\nint8 and --weight-bits auto need them, and fp16 "
-            "measures its error on them",
-            flags.folder);
+  line.flag(
+      "--narrow-arithmetic",
+      "Let matrix products round their inputs: to 8 bits for weights of 8 bits\nor fewer, and to bfloat16 for those",
+      flags.narrow_arithmetic);
+  line.text(
+      "--calibration", "DIR",
+      "Pictures, .npy or .npz files that are like real inputs\nint8 and --weight-bits auto need them, and the other "
+      "precisions measure their error on them",
+      flags.folder);
   line.option("--calibration-method", "HOW", "int8's ranges: minmax, percentile (the default) or entropy",
               [&](const std::string& value) {
                 flags.method = named<RangeMethod>(kMethods, value == "min-max" ? "minmax" : value);
@@ -113,13 +119,14 @@ void apply_precision(const PrecisionFlags& flags, CompileOptions& options) {
   require(!flags.folder.empty() || !options.weight_bits.is_automatic,
           "--weight-bits auto needs --calibration, a folder of samples");
   require(!flags.max_error || (!flags.folder.empty() && flags.precision != Precision::kFp32),
-          "--max-error needs --calibration, and --precision int8 or fp16");
+          "--max-error needs --calibration, and a --precision other than fp32");
   require(flags.folder.empty() || flags.precision != Precision::kFp32 || options.weight_bits.is_automatic,
-          "--calibration needs --precision int8 or fp16, or --weight-bits auto");
+          "--calibration needs a --precision other than fp32, or --weight-bits auto");
   require(!flags.method || is_int8, "--calibration-method needs --precision int8");
   require(flags.precision == Precision::kFp32 || options.target != Target::kMxa,
           "--precision is for the CPU, which --target mxa leaves out; the accelerator has --weight-bits");
   options.precision = flags.precision;
+  options.narrow_arithmetic = flags.narrow_arithmetic;
   options.calibration.method = flags.method.value_or(options.calibration.method);
   options.calibration.max_error = flags.max_error;
   options.calibration.on_progress = [bar = std::make_shared<std::optional<ProgressBar>>()](size_t done, size_t all) {
@@ -132,7 +139,8 @@ void apply_precision(const PrecisionFlags& flags, CompileOptions& options) {
 void add_samples_and_pictures(const PrecisionFlags& flags, CompileOptions& options) {
   bool takes_pictures = flags.picture != Preprocessing();
   if (!flags.folder.empty()) {
-    const InputFolder folder = list_input_folder(flags.folder);
+    // Such as val/tabby/, and no deeper, as links may lead in a circle.
+    const InputFolder folder = list_input_folder(flags.folder, 2);
     const bool has_picture = holds_picture(folder);
     if (takes_pictures && !has_picture) with_context([&] { return quote(flags.folder); }, refuse_flags_for_arrays);
     takes_pictures = has_picture;
@@ -146,7 +154,10 @@ std::string describe_precision(const ModelSummary& model, Precision precision) {
   const PrecisionReport& report = *model.precision;
   std::string text = fmt::format("  {} in {} of {}", name_of(precision), report.layers - report.float_layers.size(),
                                  counted(report.layers, "layer"));
-  if (report.output_errors.empty()) return text + "; --calibration would measure the error\n";
+  if (report.output_errors.empty()) {
+    return text + fmt::format("; error in the weights up to {:.3g}%, and --calibration would measure the outputs'\n",
+                              100 * report.weight_error);
+  }
   text += "; " + describe_loss(report, model.info);
   if (report.test_samples == 0) return text + " on the one sample, which it also calibrated on\n";
   text += " on " + counted(report.test_samples, "sample");
@@ -172,6 +183,7 @@ Json json_of_precision(const ModelSummary& model, Precision precision) {
   const PrecisionReport& report = *model.precision;
   return with_loss({{"name", std::string(name_of(precision))},
                     {"layers", report.layers},
+                    {"weight_error", report.weight_error},
                     {"float_layers", json_of_exceptions(report.float_layers)},
                     {"float_inputs", json_of_exceptions(report.float_inputs)},
                     {"calibration_samples", report.calibration_samples},

@@ -1,4 +1,4 @@
-// mxcc's flags for fp16, int8 and samples, and what it reports of the losses.
+// mxcc's flags for precisions and samples, and what it reports of the losses.
 #pragma once
 
 #include "mxflow/compiler.h"
@@ -9,6 +9,7 @@ namespace mxflow::tools {
 
 struct PrecisionFlags {
   Precision precision = Precision::kFp32;
+  bool narrow_arithmetic = false;
   std::string folder;
   std::optional<RangeMethod> method;
   std::optional<double> max_error;

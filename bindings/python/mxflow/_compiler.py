@@ -20,7 +20,7 @@ from mxflow._sources import onnx_source
 
 Sizes: TypeAlias = Sequence[int | None]
 
-PRECISIONS = ("fp32", "fp16", "int8")
+PRECISIONS = ("fp32", "fp16", "bf16", "int8", "int8-weights", "int4")
 
 
 class NeuralCompiler:
@@ -37,8 +37,10 @@ class NeuralCompiler:
     weight_bits: 4, 8 or 16; "auto", which chooses each layer's on `calibration`; those of single layers by name; or a
         file from mxinspect --accuracy.
     dense: rewrites unpadded convolution and pooling to predict at every position, for `predict_dense`.
-    precision: "fp32", "fp16" or "int8", for the CPU. Without `verbose`, mxcc's notes on it become warnings.
-    calibration: a folder of samples or a Calibration. "int8" needs it, and "fp16" measures its error on it.
+    precision: "fp32", "fp16", "bf16", "int8", "int8-weights" or "int4", for the CPU. Without `verbose`, mxcc's notes on
+        it become warnings.
+    narrow_arithmetic: lets matrix products round their inputs to 8 bits or bfloat16, like their weights.
+    calibration: a folder of samples or a Calibration. "int8" needs it, and the others measure their error on it.
     limits: on the memory and the time that compiling takes.
     preprocessing: for pictures, which the DFP keeps for the tools. It keeps a Calibration's too.
     """
@@ -59,6 +61,7 @@ class NeuralCompiler:
         weight_bits: int | Mapping[str, int] | PathLike | None = None,
         dense: bool = False,
         precision: str = "fp32",
+        narrow_arithmetic: bool = False,
         calibration: Calibration | PathLike | None = None,
         limits: Limits | None = None,
         preprocessing: Preprocessing | None = None,
@@ -85,6 +88,8 @@ class NeuralCompiler:
             self._flags.append(f"--precision={precision}")
         if calibration is not None:
             self._flags += (calibration if isinstance(calibration, Calibration) else Calibration(calibration))._flags()
+        if narrow_arithmetic:
+            self._flags.append("--narrow-arithmetic")
         if preprocessing is not None:
             self._flags += preprocessing._flags()
         if verbose > 1:

@@ -2,8 +2,10 @@
 #include "compiler/importer/operators/quantization.h"
 
 #include "compiler/importer/data_type.h"
+#include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "dfp-format/core/ops/quantization.h"
+#include "dfp-format/graph/rewriting.h"
 
 namespace mxflow::importer {
 namespace {
@@ -11,15 +13,12 @@ namespace {
 // ONNX Runtime's own forms of the two operators have the attributes of this opset.
 constexpr int64_t kFirstWithAxis = 13;
 
+// Older opsets have no list of scales, but exporters wrote them, for that opset's default axis.
 // Where one scale serves all, the result is the default, so that equal conversions are spelt alike.
 dfp::Granularity read_granularity(NodeContext& node, int64_t opset, const Value* scale) {
-  const dfp::Granularity granularity{.axis = opset >= kFirstWithAxis ? node.integer("axis", 1) : 0,
+  const dfp::Granularity granularity{.axis = opset >= kFirstWithAxis ? node.integer("axis", 1) : 1,
                                      .block_size = opset >= 21 ? node.integer("block_size", 0) : 0};
   return dfp::is_per_tensor(scale->type()) && granularity.block_size >= 0 ? dfp::Granularity() : granularity;
-}
-
-Value* read_scale(NodeContext& node, int64_t opset) {
-  return opset >= kFirstWithAxis ? node.input(1) : as_scalar(node, node.input(1), "the scale");
 }
 
 std::optional<ElementType> read_type(NodeContext& node, std::string_view name) {
@@ -34,42 +33,75 @@ ElementType division_type(NodeContext& node, int64_t opset, ElementType scale) {
   return opset < 23 && dfp::size_of(type) == 2 ? ElementType::kFloat32 : type;
 }
 
+// A scale or zero point in the shape in which it broadcasts over x.
+Value* spread_over(NodeContext& node, Value* parameter, Value* x, const dfp::Granularity& granularity) {
+  if (dfp::is_per_tensor(parameter->type())) return as_scalar(node, parameter, "a parameter");
+  const int64_t rank = NodeContext::rank_of(x);
+  const int64_t axis = dfp::normalize_axis(granularity.axis, rank);
+  if (granularity.block_size < 0) invalid("a block size of {} is out of range", granularity.block_size);
+  if (granularity.block_size > 0) {
+    Value* positions = node.iota(node.reshape(node.size(x, axis), {}));
+    parameter = node.gather(parameter, node.over(positions, node.index(granularity.block_size)), axis);
+  } else {
+    Ints shape(rank - axis, 1);
+    shape[0] = -1;
+    parameter = node.reshape(parameter, shape);
+  }
+  return broadcast_onto(node, parameter, x);
+}
+
 void quantize(NodeContext& node, int64_t opset) {
   Value* x = node.input(0);
-  Value* scale = read_scale(node, opset);
-  const bool has_narrow_zero_point = node.accept_four_bits(2);
+  Value* scale = node.input(1);
+  std::optional<NarrowType> narrow = node.accept_narrow(2);
   Value* zero_point = node.optional_input(2);
-  if (opset >= 19) node.flag("saturate");  // It concerns only 8-bit floats.
+  const bool saturates = opset < 19 || node.flag("saturate", true);
   const int64_t named = opset >= 21 ? node.integer("output_dtype", 0) : 0;
-  const std::optional<ElementType> holder = four_bit_holder(named);
-  if (named != 0 && zero_point != nullptr && holder.has_value() != has_narrow_zero_point) {
+  if (named != 0 && zero_point != nullptr && narrow != narrow_type(named)) {
     invalid("the zero point must have the type that output_dtype names");
   }
-  const ElementType implied = zero_point != nullptr ? zero_point->type().element : ElementType::kUint8;
-  const dfp::Quantize op{.to = holder       ? *holder
-                               : named != 0 ? element_type(named)
-                                            : implied,
-                         .granularity = read_granularity(node, opset, scale)};
+  if (named != 0) narrow = narrow_type(named);
+  const dfp::Granularity granularity = read_granularity(node, opset, scale);
   const ElementType type = division_type(node, opset, scale->type().element);
-  Value* y = node.add(op, {node.cast(x, type), node.cast(scale, type), zero_point});
-  if (!holder && !has_narrow_zero_point) return node.set_output(y);
-  const int lowest = op.to == ElementType::kInt8 ? -8 : 0;
-  y = node.binary(dfp::BinaryFunction::kMaximum, y, node.like(y, lowest));
-  node.set_item(
-      0, {.tensor = node.binary(dfp::BinaryFunction::kMinimum, y, node.like(y, lowest + 15)), .is_four_bit = true});
+  x = node.cast(x, type);
+  scale = node.cast(scale, type);
+  if (narrow && narrow->is_float()) {
+    Value* y = node.cast(node.over(x, spread_over(node, scale, x, granularity)), ElementType::kFloat32);
+    if (zero_point != nullptr && ir::uniform_value(zero_point) != 0) {
+      y = node.plus(y, spread_over(node, zero_point, y, granularity));
+    }
+    return node.set_item(0, {.tensor = narrow->round(node, y, saturates), .narrow = narrow});
+  }
+  const ElementType implied = zero_point != nullptr ? zero_point->type().element : ElementType::kUint8;
+  const ElementType to = narrow ? narrow->holder : named != 0 ? element_type(named) : implied;
+  Value* y = node.add(dfp::Quantize{.to = to, .granularity = granularity}, {x, scale, zero_point});
+  if (narrow) {
+    const int lowest = to == ElementType::kInt8 ? -8 : 0;
+    y = node.binary(dfp::BinaryFunction::kMaximum, y, node.like(y, lowest));
+    y = node.binary(dfp::BinaryFunction::kMinimum, y, node.like(y, lowest + 15));
+  }
+  node.set_item(0, {.tensor = y, .narrow = narrow});
 }
 
 void dequantize(NodeContext& node, int64_t opset) {
-  node.accept_four_bits(0);
-  node.accept_four_bits(2);
-  Value* scale = read_scale(node, opset);
+  const std::optional<NarrowType> narrow = node.accept_narrow(0);
+  node.accept_narrow(2);
+  Value* x = node.input(0);
+  Value* scale = node.input(1);
+  Value* zero_point = node.optional_input(2);
   const ElementType given = scale->type().element;
   const ElementType type = opset >= 23 ? read_type(node, "output_dtype").value_or(given) : given;
   if (!dfp::is_float(type)) invalid("the output must have a floating type, not {}", name_of(type));
-  const dfp::Dequantize op{read_granularity(node, opset, scale)};
+  const dfp::Granularity granularity = read_granularity(node, opset, scale);
+  const bool has_floats = narrow && narrow->is_float();
   // A scale may be too small for the output's type.
-  if (type != given) scale = node.cast(scale, ElementType::kFloat32);
-  node.set_output(node.cast(node.add(op, {node.input(0), scale, node.optional_input(2)}), type));
+  if (type != given || has_floats) scale = node.cast(scale, ElementType::kFloat32);
+  if (!has_floats)
+    return node.set_output(node.cast(node.add(dfp::Dequantize{granularity}, {x, scale, zero_point}), type));
+  if (zero_point != nullptr && ir::uniform_value(zero_point) != 0) {
+    x = node.minus(x, spread_over(node, zero_point, x, granularity));
+  }
+  node.set_output(node.cast(node.times(x, spread_over(node, scale, x, granularity)), type));
 }
 
 void import_dynamic_quantize_linear(NodeContext& node) {
@@ -83,13 +115,9 @@ void import_dynamic_quantize_linear(NodeContext& node) {
 
 Quantized quantize_dynamically(NodeContext& node, Value* x) {
   if (x->type().element != ElementType::kFloat32) invalid("needs a float32 input, not {}", to_string(x->type()));
-  Value* zero = node.like(x, 0);
-  Value* flat = node.reshape(x, {-1});
-  Value* low = node.binary(dfp::BinaryFunction::kMinimum, node.reduce(dfp::ReduceFunction::kMinimum, flat, {0}), zero);
-  Value* high = node.binary(dfp::BinaryFunction::kMaximum, node.reduce(dfp::ReduceFunction::kMaximum, flat, {0}), zero);
-  Value* step = node.over(node.minus(high, low), node.like(x, std::numeric_limits<uint8_t>::max()));
-  Value* scale = node.select(node.equal(high, low), node.like(x, 1), step);
-  Value* zero_point = node.add(dfp::Quantize{}, {node.minus(zero, low), scale});
+  const ir::Node* range = node.node(dfp::DynamicRange{}, {x});
+  Value* scale = range->output(0);
+  Value* zero_point = range->output(1);
   return {node.add(dfp::Quantize{}, {x, scale, zero_point}), scale, zero_point};
 }
 
@@ -99,8 +127,6 @@ OnnxOperators quantization_operators() {
       {"DynamicQuantizeLinear", import_dynamic_quantize_linear, 11},
       {"QuantizeLinear", [](NodeContext& node) { quantize(node, node.opset()); }, 10},
       {"com.microsoft.DequantizeLinear", [](NodeContext& node) { dequantize(node, kFirstWithAxis); }},
-      {"com.microsoft.MatMulNBits", import_matmul_nbits, 1,
-       "`g_idx`, prepacked or empty weights, and bits other than 2, 4 or 8"},
       {"com.microsoft.QuantizeLinear", [](NodeContext& node) { quantize(node, kFirstWithAxis); }},
   };
 }

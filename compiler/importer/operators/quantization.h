@@ -19,7 +19,4 @@ Quantized quantize_dynamically(NodeContext& node, Value* x);
 // The matrix product of the numbers that a and b stand for, as float32. Neither may be a vector.
 Value* real_product(NodeContext& node, const Quantized& a, const Quantized& b);
 
-// It has a file of its own.
-void import_matmul_nbits(NodeContext& node);
-
 }  // namespace mxflow::importer

@@ -55,14 +55,17 @@ struct WeightBits {
 // Of the weights for the CPU. The accelerator's mapping is always made from the float32 ones.
 enum class Precision {
   kFp32,
-  kFp16,  // Stored in half, and computed in float32.
-  kInt8,  // With a scale for each channel. The layers' inputs become 8-bit too.
+  kFp16,         // Stored in half, and computed in float32.
+  kInt8,         // With a scale for each channel. The layers' inputs become 8-bit too.
+  kBf16,         // Stored in bfloat16, and computed in float32.
+  kInt8Weights,  // Computed in float32.
+  kInt4,         // Likewise. Matrices and tables have 4 bits, in blocks of 32, and other layers 8.
 };
 
 // How int8 finds the range of a layer's input from the samples.
 enum class RangeMethod {
   kMinMax,
-  kPercentile,  // Leaves out the 0.001% at each end.
+  kPercentile,  // Leaves out the 0.001% at each end, and then adds a quarter.
   kEntropy,     // The range whose levels have the least Kullback-Leibler divergence from the values.
 };
 
@@ -70,8 +73,8 @@ enum class RangeMethod {
 using Sample = std::vector<Tensor>;
 
 struct CalibrationOptions {
-  // Asked once for each model. int8 and automatic weight bits need it, and fp16 measures its error with it. int8 keeps
-  // every fourth sample, or else the last of several, from the calibration to measure the error on.
+  // Asked once for each model. int8 and automatic weight bits need it, and the other precisions measure their error
+  // with it. int8 keeps every fourth sample, or else the last of several, from the calibration to measure the error on.
   std::function<std::vector<Sample>(const ModelInfo&)> samples;
   RangeMethod method = RangeMethod::kPercentile;
   // The layers that lose most stay float32, until no output's error on the kept samples is above this.
@@ -112,6 +115,9 @@ struct CompileOptions {
 
   // A request, from any thread, makes the compilation throw an Error of the kind kCancelled.
   std::stop_token stop;
+
+  // Lets matrix products round their inputs: to 8 bits if their weights are in blocks, and to bfloat16 if those are so.
+  bool narrow_arithmetic = false;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -128,7 +134,7 @@ struct Agreement {
   double share() const { return static_cast<double>(kept) / static_cast<double>(answers); }
 };
 
-// What fp16 or int8 did to a model.
+// What a precision did to a model.
 struct PrecisionReport {
   struct Exception {
     std::string layer;
@@ -142,6 +148,7 @@ struct PrecisionReport {
   size_t test_samples = 0;            // If 0, the errors are from the one sample that it calibrated on.
   std::vector<double> output_errors;  // Empty without samples.
   std::optional<Agreement> top1;
+  double weight_error = 0;  // The root mean square of a layer's rounding, over that of its weights, in the worst layer.
 };
 
 // What a model loses on the accelerator with the bits that were chosen for it.

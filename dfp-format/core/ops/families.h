@@ -49,6 +49,7 @@ std::vector<OpInfo> movement_ops();
 std::vector<OpInfo> narrow_product_ops();
 std::vector<OpInfo> normalization_ops();
 std::vector<OpInfo> ordering_ops();
+std::vector<OpInfo> packed_ops();
 std::vector<OpInfo> pool_ops();
 std::vector<OpInfo> quantization_ops();
 std::vector<OpInfo> recurrent_ops();

@@ -63,6 +63,10 @@ struct Col2Im {
 // (a, b), of one numeric type, as numpy.matmul: leading axes broadcast, and either operand may be a vector.
 struct MatMul {
   static constexpr Signature kSignature{.name = "matmul", .required = 2, .most = 2};
+  // Where b is a constant that is widened from bfloat16, a device may first round a to that type.
+  bool may_round_input = false;
+
+  void fields(Fields& field) { field("may_round_input", may_round_input); }
   Types infer(const Operands& operands) const;
   double flops(const Operands& operands, const Types& results) const;
 };

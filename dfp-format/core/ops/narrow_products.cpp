@@ -1,4 +1,4 @@
-// Rules of the products whose weights have 8 or 4 bits.
+// Rules of the products of 8-bit integers.
 #include "dfp-format/core/ops/narrow_products.h"
 
 #include <array>
@@ -48,34 +48,6 @@ Types IntegerMatMul::infer(const Operands& operands) const {
   return infer_integer_product(MatMul(), operands);
 }
 
-Types PackedMatMul::infer(const Operands& operands) const {
-  if (block_size < 1 || block_size > kMaxElements) invalid("a block size of {} is out of range", block_size);
-  const TensorType& weights = operands.type(1);
-  const TensorType& scales = operands.type(2);
-  if ((weights.has_rank() && weights.rank() != 3) || (scales.has_rank() && scales.rank() != 2)) {
-    invalid("needs weights of three axes and scales of two, not {} and {}", to_string(weights), to_string(scales));
-  }
-  const Dim depth = weights.dim(1);
-  const Dim columns = scales.dim(1);
-  const auto parts = [](Dim size, int64_t part) {
-    return size.is_number() ? Dim((size.number() + part - 1) / part) : Dim();
-  };
-  const Dims by_block{parts(depth, block_size), columns};
-  const auto require = [&](size_t index, std::string_view role, const TensorType& type) {
-    if (operands.has(index) && !compatible(operands.type(index), type)) {
-      invalid("the {} must be {}, not {}", role, to_string(type), to_string(operands.type(index)));
-    }
-  };
-  require(1, "weights", {ElementType::kUint8, Dims{parts(columns, kStripColumns), depth, kStripBytes}});
-  require(2, "scales", {ElementType::kFloat32, by_block});
-  require(3, "zero points", {ElementType::kUint8, by_block});
-  const Fact matrix{{ElementType::kFloat32, Dims{depth, columns}}};
-  const std::array facts{&operands.fact(0), &matrix};
-  return MatMul().infer({facts});
-}
-
-std::vector<OpInfo> narrow_product_ops() {
-  return {describe<IntegerConv>(), describe<IntegerMatMul>(), describe<PackedMatMul>()};
-}
+std::vector<OpInfo> narrow_product_ops() { return {describe<IntegerConv>(), describe<IntegerMatMul>()}; }
 
 }  // namespace mxflow::dfp

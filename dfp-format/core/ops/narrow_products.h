@@ -1,4 +1,4 @@
-// Convolutions and matrix products whose weights have 8 or 4 bits.
+// Convolutions and matrix products of 8-bit integers.
 #pragma once
 
 #include "dfp-format/core/ops/linear.h"
@@ -33,26 +33,5 @@ struct IntegerMatMul {
 };
 
 inline bool is_integer_product(const Op& op) { return op.as<IntegerConv>() || op.as<IntegerMatMul>(); }
-
-// (a [..., depth], weights, scales [blocks, columns], zero points? [blocks, columns]) -> [..., columns]: MatMul in
-// float32 with the matrix (weight - zero point) * scale. A block is a run of `block_size` rows, of which the last may
-// be short. The zero points are uint8, and 8 if absent. The weights are uint8 [strips, depth, 16]: the bytes of a
-// strip's row hold its first 16 columns in their low halves, and the next 16 in their high halves.
-struct PackedMatMul {
-  static constexpr Signature kSignature{.name = "packed_matmul", .required = 3, .most = 4};
-  static constexpr int64_t kStripBytes = 16;
-  static constexpr int64_t kStripColumns = 2 * kStripBytes;
-  static constexpr int kUsualZeroPoint = 8;
-  int64_t block_size = 32;
-
-  static constexpr int64_t byte_of(int64_t row, int64_t column, int64_t depth) {
-    return (column / kStripColumns * depth + row) * kStripBytes + column % kStripBytes;
-  }
-  static constexpr int shift_of(int64_t column) { return column % kStripColumns < kStripBytes ? 0 : 4; }
-
-  void fields(Fields& field) { field("block_size", block_size); }
-  Types infer(const Operands& operands) const;
-  double flops(const Operands& operands, const Types& results) const { return MatMul().flops(operands, results); }
-};
 
 }  // namespace mxflow::dfp

@@ -1,6 +1,8 @@
 // Rules of converting between floats and quantised integers.
 #include "dfp-format/core/ops/quantization.h"
 
+#include <cmath>
+
 #include "dfp-format/core/ops/families.h"
 
 namespace mxflow::dfp {
@@ -68,6 +70,22 @@ double Dequantize::flops(const Operands& /*operands*/, const Types& results) con
   return 2 * static_cast<double>(results[0].element_count());
 }
 
-std::vector<OpInfo> quantization_ops() { return {describe<Quantize>(), describe<Dequantize>()}; }
+std::pair<float, uint8_t> DynamicRange::levels(float low, float high) {
+  const float scale = high == low ? 1 : (high - low) / UINT8_MAX;
+  return {scale, convert_element<uint8_t>(std::rint(static_cast<double>(-low / scale)))};
+}
+
+Types DynamicRange::infer(const Operands& operands) const {
+  operands.require_element(0, ElementType::kFloat32, "the input");
+  return {{ElementType::kFloat32, Dims()}, {ElementType::kUint8, Dims()}};
+}
+
+double DynamicRange::flops(const Operands& operands, const Types& /*results*/) const {
+  return 2 * static_cast<double>(operands.type(0).element_count());
+}
+
+std::vector<OpInfo> quantization_ops() {
+  return {describe<Quantize>(), describe<Dequantize>(), describe<DynamicRange>()};
+}
 
 }  // namespace mxflow::dfp

@@ -49,6 +49,17 @@ struct Dequantize {
   double flops(const Operands& operands, const Types& results) const;
 };
 
+// (x) -> (scale, zero point), of rank 0: the levels of uint8 that span 0 and all elements of the float32 x. The scale
+// is 1 if those are all 0, and NaN if one is.
+struct DynamicRange {
+  static constexpr Signature kSignature{.name = "dynamic_range"};
+
+  // From the least and the greatest of those.
+  static std::pair<float, uint8_t> levels(float low, float high);
+  Types infer(const Operands& operands) const;
+  double flops(const Operands& operands, const Types& results) const;
+};
+
 // What a `quantize` of float32 to bytes and the `dequantize` that undoes it do together.
 Unary snap_like(ElementType bytes, float scale, int64_t zero_point);
 

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/packed.h"
 #include "runtime/devices/cpu/conv/conv.h"
 #include "runtime/devices/cpu/formats/weight_format.h"
 #include "runtime/devices/cpu/integer_costs.h"
@@ -49,6 +50,9 @@ constexpr std::array kEntries{
     Entry{"concat", make_copy},
     Entry{"expand", make_copy},
     Entry{"gather", make_gather},
+    Entry{"gather_columns", make_gather_columns},
+    Entry{"packed_gather", make_gather_columns},
+    Entry{"dynamic_range", make_dynamic_range},
     Entry{"scatter_nd", make_scatter},
 };
 
@@ -79,13 +83,21 @@ class CpuKernels final : public KernelLibrary {
     const ir::Value* weights = node.input(1);
     if (weights == nullptr || !weights->is_constant()) return nullptr;
     if (const WeightFormat* format = find_format(node.op(), weights->type().element)) {
-      return format->create != nullptr ? format->create(node, store_) : nullptr;
+      return format->create(node, store_);
     }
+    if (node.as<dfp::GatherColumns>()) return pack_matrix(node, store_);
+    if (node.as<dfp::PackedGather>()) return pack_blocks(node, store_);
     const Entry entry = entry_for(node.op());
     const std::optional<WeightShape> shape =
         entry.weight_shape != nullptr ? entry.weight_shape(node.op(), weights->type(), store_.kernels) : std::nullopt;
     if (!shape) return nullptr;
-    return store_.floats(*weights, *shape, tiling_for(node.op(), node.input(0)->type(), weights->type()), 0);
+    const dfp::TensorType& x = node.input(0)->type();
+    const std::optional<Tiling> tiling = tiling_for(node.op(), x, weights->type());
+    // Winograd's method needs floats, and an open shape may turn out to suit it.
+    const bool is_plain = node.as<dfp::Conv>() && !tiling &&
+                          (x.is_static() || !may_use_winograd_ || !may_have_tiling(node.op(), weights->type()));
+    const Packed* narrow = is_plain ? pack_unwidened(*weights, *shape, store_) : nullptr;
+    return narrow != nullptr ? narrow : store_.floats(*weights, *shape, tiling, 0);
   }
 
   std::optional<Kernel> reshape(std::span<const Call> calls, int threads) const override {
@@ -115,8 +127,13 @@ class CpuKernels final : public KernelLibrary {
   }
 
   Target target_for(const Call& call, int threads) const {
-    Target target{store_.kernels, store_.integer_kernels, level2_bytes_, threads,
+    Target target{store_.kernels,
+                  store_.integer_kernels,
+                  store_.narrow_kernels,
+                  level2_bytes_,
+                  threads,
                   dynamic_cast<const NodeWeights*>(call.packed)};
+    if (const auto* narrow = dynamic_cast<const NarrowWeights*>(call.packed)) target.narrow = &narrow->matrix;
     if (target.weights == nullptr) return target;
     target.tiling = target.weights->fixed_tiling();
     if (!target.tiling) target.tiling = tiling_for(*call.op, call.input(0), call.input(1));

@@ -30,7 +30,7 @@ constexpr double kLeastGain = 0.25;
 // Without VNNI a step is a multiplication and an addition. AMD's cores add in units of their own. Intel's share three
 // units between the two, or two with AVX-512; those figures follow from that, and are not measured.
 double step_cycles(Isa isa) {
-  if (has_vnni(isa)) return kFloatStepCycles;
+  if (has_dots(isa)) return kFloatStepCycles;
   if (is_amd()) return 0.55;
   return isa == Isa::kAvx512 ? 1 : 0.7;
 }
@@ -104,7 +104,7 @@ Cycles cycles_of(const ir::Node& product, Isa isa, bool may_use_winograd) {
     }
   }
   // Without VNNI, bytes are seldom safe and hardly faster.
-  const Packing packing = has_vnni(isa) ? Packing::kBytes : Packing::kWords;
+  const Packing packing = has_dots(isa) ? Packing::kBytes : Packing::kWords;
   return {in_floats, product_cycles(rows, shape.packed(packing), 2, kernels, step_cycles(isa)) + detour,
           kConversionCycles * vectors_of(weights.dim(-2).number() * shape.groups + shape.output_channels())};
 }
@@ -124,7 +124,7 @@ PrefersFloats find_faster_in_floats(const ir::Graph& graph, Isa isa, bool may_us
     all += cycles.floats;
     gain += std::max(cycles.floats - cycles.integers, -cycles.conversions);
   });
-  const bool gains_little = has_optional_rounding && gain < (has_vnni(isa) ? 0 : kLeastGain * all);
+  const bool gains_little = has_optional_rounding && gain < (has_dots(isa) ? 0 : kLeastGain * all);
   if (isa == Isa::kPortable || gains_little) return [](const ir::Node& /*product*/) { return true; };
   return [products = std::move(products)](const ir::Node& product) {
     const auto cycles = products.find(&product);

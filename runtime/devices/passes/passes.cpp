@@ -4,7 +4,6 @@
 #include "dfp-format/core/ops/narrow_products.h"
 #include "dfp-format/graph/fusion.h"
 #include "dfp-format/graph/verifier.h"
-#include "runtime/devices/reference/reference.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -31,23 +30,6 @@ ir::Graph adapt_to_device(const ir::Graph& stored, const std::function<PrefersFl
   ir::run_pass(keep_floats, graph);
   ir::run_pass(ir::fuse_epilogues, graph);
   return graph;
-}
-
-ir::Value* add_computed_constant(ir::Graph& graph, const dfp::TensorType& type, dfp::Op op,
-                                 const ir::Values& operands) {
-  std::vector<ir::Loader> loaders;
-  loaders.reserve(operands.size());
-  for (const ir::Value* operand : operands) loaders.push_back(operand != nullptr ? operand->loader() : nullptr);
-  return graph.add_constant(type, [type, op = std::move(op), loaders = std::move(loaders)] {
-    std::vector<dfp::TensorPtr> tensors;
-    tensors.reserve(loaders.size());
-    for (const ir::Loader& load : loaders) tensors.push_back(load ? load() : nullptr);
-    dfp::TensorPtr result = reference::evaluate(op, tensors)[0];
-    if (dfp::TensorType::of(*result) != type) {
-      invalid("a weight is {}, where the program states {}", to_string(dfp::TensorType::of(*result)), to_string(type));
-    }
-    return result;
-  });
 }
 
 }  // namespace mxflow::runtime

@@ -14,8 +14,8 @@ using PrefersFloats = std::function<bool(const ir::Node& product)>;
 // widened.
 ir::Graph adapt_to_device(const ir::Graph& stored, const std::function<PrefersFloats(const ir::Graph&)>& choose);
 
-// Replaces each `cast` or `dequantize` of constants to float32, and the reshapes and transposes after it, by a constant
-// that is computed when it is read.
+// Replaces each `cast` or `dequantize` of constants to float32, and the reshapes, transposes and arithmetic with
+// constants after it, by a constant that is computed when it is read.
 void widen_weights(ir::Graph& graph);
 
 // Computes an integer product in float32, if its weights are constant and its sums are only scaled by a constant. The
@@ -25,8 +25,5 @@ void use_float_products(ir::Graph& graph, const PrefersFloats& prefers_floats);
 // What passes as bytes between nodes that compute in floats stays a float. It is rounded to the same levels, unless
 // its `quantize` is optional. The graph loses its groups.
 void keep_floats(ir::Graph& graph);
-
-// A constant that is computed from others whenever it is read. Null operands are absent.
-ir::Value* add_computed_constant(ir::Graph& graph, const dfp::TensorType& type, dfp::Op op, const ir::Values& operands);
 
 }  // namespace mxflow::runtime

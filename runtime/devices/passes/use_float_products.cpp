@@ -4,6 +4,7 @@
 #include "dfp-format/core/ops/narrow_products.h"
 #include "dfp-format/graph/fusion.h"
 #include "dfp-format/graph/quantized.h"
+#include "runtime/devices/passes/computed_constant.h"
 #include "runtime/devices/passes/passes.h"
 
 namespace mxflow::runtime {

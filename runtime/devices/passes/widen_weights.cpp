@@ -5,6 +5,7 @@
 #include "dfp-format/core/ops/elementwise.h"
 #include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/quantization.h"
+#include "runtime/devices/passes/computed_constant.h"
 #include "runtime/devices/passes/passes.h"
 
 namespace mxflow::runtime {
@@ -15,9 +16,10 @@ void widen_weights(ir::Graph& graph) {
   std::unordered_map<const ir::Value*, int> depths;  // How many nodes each constant is computed by.
   ir::walk(graph.body(), [&](ir::Node& node) {
     const bool widens = node.as<dfp::Cast>() || node.as<dfp::Dequantize>();
-    const bool moves = node.op().signature().is_view || node.as<dfp::Transpose>();
-    if (!widens && !(moves && depths.contains(node.input(0)))) return;
+    const bool follows = node.op().signature().is_view || node.as<dfp::Transpose>() || node.as<dfp::Binary>();
+    if (!widens && !(follows && depths.contains(node.input(0)))) return;
     const dfp::TensorType& type = node.output()->type();
+    if (node.as<dfp::Binary>() && type != node.input(0)->type()) return;
     if (type.element != ElementType::kFloat32 || !type.is_static()) return;
     int depth = 0;
     for (const ir::Value* input : node.inputs()) {

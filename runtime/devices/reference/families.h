@@ -25,6 +25,7 @@ std::vector<KernelEntry> movement_kernels();
 std::vector<KernelEntry> narrow_product_kernels();
 std::vector<KernelEntry> normalization_kernels();
 std::vector<KernelEntry> ordering_kernels();
+std::vector<KernelEntry> packed_kernels();
 std::vector<KernelEntry> pool_kernels();
 std::vector<KernelEntry> quantization_kernels();
 std::vector<KernelEntry> recurrent_kernels();

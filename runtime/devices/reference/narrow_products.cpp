@@ -1,4 +1,4 @@
-// Reference kernels of the products whose weights have 8 or 4 bits. They widen the operands, and run the plain kernel.
+// Reference kernels of the products of 8-bit integers. They widen the operands, and run the plain kernel.
 #include "dfp-format/core/ops/narrow_products.h"
 
 #include <array>
@@ -68,38 +68,10 @@ Kernel integer_product(const Call& call) {
   return kernel;
 }
 
-Kernel packed_matmul(const Call& call) {
-  using dfp::PackedMatMul;
-  const int64_t block_size = call.op->as<PackedMatMul>()->block_size;
-  const int64_t depth = call.input(1).dim(1).number();
-  const int64_t columns = call.output().dim(-1).number();
-  const dfp::Op op = dfp::MatMul();
-  const dfp::Fact matrix{{ElementType::kFloat32, dfp::Dims{depth, columns}}};
-  const Kernel plain = make_kernel({&op, {call.inputs[0], &matrix}, call.outputs});
-  Kernel kernel{.scratch_bytes = plain.scratch_bytes};
-  const ScratchArray<float> weight_array(kernel, depth * columns);
-  kernel.run = [=](const Buffers& buffers) {
-    float* weights = weight_array.in(buffers);
-    const auto* zero_points = buffers.input<uint8_t>(3);
-    for (int64_t row = 0; row < depth; ++row) {
-      for (int64_t column = 0; column < columns; ++column) {
-        const int byte = buffers.input<uint8_t>(1)[PackedMatMul::byte_of(row, column, depth)];
-        const int64_t block = row / block_size * columns + column;
-        const int zero_point = zero_points != nullptr ? zero_points[block] : PackedMatMul::kUsualZeroPoint;
-        weights[row * columns + column] =
-            static_cast<float>((byte >> PackedMatMul::shift_of(column) & 15) - zero_point) *
-            buffers.input<float>(2)[block];
-      }
-    }
-    run_on(plain, buffers.inputs[0], weights, buffers);
-  };
-  return kernel;
-}
-
 }  // namespace
 
 std::vector<KernelEntry> narrow_product_kernels() {
-  return {{"integer_conv", integer_product}, {"integer_matmul", integer_product}, {"packed_matmul", packed_matmul}};
+  return {{"integer_conv", integer_product}, {"integer_matmul", integer_product}};
 }
 
 }  // namespace mxflow::runtime::reference

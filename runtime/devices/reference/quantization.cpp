@@ -108,8 +108,22 @@ Kernel dequantize(const Call& call) {
   }};
 }
 
+Kernel dynamic_range(const Call& call) {
+  return {[count = call.input(0).element_count()](const Buffers& buffers) {
+    float low = 0;
+    float high = 0;
+    for (const float x : std::span(buffers.input<float>(0), count)) {
+      low = std::min(low, x);
+      high = std::isnan(x) ? x : std::max(high, x);
+    }
+    std::tie(*buffers.output<float>(0), *buffers.output<uint8_t>(1)) = dfp::DynamicRange::levels(low, high);
+  }};
+}
+
 }  // namespace
 
-std::vector<KernelEntry> quantization_kernels() { return {{"quantize", quantize}, {"dequantize", dequantize}}; }
+std::vector<KernelEntry> quantization_kernels() {
+  return {{"quantize", quantize}, {"dequantize", dequantize}, {"dynamic_range", dynamic_range}};
+}
 
 }  // namespace mxflow::runtime::reference

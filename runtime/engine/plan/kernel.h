@@ -26,7 +26,8 @@ struct Packed {
   virtual ~Packed() = default;
 
   size_t operand = 1;
-  const void* bytes = nullptr;  // What a kernel on the host gets as that operand's buffer.
+  size_t operands = 1;          // It holds so many, from that one on.
+  const void* bytes = nullptr;  // What a kernel on the host gets as their buffer.
   // Unless it is 0, kernels read nothing of it but that buffer, so that nodes with the same number can share them.
   uint32_t layout = 0;
 };

@@ -150,7 +150,8 @@ class Scheduler {
     const Packed* packed = instruction.packed;
     std::vector<ValueId> inputs;
     for (const ir::Value* input : node.inputs()) {
-      const bool is_packed = packed != nullptr && packed->operand == inputs.size();
+      const bool is_packed = packed != nullptr && input != nullptr && inputs.size() >= packed->operand &&
+                             inputs.size() < packed->operand + packed->operands;
       inputs.push_back(is_packed ? add_constant(knowns_.of(input->type()), packed->bytes) : id_of(input, draft));
     }
     for (const auto& region : node.regions()) {

@@ -126,16 +126,17 @@ def test_floats_leave_out_the_rounding_that_calibration_added(monkeypatch):
     assert 1e-4 < error(ours(), theirs()) < 0.02
 
 
-def test_max_error_keeps_the_worst_layer_in_float32():
+def test_the_worst_layer_stays_float32_unasked_or_for_a_bound():
     # One input channel of the pointwise layer is always 0, and its weights crowd the others out.
     model = network()
     weights = {tensor.name: numpy_helper.to_array(tensor).copy() for tensor in model.graph.initializer}
-    weights["b"][0], weights["c"][:, 0] = 0, 1000
+    weights["b"][0], weights["c"][:, 0] = 0, 1e6
     onnx.save(network(**weights), "net.onnx")
-    assert "is large" in int8().stderr
-    told = report(int8("--json", "--max-error=3%"))
-    assert [layer["name"] for layer in told["float_layers"]] == ["pointwise"]
-    assert told["error"] <= 0.03
+    for flags in ([], ["--max-error=3%"]):
+        told = report(int8("--json", *flags))
+        assert [layer["name"] for layer in told["float_layers"]] == ["pointwise"]
+        assert told["error"] <= 0.03
+    assert "is large" in mxcc("--precision=int8-weights", "--calibration=samples").stderr
     assert report(int8("--json", "--max-error=0"))["error"] == 0
 
 
@@ -150,6 +151,19 @@ def test_samples_may_be_stacked_zipped_or_without_a_batch():
     np.savez_compressed("samples/3.npz", SAMPLES[7])
     Path("samples/notes.txt").write_text("From the camera")
     assert "notes.txt" in int8().stderr
+    assert_array_equal(ours(), wanted)
+
+
+def test_samples_may_lie_in_a_folder_for_each_class():
+    int8()
+    wanted = ours()
+    for number in range(8):
+        place = Path("samples/val", "cat" if number < 5 else "dog")
+        place.mkdir(parents=True, exist_ok=True)
+        Path(f"samples/{number}.npy").rename(place / f"{number % 5}.npy")
+    Path("samples/.cache").mkdir()
+    np.save("samples/.cache/0.npy", 100 * UNSEEN)
+    assert report(int8("--json"))["calibration_samples"] == 6
     assert_array_equal(ours(), wanted)
 
 
@@ -248,8 +262,8 @@ def test_a_weight_that_overflows_half_stays_float32():
     ("flags", "message"),
     [
         (["--precision=int8"], "needs --calibration"),
-        (["--precision=int4"], "not one of fp32, fp16, int8"),
-        (["--calibration=samples"], "needs --precision"),
+        (["--precision=int3"], "not one of fp32, fp16, int8"),
+        (["--calibration=samples"], "needs a --precision"),
         (["--precision=int8", "--calibration=samples", "--max-error=2"], "such as 0.02 or 2%"),
     ],
 )

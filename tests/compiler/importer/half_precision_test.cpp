@@ -2,7 +2,7 @@
 #include <algorithm>
 
 #include "compiler/passes/passes.h"
-#include "dfp-format/core/ops/narrow_products.h"
+#include "dfp-format/core/ops/packed.h"
 #include "tests/compiler/importer/nested_graphs.h"
 
 namespace mxflow::test {

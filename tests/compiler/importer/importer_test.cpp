@@ -177,7 +177,7 @@ TEST(ImportTensors, RefusesWhatItCannotHold) {
   EXPECT_TRUE(is_unsupported(stored("data_type: 22 raw_data: 'a'"), "element type int4"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 99"), "element type 99"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 1 segment { begin: 0 end: 1 }"), "segments"));
-  EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17").output("z"), "Cast node 'z': element type float8e4m3fn"));
+  EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17").output("z"), "output 'z': element type float8e4m3fn"));
   EXPECT_TRUE(is_unsupported(relu().node("z = Constant() value_string=a").output("z"), "element type string"));
   EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { tensor_type { elem_type: 8 } } }"),
                              "input 's': element type string"));

@@ -38,6 +38,16 @@ TEST(Ranges, HoldZeroAndAllOfAnEvenSpread) {
   }
 }
 
+TEST(Ranges, ATailGetsRoomAndABoundDoesNot) {
+  std::mt19937 random(1);
+  std::normal_distribution<float> normal;
+  std::vector<float> values(1'000'000);
+  for (float& value : values) value = std::max(normal(random), -2.0F);
+  const Range range = finder_of(values).range(RangeMethod::kPercentile);
+  EXPECT_EQ(range.low, -2);
+  EXPECT_NEAR(range.high, 1.25 * 4.26, 0.3);
+}
+
 TEST(Ranges, NeedFiniteValuesThatDiffer) {
   const float nan = std::numeric_limits<float>::quiet_NaN();
   for (const std::vector<float>& values : {std::vector<float>{}, {2, 2}, {1, nan, 2}, {-3e38F, 3e38F}, {0, 1e-40F}}) {

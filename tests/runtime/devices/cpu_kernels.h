@@ -9,7 +9,7 @@ namespace mxflow::runtime::cpu {
 
 inline std::vector<Isa> float_isas() {
   std::vector<Isa> isas = supported_isas();
-  std::erase_if(isas, has_vnni);
+  std::erase_if(isas, has_dots);
   return isas;
 }
 

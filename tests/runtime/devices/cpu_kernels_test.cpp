@@ -85,7 +85,7 @@ TEST_P(CpuKernels, CastsOfHalvesAreExact) {
       Tensors inputs;
       inputs.push_back(std::move(x));
       std::vector<double> got = dfp::to_doubles(run(*graph, inputs, kernels_)[0].view());
-      const bool is_tuned = type == ElementType::kBfloat16 || GetParam() != Isa::kPortable;
+      const bool is_tuned = type == ElementType::kBfloat16 || to == ElementType::kFloat32 || GetParam() >= Isa::kAvx2;
       EXPECT_EQ(kernels_[0], is_tuned ? "cast" : "reference cast");
       const auto are_same = [](double a, double b) { return a == b || (std::isnan(a) && std::isnan(b)); };
       EXPECT_TRUE(std::ranges::equal(got, dfp::to_doubles(test::run(*graph, inputs)[0].view()), are_same));
@@ -147,7 +147,7 @@ TEST_P(CpuKernels, KnownIndices) {
 
 TEST_P(CpuKernels, RoundsGroupsBitForBit) {
   tolerance_ = 0;
-  const char* kernel = GetParam() == Isa::kPortable ? "reference" : "round";
+  const char* kernel = GetParam() < Isa::kAvx2 ? "reference" : "round";
   const float infinity = std::numeric_limits<float>::infinity();
   for (int round = 0; round < 40; ++round) {
     input_scale_ = one_of({1.0F, 300.0F, 1e-37F, 3e38F});
@@ -164,7 +164,7 @@ TEST(Isa, TheEnvironmentCapsTheChoice) {
   EXPECT_EQ(chosen_with("portable"), Isa::kPortable);
   EXPECT_EQ(chosen_with("avx2"), std::min(Isa::kAvx2, supported_isas().back()));
   EXPECT_LE(chosen_with("avx512"), Isa::kAvx512);
-  EXPECT_EQ(chosen_with("AVX-512-VNNI"), supported_isas().back());
+  EXPECT_EQ(chosen_with("AVX-512-BF16"), supported_isas().back());
   EXPECT_EQ(chosen_with(""), supported_isas().back());
   EXPECT_TRUE(test::fails_with("MXFLOW_ISA is 'sse'", [&] { chosen_with("sse"); }));
 }

@@ -1,4 +1,4 @@
-// The kernels for bytes and 4-bit weights against the reference. The portable path runs VNNI's logic on an emulation.
+// The kernels for bytes against the reference. The portable path runs VNNI's logic on an emulation.
 #include <fmt/ranges.h>
 #include "compiler/passes/passes.h"
 #include "tests/runtime/devices/cpu_kernels.h"
@@ -159,7 +159,7 @@ TEST_P(IntegerKernelsTest, ExtremesNeverSaturate) {
       std::ranges::fill(inputs.emplace_back(ElementType::kUint8, x).elements<uint8_t>(), 255);
       const Ints sums = dfp::to_ints(run(*graph, inputs, kernels_)[0].view());
       EXPECT_EQ(sums, Ints(sums.size(), terms * 255 * weight)) << node << weight;
-      const bool needs_words = std::abs(weight) > 64 && !has_vnni(GetParam()) && GetParam() != Isa::kPortable;
+      const bool needs_words = std::abs(weight) > 64 && !has_dots(GetParam()) && GetParam() != Isa::kPortable;
       EXPECT_EQ(kernels_[0].ends_with("by words"), needs_words && terms > 9) << kernels_[0];
     }
   }
@@ -265,23 +265,6 @@ TEST_P(IntegerKernelsTest, PoolsCopiesAndResizesKeepBytes) {
     check_bytes(on(shape, "%y = concat(%x, %x) {axis = 3}"), "concat");
     check_bytes(on(shape, "%y = transpose(%x) {permutation = [0,3,1,2]}"), "transpose");
     check_bytes(on(shape, "%s = constant float32[4] [1.0, 2.0, 1.5, 1.0] %y = resize(%x, _, %s)"), "resize");
-  }
-}
-
-TEST_P(IntegerKernelsTest, PackedMatMul) {
-  for (int trial = 0; trial < 40 && !HasFailure(); ++trial) {
-    const int64_t depth = between(1, 200);
-    const int64_t columns = channels() * between(1, 2);
-    const int64_t block = one_of({1, 16, 32, 48, 256});
-    const Ints by_block{(depth + block - 1) / block, columns};
-    const Ints rows{one_of({1, 3, 150})};
-    const std::string constants =
-        format("%w = {}\n%s = constant float32{} random 2\n%z = {}", bytes("uint8", {(columns + 31) / 32, depth, 16}),
-               text_of(by_block), bytes("uint8", by_block, 16, 8));
-    check(with_epilogue(format("%x: float32{}", text_of(join(rows, {depth}))), constants,
-                        format("packed_matmul(%x, %w, %s{}) {{block_size = {}}}", one_of({"", ", %z"}), block),
-                        join(rows, {columns})),
-          "4-bit matmul");
   }
 }
 

@@ -36,6 +36,11 @@ std::optional<WeightShape> conv_weight_shape(const dfp::Op& op, const dfp::Tenso
   return is_depthwise(conv, weights, kernels) ? std::nullopt : window_weight_shape(conv.groups, weights, kernels);
 }
 
+bool may_have_tiling(const dfp::Op& op, const dfp::TensorType& weights) {
+  const dfp::Ints& strides = op.as<dfp::Conv>()->window.strides;
+  return weights.dim(-3).number() > 1 && (strides.empty() || strides.back() == 1);
+}
+
 // An open batch counts as 1.
 std::optional<Tiling> conv_tiling(const dfp::Op& op, const dfp::TensorType& x, const dfp::TensorType& weights,
                                   const Kernels& kernels) {

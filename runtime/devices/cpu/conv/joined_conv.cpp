@@ -90,7 +90,7 @@ bool may_join(std::span<const Call> calls) {
 
 std::optional<Kernel> make_joined_conv(const Call& before, std::span<const Call> calls, const Target& target) {
   const Call& conv = calls[0];
-  if (target.weights == nullptr || !is_pointwise(conv) || conv.inputs[0] != before.outputs[0]) return std::nullopt;
+  if (!target.has_packed_weights() || !is_pointwise(conv) || conv.inputs[0] != before.outputs[0]) return std::nullopt;
   int64_t readers = 0;
   for (const Call& call : calls) readers += std::count(call.inputs.begin(), call.inputs.end(), before.outputs[0]);
   std::optional<Epilogue> epilogue = Epilogue::match(calls, Epilogue::after_window(conv), target.kernels);

@@ -92,11 +92,11 @@ Encoded encode_int8(const Tensor& matrix) {
 
 }  // namespace
 
-const WeightFormat kInt8Format{
-    .name = "int8",
-    .takes = [](const dfp::Op& op, ElementType /*weights*/) { return dfp::is_integer_product(op); },
-    .create = create_int8,
-    .reshape = reshape_int8,
-    .encode = encode_int8};
+const std::array<WeightFormat, 1> kIntegerFormats{
+    WeightFormat{.name = "int8",
+                 .takes = [](const dfp::Op& op, ElementType /*weights*/) { return dfp::is_integer_product(op); },
+                 .create = create_int8,
+                 .reshape = reshape_int8,
+                 .encode = encode_int8}};
 
 }  // namespace mxflow::runtime::cpu

@@ -96,6 +96,17 @@ bool Epilogue::add(const Call& call, size_t position, size_t first_input) {
   return true;
 }
 
+PanelOutput Epilogue::output_of(const Buffers& buffers, Range rows, Range columns) const {
+  const int64_t corner = rows.begin * columns_ + columns.begin;
+  return {.rows = rows.size(),
+          .columns = columns.size(),
+          .bias = bias_ ? bias(buffers) + columns.begin : nullptr,
+          .residual = residual_ ? residual(buffers) + corner : nullptr,
+          .clamp = clamp(),
+          .output = buffers.output<float>() + corner,
+          .stride = columns_};
+}
+
 void Epilogue::finish(const Buffers& buffers, Range rows, Range columns, int64_t row_step) const {
   const int64_t corner = rows.begin * columns_ + columns.begin;
   const Block block{buffers.output<float>() + corner, row_step * columns_, rows.size(), columns.size()};

@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/devices/cpu/microkernels/kernels.h"
+#include "runtime/devices/cpu/microkernels/narrow_kernels.h"
 #include "runtime/devices/cpu/platform/tasks.h"
 
 namespace mxflow::runtime::cpu {
@@ -68,6 +68,9 @@ class Epilogue {
   const float* bias(const Buffers& buffers) const { return bias_ ? buffers.input<float>(*bias_) : nullptr; }
   const float* residual(const Buffers& buffers) const { return residual_ ? buffers.input<float>(*residual_) : nullptr; }
   Clamp clamp() const { return clamp_.value_or(Clamp{}); }
+
+  // Where a kernel puts those sums, with these three.
+  PanelOutput output_of(const Buffers& buffers, Range rows, Range columns) const;
 
   bool has_steps() const { return !steps_.empty(); }
   // Applies the steps that are left to a block of the output. Its `rows.size()` rows lie `row_step` apart.

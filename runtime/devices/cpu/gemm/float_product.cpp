@@ -6,7 +6,9 @@ namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
 // Weights that are widened for each block should stay in the first-level cache.
-constexpr int64_t kWidenedRows = 64;
+constexpr int64_t kWidenedRows = 128;
+// Up to so many rows each widen the weights in registers. More share weights that are widened into memory.
+constexpr int64_t kMostLoneRows = 3;
 
 // For each panel it goes through the weights' depth in chunks, and runs all of a block's rows over one chunk before the
 // next. A chunk is several whole taps, or part of one.
@@ -16,21 +18,22 @@ class FloatMultiplier final : public Multiplier {
       : product_(std::move(product)),
         epilogue_(std::move(epilogue)),
         kernels_(target.kernels),
+        narrow_kernels_(target.narrow_kernels),
+        narrow_(target.narrow != nullptr ? std::optional(*target.narrow) : std::nullopt),
         layout_(product_.weights, kernels_),
         run_(product_.weights.depth / product_.taps),
-        packs_(target.weights == nullptr && !product_.widen_weights),
+        packs_(!target.has_packed_weights()),
         matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
         packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
         packed_(kernel, packs_ ? matrices_ * layout_.floats() : 0, 1),
-        widened_(kernel, product_.widen_weights ? kWidenedRows * kernels_.panel_width : 0, target.threads),
+        widened_(kernel, narrow_ ? (kWidenedRows + 2 * kMostWordRows) * kernels_.panel_width : 0, target.threads),
         patches_(kernel, product_.patch_floats, target.threads) {
     // The chunk in use and the one being fetched take a quarter of the second-level cache. The tile reads weights
     // slowly enough that fitting them into the first level does not pay for the extra passes over the output.
-    const int64_t chunk = product_.widen_weights
-                              ? kWidenedRows
-                              : std::max<int64_t>(64, target.level2_bytes / 8 / (kernels_.panel_width * kFloatBytes));
+    const int64_t chunk =
+        narrow_ ? kWidenedRows : std::max<int64_t>(64, target.level2_bytes / 8 / (kernels_.panel_width * kFloatBytes));
     chunk_taps_ = divide_up(product_.taps, divide_up(product_.taps, std::max<int64_t>(1, chunk / run_)));
-    chunk_depth_ = std::min(run_, round_up(divide_up(run_, divide_up(run_, chunk)), 4));
+    chunk_depth_ = std::min(run_, round_up(divide_up(run_, divide_up(run_, chunk)), narrow_ ? kSpan : 4));
   }
 
   void prepare(const Buffers& buffers) const override {
@@ -42,13 +45,18 @@ class FloatMultiplier final : public Multiplier {
   }
 
   void multiply(const Buffers& buffers, const RowBlock& rows, const PanelLayout::Panel& panel) const override {
+    const std::byte* narrow =
+        narrow_ ? panel_at(*narrow_, buffers.inputs[1], panel.column, kernels_.panel_width) : nullptr;
+    if (narrow_ && rows.rows.size() <= kMostLoneRows && product_.taps == 1 && product_.places.empty()) {
+      return multiply_lone_rows(buffers, rows, panel, narrow);
+    }
     const int64_t stride = product_.weights.groups * product_.weights.columns;
     const int64_t corner = rows.rows.begin * stride + panel.column;
     const float* bias = epilogue_.bias(buffers);
     GemmBlock block{.rows = rows.rows.size(),
                     .columns = panel.columns,
                     .tap_stride = rows.rows.size(),
-                    .weights = product_.widen_weights ? nullptr : panels_of(buffers, rows.batch) + panel.offset,
+                    .weights = narrow_ ? nullptr : panels_of(buffers, rows.batch) + panel.offset,
                     .output = buffers.output<float>() + corner,
                     .output_stride = stride,
                     .start = bias != nullptr ? bias + panel.column : nullptr};
@@ -57,9 +65,12 @@ class FloatMultiplier final : public Multiplier {
         block.taps = std::min(chunk_taps_, product_.taps - tap);
         block.depth = std::min(chunk_depth_, run_ - k);
         block.inputs = rows.pointers<float>() + tap * block.rows;
-        if (product_.widen_weights) {
-          product_.widen_weights(buffers, panel, {k, k + block.depth}, widened_.in(buffers, rows.thread));
-          block.weights = widened_.in(buffers, rows.thread);
+        if (narrow_) {
+          const Range part{tap * run_ + k, tap * run_ + k + block.taps * block.depth};
+          float* widened = widened_.in(buffers, rows.thread) + kMostWordRows * kernels_.panel_width;
+          narrow_kernels_.of(narrow_->coding).widen(*narrow_, narrow, part.begin, part.end, panel.width, widened);
+          block.weights = widened;
+          block.upcoming = rows_after(*narrow_, narrow, part, kernels_.panel_width);
         }
         if (product_.places.empty()) {
           block.input_offset = panel.group * run_ + k;
@@ -84,6 +95,17 @@ class FloatMultiplier final : public Multiplier {
   }
 
  private:
+  void multiply_lone_rows(const Buffers& buffers, const RowBlock& block, const PanelLayout::Panel& panel,
+                          const std::byte* weights) const {
+    float* sums = widened_.in(buffers, block.thread);
+    for (int64_t i = 0; i < block.rows.size(); ++i) {
+      narrow_kernels_.of(narrow_->coding)
+          .multiply_row(*narrow_, weights, block.pointers<float>()[i], sums + i * kernels_.panel_width);
+    }
+    narrow_kernels_.finish(sums,
+                           epilogue_.output_of(buffers, block.rows, {panel.column, panel.column + panel.columns}));
+  }
+
   const float* panels_of(const Buffers& buffers, int64_t batch) const {
     if (!packs_) return buffers.input<float>(1);
     return packed_.in(buffers, 0) +
@@ -103,6 +125,8 @@ class FloatMultiplier final : public Multiplier {
   Product product_;
   Epilogue epilogue_;
   const Kernels& kernels_;
+  const NarrowKernels& narrow_kernels_;
+  std::optional<NarrowMatrix> narrow_;
   PanelLayout layout_;
   int64_t run_;
   int64_t chunk_taps_;

@@ -24,14 +24,12 @@ struct Product {
   int64_t patch_floats = 0;
   // With one tap and one group, the run may be scattered. This then has the place of each element, from the pointer.
   dfp::Ints places;
-  // For weights that are not stored as floats: writes some rows of a panel, just before they are used.
-  std::function<void(const Buffers&, const PanelLayout::Panel&, Range rows, float* target)> widen_weights;
 };
 
 // Of all rows of input 0, which has that type, by one matrix.
 Product product_of_rows(const dfp::TensorType& x, const WeightShape& weights);
 
-// Unless the product widens them, the weights are input 1. Without `target.weights`, that is packed anew in each frame.
+// The weights are input 1. Unless the target has them packed, that is done anew in each frame.
 Kernel make_product(Product product, Epilogue epilogue, const Target& target);
 
 }  // namespace mxflow::runtime::cpu

@@ -39,9 +39,10 @@ void IntegerLayer::prepare(const Buffers& buffers) const {
 }
 
 void IntegerLayer::start_sums(const Buffers& buffers, Range columns, int32_t* start) const {
+  const int32_t offset = packing == Packing::kBytes && !shape.is_depthwise() ? integer_kernels.byte_offset : 0;
   integer_kernels.start_sums(has_bias_ ? buffers.input<int32_t>(Index::kBias) + columns.begin : nullptr,
-                             input.zero_point(buffers), weights(buffers) + sums_offset_ + columns.begin, columns.size(),
-                             start);
+                             input.zero_point(buffers) - offset, weights(buffers) + sums_offset_ + columns.begin,
+                             columns.size(), start);
 }
 
 void IntegerLayer::finish(const Buffers& buffers, Range rows, Range columns, int32_t* sums) const {

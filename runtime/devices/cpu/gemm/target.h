@@ -6,6 +6,7 @@
 
 #include "runtime/devices/cpu/gemm/epilogue.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
+#include "runtime/devices/cpu/weights/narrow_weights.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 #include "runtime/devices/cpu/weights/packed_weights.h"
 #include "runtime/engine/plan/kernel.h"
@@ -15,10 +16,14 @@ namespace mxflow::runtime::cpu {
 struct Target {
   const Kernels& kernels;
   const IntegerKernels& integer_kernels;
+  const NarrowKernels& narrow_kernels;
   int64_t level2_bytes;  // Of one core's second-level cache.
   int threads;
   const NodeWeights* weights = nullptr;  // Operand 1, if it was packed as floats.
   std::optional<Tiling> tiling;          // Of a convolution that is to use Winograd's method.
+  const NarrowMatrix* narrow = nullptr;  // Operand 1, if it was packed in fewer bits. A kernel copies this.
+
+  bool has_packed_weights() const { return weights != nullptr || narrow != nullptr; }
 };
 
 }  // namespace mxflow::runtime::cpu

@@ -6,9 +6,9 @@
 #define MXFLOW_KERNELS_CONVERSION_INL_H
 #endif
 
+#include <bit>
 #include <cmath>
 
-#include "dfp-format/core/ops/narrow_products.h"
 #include "runtime/devices/cpu/microkernels/bytes-inl.h"
 
 HWY_BEFORE_NAMESPACE();
@@ -190,29 +190,21 @@ inline void convert(const Conversion& block) {
   block.snap != nullptr ? convert_from<Kind::kSums, true>(block) : convert_from<Kind::kSums>(block);
 }
 
-inline void unpack(const PackedRows& part) {
-  using dfp::PackedMatMul;
-  static_assert(PackedMatMul::kStripBytes % kLanes == 0);
-  const int64_t width = (part.columns + kLanes - 1) / kLanes * kLanes;
-  const int64_t rows = part.rows;
-  for (int64_t i = 0; i < part.columns; i += kLanes) {
-    const int64_t column = part.first_column + i;
-    // High halves stay where they are, and so count 16 times as much.
-    const int shift = PackedMatMul::shift_of(column);
-    const IntVector mask = splat_int(15 << shift);
-    const Vector scale = hn::Mul(load(part.scales + i, part.columns - i), splat(shift == 0 ? 1 : 1.0F / 16));
-    const IntVector zero_point =
-        hn::ShiftLeftSame(part.zero_points != nullptr ? load_bytes(part.zero_points + i, part.columns - i)
-                                                      : splat_int(PackedMatMul::kUsualZeroPoint),
-                          shift);
-    const uint8_t* bytes = part.weights + PackedMatMul::byte_of(part.first_row, column, part.depth);
-    float* target = part.result + i;
-#pragma GCC unroll 4
-    for (int64_t row = 0; row < rows; ++row) {
-      const IntVector number = hn::And(load_bytes(bytes + row * PackedMatMul::kStripBytes), mask);
-      store(hn::Mul(hn::ConvertTo(Tag(), hn::Sub(number, zero_point)), scale), target + row * width);
-    }
-  }
+// Floats that are not negative have the order of their bits as signed integers, and the others as unsigned ones. NaNs
+// lie beyond both.
+inline void widen_range(const float* x, int64_t count, Clamp& range) {
+  const hn::RebindToUnsigned<Tag> tag;
+  auto lows = hn::Zero(tag);
+  IntVector highs = splat_int(0);
+  along_row(count, [&](int64_t i, int64_t lanes) MXFLOW_INLINE_LAMBDA {
+    const Vector value = load(x + i, lanes);
+    lows = hn::Max(lows, hn::BitCast(tag, value));
+    highs = hn::Max(highs, hn::BitCast(IntTag(), value));
+  });
+  const auto low = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(tag, lows)));
+  const auto high = std::bit_cast<float>(hn::GetLane(hn::MaxOfLanes(IntTag(), highs)));
+  range.low = std::min(range.low, low);
+  range.high = std::isnan(low) || std::isnan(high) ? low + high : std::max(range.high, high);
 }
 
 }  // namespace mxflow::runtime::cpu::HWY_NAMESPACE

@@ -176,6 +176,10 @@ inline void gemm(const GemmBlock& block) {
   const int64_t row_bytes = vectors * kLanes * int64_t{sizeof(float)};
   Lookahead lookahead{reinterpret_cast<uintptr_t>(block.weights) + block.taps * block.depth * row_bytes,
                       (kUnroll * row_bytes + tiles - 1) / tiles};
+  if (block.upcoming.start != nullptr) {
+    lookahead = {reinterpret_cast<uintptr_t>(block.upcoming.start),
+                 kUnroll * block.upcoming.bytes / (block.taps * block.depth * tiles) + 1};
+  }
   if (tall_tiles > 0) find_tiles(short_rows + 1, vectors)(block, 0, tall_tiles, lookahead);
   find_tiles(short_rows, vectors)(block, tall_tiles * (short_rows + 1), tiles - tall_tiles, lookahead);
 }

@@ -24,6 +24,21 @@ struct Float16Format {
     return hn::BitCast(HalfTag(), hn::DemoteTo(hn::Rebind<hwy::float16_t, Tag>(), x));
   }
 };
+#else
+struct Float16Format {
+  static HWY_INLINE Vector widen(hn::Vec<HalfTag> half) {
+    const BitsTag tag;
+    const auto bits = hn::PromoteTo(tag, half);
+    const auto magnitude = hn::And(bits, hn::Set(tag, 0x7fff));
+    // The exponent's bias grows from 15 to 127, and that of an infinity or a NaN as much again.
+    const auto rebias = hn::Set(tag, (127 - 15) << 23);
+    const auto normal = hn::Add(hn::Add(hn::ShiftLeft<13>(magnitude), rebias),
+                                hn::IfThenElseZero(hn::Gt(magnitude, hn::Set(tag, 0x7bff)), rebias));
+    const auto subnormal = hn::BitCast(tag, hn::Mul(hn::ConvertTo(Tag(), magnitude), splat(0x1p-24F)));
+    return hn::BitCast(Tag(), hn::Or(hn::IfThenElse(hn::Lt(magnitude, hn::Set(tag, 0x400)), subnormal, normal),
+                                     hn::ShiftLeft<16>(hn::Xor(bits, magnitude))));
+  }
+};
 #endif
 
 struct Bfloat16Format {
@@ -62,6 +77,8 @@ inline HalfKernels find_halves(ElementType type) {
   if (type == ElementType::kBfloat16) return {widen_halves<Bfloat16Format>, narrow_to_halves<Bfloat16Format>};
 #if MXFLOW_X86_VECTORS
   if (type == ElementType::kFloat16) return {widen_halves<Float16Format>, narrow_to_halves<Float16Format>};
+#else
+  if (type == ElementType::kFloat16) return {widen_halves<Float16Format>};
 #endif
   return {};
 }

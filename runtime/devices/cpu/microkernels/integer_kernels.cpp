@@ -12,19 +12,21 @@
 
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-template <bool kVnni>
-constexpr IntegerKernels kIntegerKernels{.sums_bytes_exactly = kVnni || !MXFLOW_X86_VECTORS,
-                                         .byte_gemm = integer_gemm<Packing::kBytes, kVnni>,
-                                         .word_gemm = integer_gemm<Packing::kWords, kVnni>,
-                                         .depthwise = integer_depthwise<kVnni>,
+template <Dots kDots>
+constexpr IntegerKernels kIntegerKernels{.sums_bytes_exactly = kDots != Dots::kNone || !MXFLOW_X86_VECTORS,
+                                         .byte_offset = kDots == Dots::kSigned ? kSignBit : 0,
+                                         .byte_gemm = integer_gemm<Packing::kBytes, kDots>,
+                                         .word_gemm = integer_gemm<Packing::kWords, kDots>,
+                                         .depthwise = integer_depthwise<kDots>,
                                          .start_sums = start_sums,
                                          .convert = convert,
                                          .copy_bytes = copy_bytes,
                                          .copy_to_words = copy_to_words,
                                          .maximum = maximum_of_bytes,
-                                         .unpack = unpack};
+                                         .widen_range = widen_range};
 
-constexpr std::array kWithoutAndWithVnni{kIntegerKernels<false>, kIntegerKernels<MXFLOW_X86_VECTORS>};
+constexpr std::array kIntegerByDots{kIntegerKernels<Dots::kNone>, kIntegerKernels<or_none(Dots::kSigned)>,
+                                    kIntegerKernels<or_none(Dots::kMixed)>};
 
 }  // namespace mxflow::runtime::cpu::HWY_NAMESPACE
 
@@ -32,11 +34,8 @@ constexpr std::array kWithoutAndWithVnni{kIntegerKernels<false>, kIntegerKernels
 namespace mxflow::runtime::cpu {
 
 const IntegerKernels& integer_kernels_for(Isa isa) {
-  const std::array<IntegerKernels, 2>* avx512 = HWY_CHOOSE_AVX3(kWithoutAndWithVnni);
-  const std::array<IntegerKernels, 2>* avx2 = HWY_CHOOSE_AVX2(kWithoutAndWithVnni);
-  if (isa >= Isa::kAvx512 && avx512 != nullptr) return (*avx512)[has_vnni(isa) ? 1 : 0];
-  if (isa >= Isa::kAvx2 && avx2 != nullptr) return (*avx2)[isa == Isa::kAvx2Vnni ? 1 : 0];
-  return HWY_STATIC_DISPATCH(kWithoutAndWithVnni)[0];
+  return for_vectors_of(isa, HWY_STATIC_DISPATCH(kIntegerByDots), HWY_CHOOSE_AVX2(kIntegerByDots),
+                        HWY_CHOOSE_AVX3(kIntegerByDots))[static_cast<size_t>(dots_of(isa))];
 }
 
 }  // namespace mxflow::runtime::cpu

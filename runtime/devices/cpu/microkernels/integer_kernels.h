@@ -80,22 +80,10 @@ struct Conversion {
   bool divides = false;  // Floats are divided by the result's scale, where otherwise its reciprocal multiplies them.
 };
 
-// One panel of dfp::PackedMatMul's matrix, for rows that lie in one block.
-struct PackedRows {
-  const uint8_t* weights = nullptr;  // All of them.
-  int64_t depth = 0;
-  int64_t first_row = 0;
-  int64_t rows = 0;
-  int64_t first_column = 0;  // A multiple of the lanes.
-  int64_t columns = 0;
-  const float* scales = nullptr;         // From that column on.
-  const uint8_t* zero_points = nullptr;  // Likewise, or null.
-  float* result = nullptr;               // Its rows are padded to whole vectors.
-};
-
 struct IntegerKernels {
   // Whether bytes are right for all weights. Otherwise two products are first summed in 16 bits, which can saturate.
   bool sums_bytes_exactly;
+  int32_t byte_offset;  // What `byte_gemm` takes off each input.
   void (*byte_gemm)(const IntegerGemmBlock&);
   void (*word_gemm)(const IntegerGemmBlock&);
   void (*depthwise)(const IntegerDepthwiseRow&);
@@ -109,7 +97,8 @@ struct IntegerKernels {
   // result[c] = the greatest sources[i][offset + c]. `count` is at least 1.
   void (*maximum)(const uint8_t* const* sources, int64_t count, int64_t offset, int64_t channels, uint8_t flip,
                   uint8_t* result);
-  void (*unpack)(const PackedRows&);
+  // Widens the range until it holds the elements. A NaN among them becomes its upper end, and stays there.
+  void (*widen_range)(const float* x, int64_t count, Clamp& range);
 };
 
 // This CPU must support `isa`.

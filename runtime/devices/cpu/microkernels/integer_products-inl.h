@@ -6,55 +6,15 @@
 #define MXFLOW_KERNELS_INTEGER_PRODUCTS_INL_H
 #endif
 
-#include "runtime/devices/cpu/microkernels/bytes-inl.h"
+#include "runtime/devices/cpu/microkernels/dots-inl.h"
 
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-// Adds one step's products to each lane. Highway has none of these instructions, and as assembly they need no target
-// of their own. The portable form emulates VNNI's.
-template <Packing kPacking, bool kVnni>
-HWY_INLINE void multiply_add(IntVector& sum, IntVector x, IntVector weights) {
-#if MXFLOW_X86_VECTORS
-#undef MXFLOW_VNNI_PREFIX
-#if HWY_TARGET == HWY_AVX2
-#define MXFLOW_VNNI_PREFIX "%{vex%} "
-#else
-#define MXFLOW_VNNI_PREFIX ""
-#endif
-  if constexpr (kVnni && kPacking == Packing::kBytes) {
-    asm volatile(MXFLOW_VNNI_PREFIX "vpdpbusd %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(weights.raw));
-  } else if constexpr (kVnni) {
-    asm volatile(MXFLOW_VNNI_PREFIX "vpdpwssd %2, %1, %0" : "+v"(sum.raw) : "v"(x.raw), "v"(weights.raw));
-  } else {
-    decltype(sum.raw) products;
-    if constexpr (kPacking == Packing::kBytes) {
-      asm volatile("vpmaddubsw %2, %1, %0" : "=v"(products) : "v"(x.raw), "v"(weights.raw));
-#if HWY_TARGET == HWY_AVX2
-      // There is no register left for the ones.
-      alignas(32) static constexpr std::array<int16_t, 16> kOnes{1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1};
-      asm volatile("vpmaddwd %1, %0, %0" : "+v"(products) : "m"(kOnes));
-#else
-      asm volatile("vpmaddwd %1, %0, %0" : "+v"(products) : "v"(splat_int(0x10001).raw));
-#endif
-    } else {
-      asm volatile("vpmaddwd %2, %1, %0" : "=v"(products) : "v"(x.raw), "v"(weights.raw));
-    }
-    asm volatile("vpaddd %1, %0, %0" : "+v"(sum.raw) : "v"(products));
-  }
-#else
-  constexpr int kBits = kPacking == Packing::kBytes ? 8 : 16;
-  for (int low = 0; low < 32; low += kBits) {
-    const IntVector input = hn::And(hn::ShiftRightSame(x, low), splat_int(UINT8_MAX));
-    sum = hn::Add(sum, hn::Mul(input, hn::ShiftRight<32 - kBits>(hn::ShiftLeftSame(weights, 32 - kBits - low))));
-  }
-#endif
-}
-
 inline constexpr int64_t kStepBytes = 4;
 
 // Runs the tiles that cover the rows from `first_row` to `end`, and meanwhile fetches the weights after the block's.
-template <Packing kPacking, bool kVnni, int kRows, int kVectors>
+template <Packing kPacking, Dots kDots, int kRows, int kVectors>
 HWY_NOINLINE void integer_tiles(const IntegerGemmBlock& block, int64_t first_row, int64_t end) {
   constexpr int64_t kWidth = kVectors * kLanes;
   const int64_t run_bytes = block.steps * kStepBytes;
@@ -80,12 +40,15 @@ HWY_NOINLINE void integer_tiles(const IntegerGemmBlock& block, int64_t first_row
         for (int vector = 0; vector < kVectors; ++vector) row_of_weights[vector] = load_ints(weights + vector * kLanes);
 #pragma GCC unroll 8
         for (int row = 0; row < kRows; ++row) {
-          int32_t step = 0;
-          std::memcpy(&step, rows[row] + offset, sizeof step);
-          const IntVector x = splat_int(step);
+          IntVector x = splat_step(rows[row] + offset);
+          if constexpr (kPacking == Packing::kBytes && kDots == Dots::kSigned) x = hn::Xor(x, splat_int(~0x7f7f7f7f));
 #pragma GCC unroll 8
           for (int vector = 0; vector < kVectors; ++vector) {
-            multiply_add<kPacking, kVnni>(sums[row][vector], x, row_of_weights[vector]);
+            if constexpr (kPacking == Packing::kBytes) {
+              add_byte_products<kDots>(sums[row][vector], x, row_of_weights[vector]);
+            } else {
+              add_word_products<kDots>(sums[row][vector], x, row_of_weights[vector]);
+            }
           }
         }
       }
@@ -98,20 +61,19 @@ HWY_NOINLINE void integer_tiles(const IntegerGemmBlock& block, int64_t first_row
   }
 }
 
-// The rows after the last whole tile take tiles of two, unless a whole one is nearly filled.
-template <Packing kPacking, bool kVnni, int kVectors = kTileVectors>
+template <Packing kPacking, Dots kDots, int kVectors = kTileVectors>
 void integer_gemm(const IntegerGemmBlock& block) {
   if constexpr (kVectors > 1) {
-    if (block.columns <= (kVectors - 1) * kLanes) return integer_gemm<kPacking, kVnni, kVectors - 1>(block);
+    if (block.columns <= (kVectors - 1) * kLanes) return integer_gemm<kPacking, kDots, kVectors - 1>(block);
   }
-  const int64_t whole = (block.rows + 1) / kTileRows * kTileRows;
-  if (whole > 0) integer_tiles<kPacking, kVnni, kTileRows, kVectors>(block, 0, whole);
-  if (whole < block.rows) integer_tiles<kPacking, kVnni, 2, kVectors>(block, whole, block.rows);
+  const int64_t whole = rows_in_whole_tiles(block.rows);
+  if (whole > 0) integer_tiles<kPacking, kDots, kTileRows, kVectors>(block, 0, whole);
+  if (whole < block.rows) integer_tiles<kPacking, kDots, 2, kVectors>(block, whole, block.rows);
 }
 
 // Adds one row of the window to a run of outputs. An input is loaded once for all the outputs that it reaches. A byte
 // in 32 bits is a pair of words of which the second is 0.
-template <bool kVnni, int kWidth, int kStride>
+template <Dots kDots, int kWidth, int kStride>
 HWY_INLINE void add_line(IntVector (&sums)[kDepthwiseRun], const uint8_t* input, int64_t pitch, const int32_t* weights,
                          int64_t padded_channels) {
   IntVector taps[kWidth];
@@ -125,14 +87,14 @@ HWY_INLINE void add_line(IntVector (&sums)[kDepthwiseRun], const uint8_t* input,
     for (int tap = 0; tap < kWidth; ++tap) {
       const int distance = position - tap;
       if (distance >= 0 && distance % kStride == 0 && distance / kStride < kDepthwiseRun) {
-        multiply_add<Packing::kWords, kVnni>(sums[distance / kStride], x, taps[tap]);
+        add_word_products<kDots>(sums[distance / kStride], x, taps[tap]);
       }
     }
   }
 }
 
 // A kWidth of 1 serves any window, a tap at a time.
-template <bool kVnni, int kWidth, int kStride>
+template <Dots kDots, int kWidth, int kStride>
 HWY_NOINLINE void integer_depthwise_runs(IntegerDepthwiseRow row) {
   const int64_t padded = (row.channels + kLanes - 1) / kLanes * kLanes;
   const int64_t pitch = row.channels * (kWidth == 1 ? row.stride : 1);
@@ -145,7 +107,7 @@ HWY_NOINLINE void integer_depthwise_runs(IntegerDepthwiseRow row) {
       const int32_t* weights = row.weights + channel;
       for (const int64_t line : row.line_offsets) {
         for (int64_t tap = 0; tap < (kWidth == 1 ? row.kernel_width : 1); ++tap, weights += kWidth * padded) {
-          add_line<kVnni, kWidth, kStride>(sums, input + line + tap * row.dilation * row.channels, pitch, weights,
+          add_line<kDots, kWidth, kStride>(sums, input + line + tap * row.dilation * row.channels, pitch, weights,
                                            padded);
         }
       }
@@ -159,16 +121,16 @@ HWY_NOINLINE void integer_depthwise_runs(IntegerDepthwiseRow row) {
   }
 }
 
-template <bool kVnni>
+template <Dots kDots>
 void integer_depthwise(const IntegerDepthwiseRow& row) {
   const auto is = [&](int64_t width, int64_t stride) {
     return row.kernel_width == width && row.stride == stride && row.dilation == 1;
   };
-  if (is(3, 1)) return integer_depthwise_runs<kVnni, 3, 1>(row);
-  if (is(3, 2)) return integer_depthwise_runs<kVnni, 3, 2>(row);
-  if (is(5, 1)) return integer_depthwise_runs<kVnni, 5, 1>(row);
-  if (is(5, 2)) return integer_depthwise_runs<kVnni, 5, 2>(row);
-  integer_depthwise_runs<kVnni, 1, 1>(row);
+  if (is(3, 1)) return integer_depthwise_runs<kDots, 3, 1>(row);
+  if (is(3, 2)) return integer_depthwise_runs<kDots, 3, 2>(row);
+  if (is(5, 1)) return integer_depthwise_runs<kDots, 5, 1>(row);
+  if (is(5, 2)) return integer_depthwise_runs<kDots, 5, 2>(row);
+  integer_depthwise_runs<kDots, 1, 1>(row);
 }
 
 // In unsigned lanes, since the sums may wrap around.

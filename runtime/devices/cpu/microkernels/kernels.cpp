@@ -48,11 +48,7 @@ constexpr Kernels kKernels{.lanes = kLanes,
 namespace mxflow::runtime::cpu {
 
 const Kernels& kernels_for(Isa isa) {
-  const Kernels* avx512 = HWY_CHOOSE_AVX3(kKernels);
-  const Kernels* avx2 = HWY_CHOOSE_AVX2(kKernels);
-  if (isa >= Isa::kAvx512 && avx512 != nullptr) return *avx512;
-  if (isa >= Isa::kAvx2 && avx2 != nullptr) return *avx2;
-  return HWY_STATIC_DISPATCH(kKernels);
+  return for_vectors_of(isa, HWY_STATIC_DISPATCH(kKernels), HWY_CHOOSE_AVX2(kKernels), HWY_CHOOSE_AVX3(kKernels));
 }
 
 }  // namespace mxflow::runtime::cpu

@@ -22,6 +22,12 @@ struct Clamp {
   float high = kInfinity;
 };
 
+// The weights that a later kernel will read, which this one fetches from memory as it goes.
+struct Upcoming {
+  const void* start = nullptr;
+  int64_t bytes = 0;
+};
+
 // A block of rows times one panel of packed weights:
 //   output[m][n] = clamp(start[m][n] + residual[m][n] + sum over t, k of
 //                        inputs[t * tap_stride + m][input_offset + k] * weights[t * depth + k][n])
@@ -42,6 +48,7 @@ struct GemmBlock {
   int64_t start_stride = 0;
   const float* residual = nullptr;  // May be null. It has the output's stride.
   Clamp clamp;
+  Upcoming upcoming;  // Unless it is given, as many as this block's, right after them.
 };
 
 // One row of a window that lies inside the input, and its weights [kernel_width, channels].
@@ -155,7 +162,7 @@ struct Kernels {
   UnaryKernel (*find_unary)(dfp::UnaryFunction);
   BinaryKernel (*find_binary)(dfp::BinaryFunction);
   void (*widen)(const uint8_t* bytes, int64_t count, float* result);
-  // Nulls for any other type, and for float16 on the portable path.
+  // Nulls for any other type. The portable path does not narrow to float16.
   HalfKernels (*find_halves)(ElementType);
   // result[p][c] = planes[c * plane_stride + p], for three channels.
   void (*interleave_three)(const float* planes, int64_t plane_stride, int64_t pixels, float* result);

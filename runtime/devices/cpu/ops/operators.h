@@ -24,6 +24,8 @@ std::optional<Kernel> make_softmax(const Call& call, const Target& target);
 std::optional<Kernel> make_resize(const Call& call, const Target& target);
 std::optional<Kernel> make_scatter(const Call& call, const Target& target);
 std::optional<Kernel> make_gather(const Call& call, const Target& target);
+std::optional<Kernel> make_gather_columns(const Call& call, const Target& target);
+std::optional<Kernel> make_dynamic_range(const Call& call, const Target& target);
 std::optional<Kernel> make_gather_runs(const Call& call);
 // Transpose, slice, split, concat and expand.
 std::optional<Kernel> make_copy(const Call& call, const Target& target);

@@ -7,13 +7,15 @@
 #include <cstdlib>
 
 #include <fmt/ranges.h>
+#include <sys/auxv.h>
 
 #include "dfp-format/base/fail.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
 
-constexpr std::array<std::string_view, 5> kNames{"portable", "avx2", "avx2_vnni", "avx512", "avx512_vnni"};
+constexpr std::array<std::string_view, 8> kNames{"portable",  "neon_dot", "neon_i8mm",   "avx2",
+                                                 "avx2_vnni", "avx512",   "avx512_vnni", "avx512_bf16"};
 
 std::string letters_and_digits(std::string_view text) {
   std::string kept;
@@ -43,12 +45,21 @@ std::vector<Isa> supported_isas() {
   if (has_avx2 && __builtin_cpu_supports("avxvnni")) isas.push_back(Isa::kAvx2Vnni);
   if (has_avx512) isas.push_back(Isa::kAvx512);
   if (has_avx512 && __builtin_cpu_supports("avx512vnni")) isas.push_back(Isa::kAvx512Vnni);
+  if (isas.back() == Isa::kAvx512Vnni && __builtin_cpu_supports("avx512bf16")) isas.push_back(Isa::kAvx512Bf16);
   return isas;
 }
 
 bool is_amd() { return __builtin_cpu_is("amd"); }
 #else
-std::vector<Isa> supported_isas() { return {Isa::kPortable}; }
+std::vector<Isa> supported_isas() {
+  std::vector<Isa> isas{Isa::kPortable};
+#ifdef __aarch64__
+  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kNeonDot);
+  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kNeonI8mm);
+#endif
+  return isas;
+}
+
 bool is_amd() { return false; }
 #endif
 

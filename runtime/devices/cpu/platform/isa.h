@@ -2,16 +2,35 @@
 #pragma once
 
 #include <string_view>
+#include <type_traits>
 #include <vector>
 
 namespace mxflow::runtime::cpu {
 
 // From the least to the most capable. The portable kernels use only what the compiler's baseline has, which on
 // aarch64 is NEON.
-enum class Isa { kPortable, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni };
+enum class Isa { kPortable, kNeonDot, kNeonI8mm, kAvx2, kAvx2Vnni, kAvx512, kAvx512Vnni, kAvx512Bf16 };
 
-// The dot products of integers. They make no difference to the float32 kernels.
-inline bool has_vnni(Isa isa) { return isa == Isa::kAvx2Vnni || isa == Isa::kAvx512Vnni; }
+// The dot products of bytes. They make no difference to the float32 kernels.
+enum class Dots {
+  kNone,
+  kSigned,  // Of signed bytes on both sides: Arm's dot product.
+  kMixed,   // Of unsigned and signed bytes: VNNI, and Arm's i8mm.
+};
+
+inline Dots dots_of(Isa isa) {
+  if (isa == Isa::kNeonDot) return Dots::kSigned;
+  return isa == Isa::kNeonI8mm || isa == Isa::kAvx2Vnni || isa >= Isa::kAvx512Vnni ? Dots::kMixed : Dots::kNone;
+}
+inline bool has_dots(Isa isa) { return dots_of(isa) != Dots::kNone; }
+
+// Of things that are compiled for each size of vector, the one for `isa`. The last two are null on other machines.
+template <class T>
+const T& for_vectors_of(Isa isa, const T& portable, const std::type_identity_t<T>* avx2,
+                        const std::type_identity_t<T>* avx512) {
+  if (isa >= Isa::kAvx512 && avx512 != nullptr) return *avx512;
+  return isa >= Isa::kAvx2 && avx2 != nullptr ? *avx2 : portable;
+}
 
 std::string_view name_of(Isa isa);
 

@@ -33,7 +33,7 @@ StageCost cost_of(const RowStage& stage, int64_t granule, const Target& target) 
   const dfp::Cost cost = head.op->cost(head.operands(), results);
   const auto rows = static_cast<double>(result.dim(0).number() * result.dim(1).number());
   StageCost found{1, (cost.flops + cost.bytes) / rows, 0};
-  if (target.weights == nullptr) return found;
+  if (!target.has_packed_weights()) return found;
   int64_t pixels = kLeastProductRows;
   found.weight_bytes = static_cast<int64_t>(head.input(1).byte_size());
   if (const std::optional<Tiling>& tiling = target.tiling) {
@@ -129,7 +129,7 @@ std::optional<Pipeline> make_pipeline(std::span<const Stage> stages, const Stage
     std::optional<RowStage> rows = row_stage_of(stage, target.level2_bytes);
     if (!rows) break;
     // Weights that are not packed yet would be packed again for each slab.
-    if (head.op->as<dfp::Conv>() && target.weights == nullptr &&
+    if (head.op->as<dfp::Conv>() && !target.has_packed_weights() &&
         conv_weight_shape(*head.op, head.input(1), target.kernels)) {
       break;
     }

@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "runtime/devices/cpu/weights/packed_weights.h"
+#include "runtime/devices/cpu/weights/weight_memory.h"
 #include "runtime/devices/cpu/weights/winograd_outliers.h"
 #include "runtime/engine/plan/kernel.h"
 
@@ -24,6 +25,7 @@ class NodeWeights : public Packed {
     Sensitivity sensitivity;
   };
 
+  const WeightShape& shape() const { return shape_; }
   const std::optional<Tiling>& fixed_tiling() const { return fixed_tiling_; }
   // As PanelLayout has them.
   const float* panels() const { return panels_; }

@@ -59,24 +59,15 @@ void PanelLayout::unpack_row(const float* packed, int64_t row, float* values) co
   }
 }
 
+void PanelLayout::unpack_column(const float* packed, int64_t column, float* values) const {
+  const Panel part = panel(column / panel_width_);
+  for (int64_t row = 0; row < shape_.depth; ++row)
+    values[row] = packed[part.offset + row * part.width + column - part.column];
+}
+
 // A vector of the register tile costs about as much as half its lanes in dot products.
 bool prefers_dots(int64_t columns, int64_t run, const Kernels& kernels) {
   return 2 * columns < kernels.lanes && run >= 2 * kernels.lanes;
-}
-
-float* WeightMemory::allocate(int64_t floats) {
-  constexpr int64_t kLargestSpare = int64_t{8} << 20;
-  floats = round_up(floats, kLineFloats);
-  if (blocks_.empty() || used_ + floats > blocks_.back().element_count()) {
-    // Blocks grow with the model. The part of one that is never written takes no memory.
-    const int64_t size = floats + std::min(2 * total_, kLargestSpare);
-    blocks_.emplace_back(ElementType::kFloat32, dfp::Ints{size});
-    used_ = 0;
-  }
-  float* memory = blocks_.back().elements<float>().data() + used_;
-  used_ += floats;
-  total_ += floats;
-  return memory;
 }
 
 }  // namespace mxflow::runtime::cpu

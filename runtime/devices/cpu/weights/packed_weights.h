@@ -2,9 +2,7 @@
 #pragma once
 
 #include <compare>
-#include <vector>
 
-#include "mxflow/tensor.h"
 #include "runtime/devices/cpu/microkernels/kernels.h"
 #include "runtime/devices/cpu/platform/tasks.h"
 
@@ -42,6 +40,8 @@ class PanelLayout {
   // These copy one row of the matrix to its places in `packed`, and back.
   void pack_row(const float* values, int64_t row, float* packed) const;
   void unpack_row(const float* packed, int64_t row, float* values) const;
+  // For one group.
+  void unpack_column(const float* packed, int64_t column, float* values) const;
   // Writes the given panels of `source` to their places in `packed`.
   void pack(const float* source, Range panels, float* packed) const;
 
@@ -55,18 +55,5 @@ class PanelLayout {
 
 // For a product that has these many columns in each group, and reads runs of that length.
 bool prefers_dots(int64_t columns, int64_t run, const Kernels& kernels);
-
-// Memory for one model's packed weights. They lie in the order of their use, in a few large blocks, so that even
-// small layers get huge pages and prefetching runs on from one layer into the next.
-class WeightMemory {
- public:
-  // Aligned to 64 bytes.
-  float* allocate(int64_t floats);
-
- private:
-  std::vector<Tensor> blocks_;
-  int64_t used_ = 0;  // Of the last block.
-  int64_t total_ = 0;
-};
 
 }  // namespace mxflow::runtime::cpu

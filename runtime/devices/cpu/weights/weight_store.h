@@ -5,13 +5,17 @@
 
 #include "dfp-format/graph/graph.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
+#include "runtime/devices/cpu/microkernels/narrow_kernels.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 
 namespace mxflow::runtime::cpu {
 
 class WeightStore {
  public:
-  explicit WeightStore(Isa isa) : kernels(kernels_for(isa)), integer_kernels(integer_kernels_for(isa)) {}
+  using Constants = std::vector<const ir::Value*>;
+
+  explicit WeightStore(Isa isa)
+      : kernels(kernels_for(isa)), integer_kernels(integer_kernels_for(isa)), narrow_kernels(narrow_kernels_for(isa)) {}
 
   // `layout` is as in Packed.
   const NodeWeights* floats(const ir::Value& weights, const WeightShape& shape, const std::optional<Tiling>& tiling,
@@ -27,8 +31,7 @@ class WeightStore {
 
   // For any other format. `pack(memory)` is called once for those constants and the numbers that say how it packs them.
   template <class Pack>
-  const Packed* share(std::string_view format, const ir::Values& constants, const dfp::Ints& numbers,
-                      const Pack& pack) {
+  const Packed* share(std::string_view format, const Constants& constants, const dfp::Ints& numbers, const Pack& pack) {
     std::unique_ptr<Packed>& packed = others_[{format, constants, numbers}];
     if (!packed) packed = pack(memory_);
     return packed.get();
@@ -36,13 +39,14 @@ class WeightStore {
 
   const Kernels& kernels;
   const IntegerKernels& integer_kernels;
+  const NarrowKernels& narrow_kernels;
 
  private:
   WeightMemory memory_;
   WeightMemory seldom_read_;
   std::map<std::tuple<const ir::Value*, WeightShape, std::optional<Tiling>, uint32_t>, std::unique_ptr<NodeWeights>>
       floats_;
-  std::map<std::tuple<std::string_view, ir::Values, dfp::Ints>, std::unique_ptr<Packed>> others_;
+  std::map<std::tuple<std::string_view, Constants, dfp::Ints>, std::unique_ptr<Packed>> others_;
 };
 
 }  // namespace mxflow::runtime::cpu

@@ -20,7 +20,7 @@ TEST(ImportQuantization, QuantizeLinear) {
       {23, op, "output_dtype=5 precision=1", {"float16[1] 12296", "float16[] 3"}, {"int16[1] 4099"}},
       {11, kMicrosoft + op, "axis=0", {x, "[2] 1 2", "uint16[2] 0 9"}, {"uint16[2,2] 1 3 7 309"}},
   });
-  expect_refusal({10, op, "", {x, "[2] 1 2"}, {"y"}}, "the scale must be one element");
+  expect_refusal({10, op, "", {x, "[3] 1 2 3"}, {"y"}}, "the scale must be one element or have the shape [2]");
   expect_refusal({21, op, "output_dtype=3", {x, "[] 1", "uint8[] 0"}, {"y"}}, "the zero point must be int8");
   expect_refusal({21, op, "output_dtype=22", {x, "[] 1"}, {"y"}}, "int4", ErrorKind::kUnsupported);
 }
@@ -118,11 +118,12 @@ TEST(ImportQuantization, PackedWeights) {
   const auto packed = [](const Texts& rest, const std::string& result) {
     Texts inputs{"[1,3] 1 10 100", "uint8[1,2,1] 33 251", "[2] 1 2"};
     inputs.insert(inputs.end(), rest.begin(), rest.end());
-    return Case{13, kMicrosoft + "MatMulNBits", "K=3 N=1 bits=4 block_size=2 accuracy_level=4", inputs, {result}};
+    return Case{13, kMicrosoft + "MatMulNBits", "K=3 N=1 bits=4 block_size=2 accuracy_level=1", inputs, {result}};
   };
   check({
       packed({}, "[1,1] 533"),
       packed({"uint8[1] 161", "", "[1] 0.5"}, "[1,1] 210.5"),
+      packed({"", "int32[3] 1 0 0"}, "[1,1] 226"),
       packed({"[1,2] 1 10.5"}, "[1,1] 110"),
       {13,
        kMicrosoft + "MatMulNBits",
@@ -130,7 +131,6 @@ TEST(ImportQuantization, PackedWeights) {
        {"float16[4] 1 2 4 8", "uint8[2,1,1] 228 27", "float16[2,1] 1 2"},
        {"float16[2] 4 -38"}},
   });
-  expect_refusal(packed({"", "int32[3] 0 0 1"}, "y"), "g_idx", ErrorKind::kUnsupported);
   expect_refusal(packed({"uint8[2] 1 1"}, "y"), "cannot reshape uint8[2]");
 }
 

@@ -1,6 +1,7 @@
-// Matrices of float32, batched and broadcast.
+// Matrices of float32, batched and broadcast, and those of 16 bits, which are widened just before their use.
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/cpu/formats/weight_format.h"
+#include "runtime/devices/cpu/gemm/bfloat16_product.h"
 #include "runtime/devices/cpu/gemm/float_product.h"
 #include "runtime/devices/reference/strided_loop.h"
 
@@ -45,23 +46,39 @@ void broadcast_batches(const Call& call, Product& product) {
   };
 }
 
-const Packed* create_float32(const ir::Node& node, WeightStore& store) {
-  const std::optional<WeightShape> shape = matmul_weight_shape(node.input(1)->type(), store.kernels);
-  return shape ? store.floats(*node.input(1), *shape, std::nullopt, 1) : nullptr;
-}
-
-std::optional<Kernel> reshape_float32(std::span<const Call> calls, const Target& target) {
+std::optional<Kernel> reshape_floats(std::span<const Call> calls, const Target& target) {
   const dfp::TensorType& b = calls[0].input(1);
-  if (b.element_count() == 0) return std::nullopt;
+  if (b.element != ElementType::kFloat32 || b.element_count() == 0) return std::nullopt;
   const WeightShape shape = matrix_shape(b, target.kernels);
   std::optional<Epilogue> epilogue = Epilogue::match(calls, {.columns = shape.columns}, target.kernels);
   if (!epilogue) return std::nullopt;
   // With a single matrix on the right, all rows on the left make one batch.
   Product product = product_of_rows(calls[0].input(0), shape);
   if (b.element_count() > shape.depth * shape.columns) broadcast_batches(calls[0], product);
+  if (calls[0].op->as<dfp::MatMul>()->may_round_input && gains_by_bfloat16(product.rows, target)) {
+    return make_bfloat16_product(product.rows, std::move(*epilogue), target);
+  }
   Kernel kernel = make_product(std::move(product), std::move(*epilogue), target);
   kernel.name = "matmul";
   return kernel;
+}
+
+template <ElementType kType, bool kRounds = false>
+constexpr WeightFormat float_format(std::string_view name) {
+  return {.name = name,
+          .takes =
+              [](const dfp::Op& op, ElementType weights) {
+                const auto* product = op.as<dfp::MatMul>();
+                return product != nullptr && weights == kType &&
+                       (kType != ElementType::kBfloat16 || product->may_round_input == kRounds);
+              },
+          .create = pack_matrix,
+          .reshape = reshape_floats,
+          .encode =
+              [](const Tensor& matrix) {
+                Tensor stored = dfp::tensor_from_doubles(kType, matrix.shape(), dfp::to_doubles(matrix.view()));
+                return Encoded{dfp::MatMul{kRounds}, ElementType::kFloat32, {dfp::share(std::move(stored))}};
+              }};
 }
 
 }  // namespace
@@ -73,15 +90,16 @@ std::optional<WeightShape> matmul_weight_shape(const dfp::TensorType& weights, c
   return matrix_shape(weights, kernels);
 }
 
-const WeightFormat kFloat32Format{
-    .name = "float32",
-    .takes = [](const dfp::Op& op,
-                ElementType weights) { return op.as<dfp::MatMul>() && weights == ElementType::kFloat32; },
-    .create = create_float32,
-    .reshape = reshape_float32,
-    .encode =
-        [](const Tensor& matrix) {
-          return Encoded{dfp::MatMul(), ElementType::kFloat32, {dfp::share(Tensor(matrix.view()))}};
-        }};
+const Packed* pack_matrix(const ir::Node& node, WeightStore& store) {
+  const ir::Value& weights = *node.input(1);
+  const std::optional<WeightShape> shape = matmul_weight_shape(weights.type(), store.kernels);
+  if (!shape || weights.type().element != ElementType::kFloat32) return nullptr;
+  const Packed* narrow = pack_unwidened(weights, *shape, store);
+  return narrow != nullptr ? narrow : store.floats(weights, *shape, std::nullopt, 1);
+}
+
+const std::array<WeightFormat, 4> kFloatFormats{
+    float_format<ElementType::kFloat32>("float32"), float_format<ElementType::kFloat16>("float16"),
+    float_format<ElementType::kBfloat16>("bfloat16"), float_format<ElementType::kBfloat16, true>("bfloat16_rounded")};
 
 }  // namespace mxflow::runtime::cpu

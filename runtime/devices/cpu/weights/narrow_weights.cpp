@@ -1,0 +1,259 @@
+// Constant weights of 16 bits or fewer, rearranged for their kernels.
+#include "runtime/devices/cpu/weights/narrow_weights.h"
+
+#include <bit>
+#include <cstring>
+
+#include "dfp-format/core/ops/packed.h"
+#include "dfp-format/core/ops/quantization.h"
+#include "runtime/devices/passes/computed_constant.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// Fewer weights stay in the cache as floats, and save no memory worth the widening.
+constexpr int64_t kLeastNarrowWeights = 1 << 14;
+// Columns are taken so many at a time, in loops that the compiler can make vectors of. It divides the bytes of every
+// strip.
+constexpr int64_t kColumnsAtOnce = 8;
+
+int shift_in_word(Coding coding, int64_t row) {
+  return static_cast<int>(bits_of(coding) == 16 ? 16 * row : row % 4 * 8 + row / 4 * bits_of(coding));
+}
+
+// Some neighbouring columns of a stored matrix: the low bits of (element >> shift) ^ flip, in rows `stride` apart.
+template <class T>
+struct StoredColumns {
+  const T* first;
+  int64_t stride;
+  int shift = 0;
+  uint32_t flip = 0;
+};
+
+// Matrices [blocks, columns] in the matrix's own types.
+struct BlockParameters {
+  const std::byte* scales = nullptr;
+  const std::byte* zero_points = nullptr;
+};
+
+// Packs `rows` rows of `count` columns into one word for each.
+template <class T>
+void pack_words(Coding coding, const StoredColumns<T>& source, const T* top, int64_t rows, int64_t count,
+                std::byte* target) {
+  const uint32_t mask = (1U << bits_of(coding)) - 1;
+  std::array<uint32_t, kColumnsAtOnce> words{};
+  for (int64_t row = 0; row < rows; ++row) {
+    std::array<T, kColumnsAtOnce> elements{};
+    if (count == kColumnsAtOnce) {
+      std::memcpy(elements.data(), top + row * source.stride, sizeof elements);
+    } else {
+      std::copy_n(top + row * source.stride, count, elements.begin());
+    }
+    const int shift = shift_in_word(coding, row);
+    for (int64_t i = 0; i < kColumnsAtOnce; ++i)
+      words[i] |= (((elements[i] >> source.shift) ^ source.flip) & mask) << shift;
+  }
+  if (count == kColumnsAtOnce) {
+    std::memcpy(target, words.data(), sizeof words);
+  } else {
+    std::memcpy(target, words.data(), 4 * count);
+  }
+}
+
+// Of the panel that starts at `column`. `columns_from(column)` gives the StoredColumns there.
+template <class Columns>
+void pack_panel(const NarrowMatrix& matrix, const Columns& columns_from, const BlockParameters& parameters,
+                int64_t column, int64_t width, std::byte* target) {
+  const int64_t count = std::min(width, matrix.columns - column);
+  const int64_t per_word = rows_per_word(matrix.coding);
+  std::vector<decltype(columns_from(0))> pieces;
+  for (int64_t i = 0; i < count; i += kColumnsAtOnce) pieces.push_back(columns_from(column + i));
+  std::memset(target, 0, width * matrix.column_bytes());
+  for (int64_t block = 0; block < matrix.blocks(); ++block) {
+    for (const auto& [source, size] :
+         {std::pair(parameters.scales, matrix.scale_bytes), {parameters.zero_points, matrix.zero_point_bytes}}) {
+      if (size > 0) std::memcpy(target, source + (block * matrix.columns + column) * size, count * size);
+      target += width * size;
+    }
+    const int64_t end = std::min(matrix.depth, (block + 1) * matrix.block_rows);
+    for (int64_t word = 0, row = block * matrix.block_rows; row < end; ++word, row += per_word) {
+      std::byte* words = target + 4 * width * word;
+      const int64_t rows = std::min(per_word, end - row);
+      if (matrix.coding == Coding::kFloat16) {
+        for (int64_t i = 0; i < rows; ++i) {
+          std::memcpy(words + 2 * width * i, pieces[0].first + (row + i) * pieces[0].stride, 2 * count);
+        }
+        continue;
+      }
+      for (int64_t i = 0; i < count; i += kColumnsAtOnce) {
+        const auto& piece = pieces[i / kColumnsAtOnce];
+        pack_words(matrix.coding, piece, piece.first + row * piece.stride, rows, std::min(kColumnsAtOnce, count - i),
+                   words + 4 * i);
+      }
+    }
+    target += 4 * width * matrix.block_words;
+  }
+}
+
+template <class Columns>
+std::unique_ptr<NarrowWeights> pack_narrow(NarrowMatrix matrix, const Columns& columns_from,
+                                           const BlockParameters& parameters, int64_t width, WeightMemory& memory) {
+  const int64_t per_word = rows_per_word(matrix.coding);
+  matrix.block_rows = std::min(matrix.block_rows, matrix.depth);
+  const bool pads_to_spans = matrix.blocks() == 1 && matrix.scale_bytes > 0;
+  matrix.block_words = round_up(matrix.block_rows, pads_to_spans ? kSpan : per_word) / per_word;
+  auto* panels = reinterpret_cast<std::byte*>(
+      memory.allocate(divide_up(round_up(matrix.columns, width) * matrix.column_bytes(), 4)));
+  for (int64_t column = 0; column < matrix.columns; column += width) {
+    pack_panel(matrix, columns_from, parameters, column, width, panels + column * matrix.column_bytes());
+  }
+  auto packed = std::make_unique<NarrowWeights>();
+  packed->matrix = matrix;
+  packed->bytes = panels;
+  // All else follows from the node's operator and the types of its operands.
+  packed->layout = 256 * (1 + static_cast<uint32_t>(matrix.coding)) + matrix.zero_point_bytes;
+  return packed;
+}
+
+bool is_scaled_by_column(const ComputedConstant& source) {
+  const auto* dequantize = source.op.as<dfp::Dequantize>();
+  if (dequantize == nullptr || !dfp::is_byte(source.operands[0].type.element)) return false;
+  const int64_t rank = source.type.rank();
+  return dfp::is_per_tensor(source.operands[1].type) ||
+         (dequantize->granularity.block_size == 0 &&
+          dfp::normalize_axis(dequantize->granularity.axis, rank) == rank - 1);
+}
+
+std::unique_ptr<NarrowWeights> pack_bytes(const ComputedConstant& source, NarrowMatrix matrix, int64_t width,
+                                          WeightMemory& memory) {
+  const auto for_each_column = [&](size_t index) {
+    const bool is_there = index < source.operands.size() && source.operands[index].load;
+    std::vector<double> numbers = is_there ? dfp::to_doubles(source.operands[index].load()->view()) : std::vector{0.0};
+    numbers.resize(matrix.columns, numbers[0]);
+    return numbers;
+  };
+  const dfp::TensorPtr bytes = source.operands[0].load();
+  const uint32_t flip = bytes->type() == ElementType::kInt8 ? kSignBit : 0;
+  const Tensor scales = dfp::tensor_from_doubles(ElementType::kFloat32, {matrix.columns}, for_each_column(1));
+  std::vector<double> points = for_each_column(2);
+  for (double& point : points) point += flip;
+  const Tensor zero_points = dfp::tensor_from_doubles(ElementType::kUint8, {matrix.columns}, points);
+  matrix.coding = Coding::kLevels8;
+  matrix.scale_bytes = 4;
+  matrix.zero_point_bytes = 1;
+  const auto columns_from = [&](int64_t column) {
+    return StoredColumns<uint8_t>{bytes->elements<uint8_t>().data() + column, matrix.columns, 0, flip};
+  };
+  return pack_narrow(matrix, columns_from, {scales.bytes().data(), zero_points.bytes().data()}, width, memory);
+}
+
+template <class T>
+T read_at(const std::byte* bytes, int64_t index) {
+  T value;
+  std::memcpy(&value, bytes + index * sizeof value, sizeof value);
+  return value;
+}
+
+float read_half(const std::byte* bytes, int64_t index) {
+  return static_cast<float>(static_cast<double>(read_at<dfp::Float16>(bytes, index)));
+}
+
+}  // namespace
+
+const Packed* pack_blocks(const ir::Node& node, WeightStore& store) {
+  using Index = dfp::PackedMatrix;
+  const dfp::PackedMatrix& stored = *dfp::packed_matrix_of(node.op());
+  ir::Value* weights = node.input(Index::kWeights);
+  ir::Value* scales = node.input(Index::kScales);
+  ir::Value* zero_points = node.input(Index::kZeroPoints);
+  if (!scales->is_constant() || scales->type().element_count() == 0 ||
+      (zero_points != nullptr && !zero_points->is_constant())) {
+    return nullptr;
+  }
+  const bool has_codes = stored.codebook != dfp::Codebook::kIntegers;
+  const auto size_of = [](const ir::Value* value) {
+    return value != nullptr ? static_cast<int>(dfp::size_of(value->type().element)) : 0;
+  };
+  const NarrowMatrix matrix{.coding = has_codes          ? Coding::kCodes4
+                                      : stored.bits == 8 ? Coding::kLevels8
+                                      : stored.bits == 4 ? Coding::kLevels4
+                                                         : Coding::kLevels2,
+                            .depth = weights->type().dim(1).number(),
+                            .columns = scales->type().dim(1).number(),
+                            .block_rows = stored.block_size,
+                            .scale_bytes = size_of(scales),
+                            .zero_point_bytes = size_of(zero_points),
+                            .codebook = has_codes ? dfp::values_of(stored.codebook).data() : nullptr};
+  const dfp::Ints numbers{stored.block_size, static_cast<int64_t>(stored.codebook)};
+  return store.share("blocks", {weights, scales, zero_points}, numbers, [&](WeightMemory& memory) {
+    const std::array tensors{weights->load(), scales->load(), zero_points != nullptr ? zero_points->load() : nullptr};
+    const auto columns_from = [&](int64_t column) {
+      return StoredColumns<uint8_t>{tensors[0]->elements<uint8_t>().data() + stored.byte_of(0, column, matrix.depth),
+                                    stored.strip_bytes(), stored.shift_of(column)};
+    };
+    std::unique_ptr<NarrowWeights> packed = pack_narrow(
+        matrix, columns_from, {tensors[1]->bytes().data(), tensors[2] ? tensors[2]->bytes().data() : nullptr},
+        store.kernels.panel_width, memory);
+    packed->operands = 3;
+    return packed;
+  });
+}
+
+const Packed* pack_unwidened(const ir::Value& weights, const WeightShape& shape, WeightStore& store) {
+  const ComputedConstant* source = ComputedConstant::behind(weights);
+  const int64_t width = store.kernels.panel_width;
+  if (source == nullptr || shape.groups > 1 || shape.by_column || shape.depth * shape.columns < kLeastNarrowWeights ||
+      2 * round_up(shape.columns, width) > 3 * shape.columns ||
+      source->operands[0].type.shape != weights.type().shape) {
+    return nullptr;
+  }
+  const ElementType stored = source->operands[0].type.element;
+  const bool is_half = source->op.as<dfp::Cast>() != nullptr && dfp::is_half(stored);
+  if (!is_half && !is_scaled_by_column(*source)) return nullptr;
+  NarrowMatrix matrix{.depth = shape.depth, .columns = shape.columns, .block_rows = shape.depth};
+  return store.share("unwidened", {&weights}, {}, [&](WeightMemory& memory) {
+    if (!is_half) return pack_bytes(*source, matrix, width, memory);
+    const dfp::TensorPtr halves = source->operands[0].load();
+    const auto columns_from = [&](int64_t column) {
+      return StoredColumns<uint16_t>{reinterpret_cast<const uint16_t*>(halves->bytes().data()) + column, shape.columns};
+    };
+    matrix.coding = stored == ElementType::kFloat16 ? Coding::kFloat16 : Coding::kBfloat16;
+    return pack_narrow(matrix, columns_from, {}, width, memory);
+  });
+}
+
+Upcoming rows_after(const NarrowMatrix& matrix, const std::byte* panel, Range done, int64_t panel_width) {
+  const double row_bytes = static_cast<double>(matrix.column_bytes() * panel_width) / static_cast<double>(matrix.depth);
+  const auto bytes_of = [&](int64_t rows) {
+    return static_cast<int64_t>(static_cast<double>(std::min(rows, matrix.depth)) * row_bytes);
+  };
+  return {panel + bytes_of(done.end), bytes_of(done.size())};
+}
+
+void read_column(const NarrowMatrix& matrix, const void* panels, int64_t column, int64_t panel_width, float* result) {
+  const std::byte* block = panel_at(matrix, panels, column, panel_width);
+  const int64_t lane = column % panel_width;
+  const int per_word = rows_per_word(matrix.coding);
+  const uint32_t mask = (1U << bits_of(matrix.coding)) - 1;
+  for (int64_t top = 0; top < matrix.depth; top += matrix.block_rows, block += matrix.block_bytes() * panel_width) {
+    const std::byte* points = block + matrix.scale_bytes * panel_width;
+    const std::byte* words = points + matrix.zero_point_bytes * panel_width;
+    const float scale = matrix.scale_bytes == 4 ? read_at<float>(block, lane) : read_half(block, lane);
+    const float point = matrix.zero_point_bytes == 4   ? read_at<float>(points, lane)
+                        : matrix.zero_point_bytes == 1 ? static_cast<float>(read_at<uint8_t>(points, lane))
+                                                       : static_cast<float>(mask + 1) / 2;
+    const int64_t rows = std::min(matrix.block_rows, matrix.depth - top);
+    for (int64_t first = 0; first < rows; first += per_word, words += 4 * panel_width) {
+      const auto word = read_at<uint32_t>(words, lane);
+      for (int64_t row = 0; row < std::min<int64_t>(per_word, rows - first); ++row) {
+        const uint32_t bits = word >> shift_in_word(matrix.coding, row) & mask;
+        *result++ = matrix.coding == Coding::kFloat16    ? read_half(words, row * panel_width + lane)
+                    : matrix.coding == Coding::kBfloat16 ? std::bit_cast<float>(bits << 16)
+                    : matrix.coding == Coding::kCodes4   ? matrix.codebook[bits] * scale
+                                                         : (static_cast<float>(bits) - point) * scale;
+      }
+    }
+  }
+}
+
+}  // namespace mxflow::runtime::cpu
