@@ -15,17 +15,24 @@ namespace {
 constexpr size_t kCacheLine = 64;
 constexpr size_t kHugePage = size_t{2} << 20;
 
-// Large blocks ask for huge pages, which spare most of the page faults at load and most TLB misses after it.
-std::byte* allocate(size_t size) {
-  void* memory = nullptr;
+// Large tensors ask for huge pages, which spare most of the page faults at load and most TLB misses after it. All but
+// small ones are aligned within their block: an aligned block leaves a hole in glibc's heap that is just too small for
+// the next one of its size, and loading a model would leave one for each layer.
+std::pair<std::byte*, uint32_t> allocate(size_t size) {
+  constexpr size_t kLargestSmall = 32 << 10;
   const bool huge = size >= kHugePage;
-  if (posix_memalign(&memory, huge ? kHugePage : kCacheLine, size) != 0) {
+  const size_t alignment = huge ? kHugePage : kCacheLine;
+  const size_t slack = size > kLargestSmall ? alignment : 0;
+  void* block = nullptr;
+  if (posix_memalign(&block, slack > 0 ? sizeof block : alignment, size + slack) != 0) {
     fail(ErrorKind::kResource, "out of memory: cannot allocate {} bytes", size);
   }
+  const uint32_t offset = -reinterpret_cast<uintptr_t>(block) % alignment;
+  std::byte* memory = static_cast<std::byte*>(block) + offset;
 #ifdef MADV_HUGEPAGE
   if (huge) madvise(memory, size, MADV_HUGEPAGE);
 #endif
-  return static_cast<std::byte*>(memory);
+  return {memory, offset};
 }
 
 }  // namespace
@@ -35,7 +42,7 @@ size_t byte_size(ElementType type, std::span<const int64_t> shape) {
 }
 
 void Tensor::Free::operator()(std::byte* memory) const {
-  if (!is_borrowed) std::free(memory);
+  if (!is_borrowed) std::free(memory - offset);
   if (budget) budget->give_back(bytes);
 }
 
@@ -70,10 +77,11 @@ void Tensor::resize(ElementType type, std::span<const int64_t> shape) {
   if (!is_borrowed()) {
     if (!data_ || size > capacity_) {
       dfp::LimitScope::require_room_for(size);
-      larger.reset(allocate(std::max<size_t>(size, 1)));
+      const auto [memory, offset] = allocate(std::max<size_t>(size, 1));
+      larger = {memory, Free{false, offset}};
       if (std::shared_ptr<dfp::Budget> budget = dfp::LimitScope::budget()) {
         budget->take(size);
-        larger.get_deleter() = {false, std::move(budget), size};
+        larger.get_deleter() = {false, offset, std::move(budget), size};
       }
     }
   } else if (size > memory().size()) {

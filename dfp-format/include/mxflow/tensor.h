@@ -98,6 +98,7 @@ class MXFLOW_API Tensor {
   friend class dfp::Budget;
   struct Free {
     bool is_borrowed;
+    uint32_t offset;                      // Of the memory in its block.
     std::shared_ptr<dfp::Budget> budget;  // That `bytes` count against, if any.
     size_t bytes;
     void operator()(std::byte* memory) const;
