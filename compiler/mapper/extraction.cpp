@@ -10,7 +10,7 @@
 #include "dfp-format/accelerator/support.h"
 #include "dfp-format/core/ops/accelerator.h"
 #include "dfp-format/core/ops/control.h"
-#include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/packed.h"
 
 namespace mxflow::mapper {
 namespace {
@@ -99,10 +99,12 @@ bool has_open_layers(const ir::Graph& graph) {
                       [&](const ir::Node& node) { return mxa::has_weights(node.op()) && is_open(node.output(0)); });
 }
 
+bool is_weighted(const ir::Node& node) { return mxa::has_weights(node.op()) || node.as<dfp::PackedMatMul>(); }
+
 // Names the first node with weights, and what keeps it on the CPU.
 std::string why_nothing_is_taken(const ir::Graph& graph, const Parts& parts) {
   for (const ir::Node& node : graph.body().nodes()) {
-    if (!mxa::has_weights(node.op()) && node.regions().empty()) continue;
+    if (!is_weighted(node) && node.regions().empty()) continue;
     return fmt::format("no layer with weights suits it; for {}, {}", node.describe(), parts.reasons.lookup(&node));
   }
   return kNoWeights;
@@ -110,7 +112,7 @@ std::string why_nothing_is_taken(const ir::Graph& graph, const Parts& parts) {
 
 bool has_weights(const ir::Graph& graph) {
   bool found = false;
-  ir::walk(graph.body(), [&](const ir::Node& node) { found = found || mxa::has_weights(node.op()); });
+  ir::walk(graph.body(), [&](const ir::Node& node) { found = found || is_weighted(node); });
   return found;
 }
 

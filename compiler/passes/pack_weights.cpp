@@ -1,5 +1,7 @@
 // Stores quantised weights as a packed matrix, if they have blocks or fit 4 bits, and a matrix product or a lookup
 // reads them. For any other reader, those of 4 bits go two to a byte, and the graph unpacks them.
+#include <map>
+
 #include "compiler/ir/blocked_matrix.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriting.h"
@@ -7,6 +9,9 @@
 
 namespace mxflow::passes {
 namespace {
+
+constexpr int64_t kLeastSide = 16;
+constexpr int64_t kMostPaddedSide = 1024;
 
 // What makes weights of that many bits unsigned.
 int offset_of(const Value* weights, int64_t bits = 4) {
@@ -47,6 +52,10 @@ std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axi
   const int64_t depth = weights->type().dim(depth_axis).number();
   const int64_t columns = weights->type().dim(1 - depth_axis).number();
   const dfp::PackedMatrix format{has_blocks ? granularity.block_size : depth, fewest_bits(weights)};
+  // Strips and panels are padded, which a table or bytes that are very narrow would not repay.
+  const bool is_narrow =
+      (columns < kLeastSide && depth > kMostPaddedSide) || (depth < kLeastSide && columns > kMostPaddedSide);
+  if (is_narrow && (depth_axis == 1 || format.bits == 8)) return std::nullopt;
   const int offset = offset_of(weights, format.bits);
   const auto by_block = [&](const Value* parameter) {
     std::vector<double> values =
@@ -63,13 +72,20 @@ std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axi
   return BlockedMatrix(format, format.pack(depth, columns, level_at), columns, by_block(source.input(1)), zero_points);
 }
 
-void pack_matrix(Graph& graph, Node& node) {
+// By a matrix that still has readers, and whether those look rows up.
+using PackedMatrices = std::map<std::pair<const Value*, bool>, std::optional<BlockedMatrix>>;
+
+void pack_matrix(Graph& graph, Node& node, PackedMatrices& packed) {
   const auto* gather = node.as<dfp::Gather>();
   const bool looks_up = gather != nullptr && (gather->axis == 0 || gather->axis == -2);
   if (!(looks_up || node.as<dfp::MatMul>()) || !node.is_used()) return;
   Value* wide = node.input(looks_up ? 0 : 1);
-  const std::optional<BlockedMatrix> matrix = blocked_matrix(wide, looks_up ? 1 : 0);
+  if (made_by<dfp::Dequantize>(wide) == nullptr) return;
+  const auto [entry, is_new] = packed.try_emplace({wide, looks_up});
+  if (is_new) entry->second = blocked_matrix(wide, looks_up ? 1 : 0);
+  const std::optional<BlockedMatrix> matrix = entry->second;
   if (!matrix) return;
+  if (wide->only_user() != nullptr) packed.erase(packed.lower_bound({wide, false}), packed.upper_bound({wide, true}));
   Value* weights = wide->producer()->input(0);
   const dfp::Op op = looks_up ? dfp::Op(dfp::PackedGather{matrix->format}) : dfp::PackedMatMul{matrix->format};
   replace(node, Builder(graph, node).add(op, matrix->operands_after(node.input(looks_up ? 1 : 0), graph)));
@@ -101,7 +117,8 @@ void pack_in_halves(Graph& graph, Node& node) {
 }  // namespace
 
 void pack_weights(Graph& graph) {
-  ir::walk(graph.body(), [&](Node& node) { pack_matrix(graph, node); });
+  PackedMatrices packed;
+  ir::walk(graph.body(), [&](Node& node) { pack_matrix(graph, node, packed); });
   ir::walk(graph.body(), [&](Node& node) { pack_in_halves(graph, node); });
 }
 

@@ -74,7 +74,10 @@ bool has_half_constants(const Value* value, const Value* x, int steps = 2 * kMos
 bool matches(const std::optional<Polynomial>& found, const Polynomial& wanted, double rounding = kFloatRounding) {
   for (size_t term = 0; found && term < 8; ++term) {
     const double coefficient = wanted[term / 4][term % 4];
-    if (!(std::abs((*found)[term / 4][term % 4] - coefficient) <= rounding * std::abs(coefficient))) return false;
+    const bool is_rounded = static_cast<double>(dfp::Float16(coefficient)) != coefficient;
+    if (!(std::abs((*found)[term / 4][term % 4] - coefficient) <=
+          (is_rounded ? rounding : kFloatRounding) * std::abs(coefficient)))
+      return false;
   }
   return found.has_value();
 }

@@ -4,8 +4,8 @@
 namespace mxflow::precision {
 namespace {
 
-// Below this, float16 would lose the scales of a matrix's quieter blocks.
-constexpr double kLeastHalfScale = 0x1p-10;
+// Where a column's greatest scale is below this, float16 would lose its digits.
+constexpr double kLeastHalfScale = 0x1p-14;
 constexpr double kGreatestHalf = 65504;
 
 // From -middle to middle - 1. Adding 1.5 * 2^23 rounds without a call.
@@ -51,16 +51,17 @@ ir::BlockedMatrix to_blocks(const Tensor& matrix, int64_t depth_axis, int64_t bi
   };
   std::vector<double> scales;
   std::vector<float> block;
-  double greatest = 0;
+  std::vector<double> greatest(columns);
   for (int64_t top = 0; top < depth; top += format.block_size) {
     dfp::LimitScope::check_time();
     block.resize(std::min(format.block_size, depth - top));
     for (int64_t column = 0; column < columns; ++column) {
       for (int64_t i = 0; i < std::ssize(block); ++i) block[i] = weight_at(top + i, column);
-      greatest = std::max(greatest, std::abs(scales.emplace_back(best_scale(block, middle))));
+      greatest[column] = std::max(greatest[column], std::abs(scales.emplace_back(best_scale(block, middle))));
     }
   }
-  const bool fits_half = greatest >= kLeastHalfScale && greatest <= kGreatestHalf;
+  const bool fits_half = std::ranges::all_of(
+      greatest, [](double scale) { return scale == 0 || (scale >= kLeastHalfScale && scale <= kGreatestHalf); });
   for (double& scale : scales) scale = fits_half ? static_cast<double>(dfp::Float16(scale)) : static_cast<float>(scale);
   Tensor levels = format.pack(depth, columns, [&](int64_t row, int64_t column) {
     const auto scale = static_cast<float>(scales[row / format.block_size * columns + column]);

@@ -36,6 +36,9 @@ llvm::DenseMap<const ir::Value*, size_t> numbers_of_values(const ir::Graph& grap
   return numbers;
 }
 
+// Shared weights are not fitted to any one of their layers, or each would need its own copy.
+bool owns_weights(const ir::Node& layer) { return layer.input(1)->only_user() != nullptr; }
+
 std::vector<ir::Node*> pick(const std::vector<ir::Node*>& layers, const std::vector<size_t>& numbers) {
   std::vector<ir::Node*> picked;
   picked.reserve(numbers.size());
@@ -85,9 +88,15 @@ Calibration::Calibration(ir::Graph& model, const Samples& samples) : samples_(sa
     if (inputs[i].rows() <= static_cast<double>(samples.calibration_count()) &&
         costs_[numbers[i]] < kMostLoneRowShare * all_cost) {
       lone_rows_.insert(numbers[i]);
-    } else {
+    } else if (owns_weights(*layers[numbers[i]])) {
       measured.push_back({layers[numbers[i]], &inputs[i]});
     }
+  }
+  double all_weights = 0;
+  for (const ir::Node* layer : layers) all_weights += static_cast<double>(layer->input(1)->type().element_count());
+  for (size_t layer = 0; layer < layers.size(); ++layer) {
+    costs_[layer] = std::max(all_cost > 0 ? costs_[layer] / all_cost : 0,
+                             static_cast<double>(layers[layer]->input(1)->type().element_count()) / all_weights);
   }
   ir::run_pass([&](ir::Graph& graph) { equalize(graph, measured); }, model);
 }
@@ -98,7 +107,7 @@ void Calibration::measure(ir::Graph& graph, const Choice& possible, RangeMethod 
   const std::vector<size_t> numbers = byte_layers(all, possible);
   const std::vector<ir::Node*> layers = pick(all, numbers);
   for (size_t i = 0; const ChannelStatistics& input : measure_channels(graph, layers, samples_, kCovarianceRows)) {
-    if (input.is_sound()) compensate(*layers[i], input, weights[numbers[i]]);
+    if (input.is_sound() && owns_weights(*layers[i])) compensate(*layers[i], input, weights[numbers[i]]);
     ++i;
   }
 

@@ -21,6 +21,7 @@ class Calibration {
 
   // These need that.
   void make_inputs_bytes(ir::Graph& graph, const Choice& choice) const;
+  // Each layer's share of the work or of the weights, whichever is greater.
   const std::vector<double>& costs() const { return costs_; }
   // Why the samples gave a layer's input no range.
   const std::map<size_t, std::string>& input_faults() const { return input_faults_; }

@@ -30,6 +30,7 @@ void ChannelStatistics::add(const Tensor& sample) {
   const float* x = sample.elements<float>().data();
   const int64_t rows = sample.element_count() / channels_;
   if (rows == 0) return;
+  shape_ = sample.shape();
   // Rows spread over a large sample say enough about all but its extremes.
   constexpr int64_t kMostRows = 1024;
   const int64_t stride = (rows / kMostRows) | 1;

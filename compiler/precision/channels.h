@@ -43,6 +43,7 @@ class ChannelStatistics {
 
   // Whether it has seen rows, and only finite ones. The rest needs that.
   bool is_sound() const;
+  const dfp::Ints& shape() const { return shape_; }  // Of the last sample that had rows.
   double rows() const { return rows_; }
   float low(int64_t channel) const { return lows_[channel]; }  // These two hold 0.
   float high(int64_t channel) const { return highs_[channel]; }
@@ -59,6 +60,7 @@ class ChannelStatistics {
 
   int64_t channels_;
   int64_t rows_per_sample_;
+  dfp::Ints shape_;
   double rows_ = 0;
   double picked_rows_ = 0;
   double steps_ = 0;  // The squares of the differences between neighbouring rows.

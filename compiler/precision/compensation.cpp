@@ -4,7 +4,9 @@
 // The covariance of the inputs is taken as that of the channels times that of the taps, which fades with distance.
 #include "compiler/precision/compensation.h"
 
+#include <array>
 #include <cmath>
+#include <utility>
 
 #include "dfp-format/core/ops/linear.h"
 
@@ -34,7 +36,28 @@ std::vector<double> shares_of(std::vector<double> matrix, int64_t size, double r
   return shares;
 }
 
-// The same from one tap to a later one.
+// For each tap, the share of the outputs for which it reads the input, and not its padding.
+std::vector<double> presence_of_taps(const ir::Node& layer, const dfp::Ints& input_shape) {
+  std::vector<double> shares{1};
+  const auto* conv = layer.as<dfp::Conv>();
+  if (conv == nullptr) return shares;
+  const dfp::Fact input{dfp::TensorType::of(ElementType::kFloat32, input_shape)};
+  const std::array<const dfp::Fact*, 2> facts{&input, &layer.input(1)->fact};
+  for (const dfp::WindowAxis& axis : conv->axes({facts})) {
+    std::vector<double> along(axis.kernel);
+    for (int64_t output = 0; output < axis.output; ++output) {
+      for (int64_t tap = 0; tap < axis.kernel; ++tap) {
+        if (axis.inside(axis.source(output, tap))) along[tap] += 1 / static_cast<double>(axis.output);
+      }
+    }
+    for (const double outer : std::exchange(shares, {})) {
+      for (const double share : along) shares.push_back(outer * share);
+    }
+  }
+  return shares;
+}
+
+// As `shares_of`, from one tap to a later one.
 double share_between(const ir::Node& layer, int64_t from, int64_t to, double correlation) {
   const dfp::TensorType& weights = layer.input(1)->type();
   int64_t distance = 0;
@@ -69,6 +92,7 @@ void compensate(const ir::Node& layer, const ChannelStatistics& input, NarrowWei
   const std::span<const float> steps = weights.scales->elements<float>();
   const double correlation =
       axes.taps <= kMostCompensatingTaps ? std::clamp(input.neighbour_correlation(), 0.0, kMostCorrelation) : 0;
+  const std::vector<double> presence = presence_of_taps(layer, input.shape());
   Tensor bytes(ElementType::kInt8, weights.values->shape());
   std::vector<float> errors(bytes.element_count());  // In steps.
   std::vector<float> carried(ChannelStatistics::kBlock *
@@ -81,9 +105,9 @@ void compensate(const ir::Node& layer, const ChannelStatistics& input, NarrowWei
         axes.groups == 1 ? shares_of(input.covariances(first), count, input.covariance_rows()) : std::vector<double>();
     for (int64_t tap = 0; tap < axes.taps; ++tap) {
       std::ranges::fill(carried, 0);
-      for (int64_t earlier = 0; earlier < tap && correlation > 0; ++earlier) {
+      for (int64_t earlier = 0; earlier < tap && correlation > 0 && presence[tap] > 0; ++earlier) {
         add_scaled(std::span(carried).first(count * outputs), &errors[(earlier * axes.inputs + first) * outputs],
-                   share_between(layer, earlier, tap, correlation));
+                   share_between(layer, earlier, tap, correlation) * std::min(presence[earlier] / presence[tap], 1.0));
       }
       for (int64_t i = 0; i < count; ++i) {
         std::copy_n(&carried[i * outputs], outputs, wanted.begin());
@@ -104,7 +128,7 @@ void compensate(const ir::Node& layer, const ChannelStatistics& input, NarrowWei
   weights.values = dfp::share(std::move(bytes));
   weights.shift.assign(outputs, 0);
   axes.for_each([&](int64_t index, int64_t channel, int64_t output) {
-    weights.shift[output] += means[channel] * errors[index] * steps[output];
+    weights.shift[output] += presence[index / (axes.inputs * outputs)] * means[channel] * errors[index] * steps[output];
   });
 }
 

@@ -15,6 +15,8 @@ constexpr double kUsualError = 0.03;
 constexpr double kLeastWorth = 1.5;
 constexpr double kLeastCostShare = 0.002;
 constexpr double kMostFloatShare = 0.35;
+// Errors need not add up, and a choice that gains less than this is dropped.
+constexpr double kMostErrorLeft = 0.9;
 
 std::vector<size_t> greatest_first(const std::vector<double>& values) {
   std::vector<size_t> order(values.size());
@@ -43,22 +45,21 @@ Choice LayerChooser::by_worth(std::span<const double> costs) const {
   std::vector<double> noises = try_layers(*this);
   for (double& noise : noises) noise *= noise;
   const double all_noise = std::reduce(noises.begin(), noises.end());
-  const double all_cost = std::reduce(costs.begin(), costs.end());
   std::vector<double> worths(noises.size());
   for (size_t layer = 0; layer < worths.size(); ++layer) {
-    if (noises[layer] > 0) worths[layer] = noises[layer] / all_noise / (costs[layer] / all_cost + kLeastCostShare);
+    if (noises[layer] > 0) worths[layer] = noises[layer] / all_noise / (costs[layer] + kLeastCostShare);
   }
   Choice choice = possible;
   double noise_left = all_noise;
   double spent = 0;
   for (const size_t layer : greatest_first(worths)) {
     if (worths[layer] < kLeastWorth || error * std::sqrt(noise_left / all_noise) <= kUsualError) break;
-    if (spent + costs[layer] > kMostFloatShare * all_cost) continue;
+    if (spent + costs[layer] > kMostFloatShare) continue;
     choice[layer] = false;
     spent += costs[layer];
     noise_left = std::max(noise_left - noises[layer], 0.0);
   }
-  return choice;
+  return choice == possible || samples.estimate(build(choice)) > kMostErrorLeft * error ? possible : choice;
 }
 
 // Bisects the number of layers that stay float32. The error need not fall steadily with it, but the number that comes

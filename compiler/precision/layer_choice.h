@@ -10,7 +10,7 @@ using Choice = std::vector<bool>;
 
 struct LayerChooser {
   // While the error is more than usual, layers stay float32 that make much more of it than of the work. `costs` has
-  // each layer's work, in any unit.
+  // each layer's share of that.
   Choice by_worth(std::span<const double> costs) const;
   // As few as keep the error on the test samples within the bound.
   Choice within(double bound) const;

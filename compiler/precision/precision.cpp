@@ -42,6 +42,7 @@ class Lowering {
         continue;
       }
       report.weight_error = std::max(report.weight_error, weights_[layer].error);
+      if (precision_ == Precision::kInt4 && !weights_[layer].blocks) ++report.byte_layers;
       if (calibration_ && calibration_->input_faults().contains(layer)) {
         report.float_inputs.push_back({names_[layer], calibration_->input_faults().at(layer)});
       }

@@ -46,7 +46,7 @@ NarrowWeights to_half(const Tensor& weights, ElementType type) {
   for (const double weight : weights.elements<float>()) {
     const auto rounded = static_cast<double>(*target++ = Half(weight));
     if (!std::isfinite(weight)) continue;
-    if (std::isinf(rounded)) return {.fault = fmt::format("a weight of {:.3g} overflows half", weight)};
+    if (std::isinf(rounded)) return {.fault = fmt::format("a weight of {:.3g} overflows 16 bits", weight)};
     error.add(weight, rounded);
   }
   if (type == ElementType::kFloat16 && error.share() > kMostHalfError) {

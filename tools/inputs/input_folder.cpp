@@ -158,6 +158,13 @@ InputFolder list_input_folder(const std::string& path, int levels) {
       (is_input(*entry) ? folder.files : folder.skipped).push_back(entry->path().lexically_relative(path));
   }
   if (error) invalid("cannot read the folder {}: {}", quote(path), error.message());
+  // Beside samples, a subfolder more likely holds something else, such as masks or outputs.
+  const auto depth_of = [](const std::string& name) { return std::ranges::count(name, '/'); };
+  const auto least = folder.files.empty() ? 0 : depth_of(std::ranges::min(folder.files, {}, depth_of));
+  const auto deeper =
+      std::ranges::partition(folder.files, [&](const std::string& name) { return depth_of(name) == least; });
+  folder.skipped.insert(folder.skipped.end(), deeper.begin(), deeper.end());
+  folder.files.erase(deeper.begin(), deeper.end());
   sort_naturally(folder.files);
   sort_naturally(folder.skipped);
   if (folder.files.empty()) {

@@ -16,7 +16,7 @@ struct InputFolder {
 
 // Takes the .npy and .npz files and the pictures in natural order, in which numbers count by value. A file counts by
 // its contents or by its extension, so that a damaged one is an error later, and not a missing frame. Throws if there
-// are none. It looks into so many levels of subfolders, whose names then lead those of their files.
+// are none. It looks into so many levels of subfolders, and takes the files of the first level that has any.
 InputFolder list_input_folder(const std::string& path, int levels = 0);
 
 bool holds_picture(const InputFolder& folder);

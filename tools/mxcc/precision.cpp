@@ -152,8 +152,10 @@ void add_samples_and_pictures(const PrecisionFlags& flags, CompileOptions& optio
 
 std::string describe_precision(const ModelSummary& model, Precision precision) {
   const PrecisionReport& report = *model.precision;
-  std::string text = fmt::format("  {} in {} of {}", name_of(precision), report.layers - report.float_layers.size(),
-                                 counted(report.layers, "layer"));
+  std::string text =
+      fmt::format("  {} in {} of {}", name_of(precision),
+                  report.layers - report.float_layers.size() - report.byte_layers, counted(report.layers, "layer"));
+  if (report.byte_layers > 0) text += fmt::format(", and 8 bits in {}", report.byte_layers);
   if (report.output_errors.empty()) {
     return text + fmt::format("; error in the weights up to {:.3g}%, and --calibration would measure the outputs'\n",
                               100 * report.weight_error);

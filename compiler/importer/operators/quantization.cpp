@@ -38,7 +38,9 @@ Value* spread_over(NodeContext& node, Value* parameter, Value* x, const dfp::Gra
   if (dfp::is_per_tensor(parameter->type())) return as_scalar(node, parameter, "a parameter");
   const int64_t rank = NodeContext::rank_of(x);
   const int64_t axis = dfp::normalize_axis(granularity.axis, rank);
-  if (granularity.block_size < 0) invalid("a block size of {} is out of range", granularity.block_size);
+  const dfp::Fact levels{{ElementType::kInt8, x->type().shape}};
+  dfp::Op(dfp::Dequantize{granularity})
+      .infer({std::array<const dfp::Fact*, 2>{&levels, &parameter->fact}});  // Checks the shape.
   if (granularity.block_size > 0) {
     Value* positions = node.iota(node.reshape(node.size(x, axis), {}));
     parameter = node.gather(parameter, node.over(positions, node.index(granularity.block_size)), axis);

@@ -149,6 +149,7 @@ struct PrecisionReport {
   std::vector<double> output_errors;  // Empty without samples.
   std::optional<Agreement> top1;
   double weight_error = 0;  // The root mean square of a layer's rounding, over that of its weights, in the worst layer.
+  size_t byte_layers = 0;   // Those to which int4 gave 8 bits.
 };
 
 // What a model loses on the accelerator with the bits that were chosen for it.

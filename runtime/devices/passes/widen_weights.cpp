@@ -19,7 +19,8 @@ void widen_weights(ir::Graph& graph) {
     const bool follows = node.op().signature().is_view || node.as<dfp::Transpose>() || node.as<dfp::Binary>();
     if (!widens && !(follows && depths.contains(node.input(0)))) return;
     const dfp::TensorType& type = node.output()->type();
-    if (node.as<dfp::Binary>() && type != node.input(0)->type()) return;
+    // Each further reader would hold a copy.
+    if (node.as<dfp::Binary>() && (type != node.input(0)->type() || node.input(0)->only_user() == nullptr)) return;
     if (type.element != ElementType::kFloat32 || !type.is_static()) return;
     int depth = 0;
     for (const ir::Value* input : node.inputs()) {

@@ -261,3 +261,27 @@ def test_gelu_is_recognised_with_constants_of_float16(folder):
         assert_agrees(model, feeds, 1e-3)
         compiled(model)
         assert ("gelu" in kernels()) == is_gelu
+
+
+@pytest.mark.parametrize(("precision", "most"), [("int8-weights", 0.01), ("int4", 0.12)])
+def test_a_quiet_column_keeps_its_digits(precision, most):
+    matrix = normal(64, 64) * np.repeat(np.float32([1, 1e-7]), 32)
+    feeds = {"x": normal(4, 64)}
+    dfp = NeuralCompiler(model_of([node("MatMul", ["x", "m"], "y")], feeds, m=matrix), precision=precision).run()
+    assert error(ours(dfp, feeds)[:, 32:], (feeds["x"] @ matrix)[:, 32:]) < most
+
+
+def test_a_table_of_two_rows_is_not_padded(folder):
+    weights = {"t": any_bytes(2, 5000), "s": normal(2)}
+    feeds = {"i": np.array([1, 0])}
+    nodes = [node("DequantizeLinear", ["t", "s"], "w", axis=0), node("Gather", ["w", "i"], "y")]
+    model = model_of(nodes, feeds, **weights)
+    assert_agrees(model, feeds)
+    assert compiled(model)["weight_bytes"] < 11_000
+
+
+def test_scales_of_float8_must_fit_their_blocks():
+    nodes = [node("DequantizeLinear", ["w", "s"], "m", axis=1, block_size=2), node("Mul", ["x", "m"], "y")]
+    model = model_of(nodes, {"x": normal(1)}, w=normal(2, 5, dtype=FLOAT8[0]), s=normal(2, 9))
+    with pytest.raises(CompileError, match=r"must be one element or have the shape \[2,3\]"):
+        NeuralCompiler(model).run()

@@ -165,6 +165,10 @@ def test_samples_may_lie_in_a_folder_for_each_class():
     np.save("samples/.cache/0.npy", 100 * UNSEEN)
     assert report(int8("--json"))["calibration_samples"] == 6
     assert_array_equal(ours(), wanted)
+    Path("samples/val/cat/outputs").mkdir()
+    np.save("samples/val/cat/outputs/0.npy", wanted)
+    assert "cat/outputs/0.npy" in mxcc("--precision=int8", "--calibration=samples/val").stderr
+    assert_array_equal(ours(), wanted)
 
 
 @pytest.mark.parametrize(
@@ -221,6 +225,22 @@ def test_a_part_of_an_input_that_no_layer_reads_stays_exact_and_spoils_no_range(
     told = report(int8("--json"))
     assert (told["test_samples"], told["output_errors"][0]) == (4, 0)
     assert told["error"] < 0.05
+
+
+def test_int8_stores_a_shared_matrix_once():
+    steps = " ".join(f"p{n} = MatMul(h{n}, w) h{n + 1} = Tanh(p{n})" for n in range(6))
+    text = f"net (float[1, 8, 64] x) => (float[1, 8, 64] h6) {{ h0 = Identity(x) {steps} }}"
+    with_samples(with_weights(text, w=(64, 64)), np.random.default_rng(0).normal(size=(8, 8, 64)))
+    assert json.loads(int8("--json", "--max-error=90%").stdout)["models"][0]["weight_bytes"] < 2 * 64 * 64
+
+
+def test_the_bias_makes_up_only_for_taps_that_read_the_input():
+    text = """net (float[1, 32, 4, 4] x) => (float[1, 32, 4, 4] y) {
+        y = Conv<dilations = [6, 6], pads = [6, 6, 6, 6]>(x, w, b)
+    }"""
+    x = np.random.default_rng(0).uniform(1, 2, (16, 32, 4, 4))
+    with_samples(with_weights(text, w=(32, 32, 3, 3), b=np.zeros(32, np.float32)), x)
+    assert report(int8("--json"))["error"] < 0.005
 
 
 def test_an_output_that_turns_infinite_is_wholly_wrong():
