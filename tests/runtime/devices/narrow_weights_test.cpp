@@ -7,6 +7,9 @@ namespace {
 
 class NarrowKernelsTest : public CpuKernels {
  protected:
+  // So small that these matrices take several chunks.
+  NarrowKernelsTest() { level2_bytes_ = 1 << 10; }
+
   std::string any_bytes(const Ints& shape, int64_t most = UINT8_MAX) {
     return format("constant uint8{} {}", text_of(shape), text_of(several(dfp::element_count(shape), 0, most)));
   }

@@ -5,10 +5,14 @@ namespace mxflow::runtime::cpu {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
-// Weights that are widened for each block should stay in the first-level cache.
-constexpr int64_t kWidenedRows = 128;
 // Up to so many rows each widen the weights in registers. More share weights that are widened into memory.
 constexpr int64_t kMostLoneRows = 3;
+
+// The chunk in use and the one being fetched take a quarter of the second-level cache. The tile reads weights slowly
+// enough that fitting them into the first level does not pay for the extra passes over the output.
+int64_t chunk_rows(const Target& target) {
+  return round_up(std::max<int64_t>(64, target.level2_bytes / 8 / (target.kernels.panel_width * kFloatBytes)), kSpan);
+}
 
 // For each panel it goes through the weights' depth in chunks, and runs all of a block's rows over one chunk before the
 // next. A chunk is several whole taps, or part of one.
@@ -26,12 +30,12 @@ class FloatMultiplier final : public Multiplier {
         matrices_(product_.matrix_of_batch.empty() ? 1 : product_.matrix_of_batch.back() + 1),
         packing_(matrices_ * layout_.panels(), static_cast<double>(matrices_ * layout_.floats()), target.threads),
         packed_(kernel, packs_ ? matrices_ * layout_.floats() : 0, 1),
-        widened_(kernel, narrow_ ? (kWidenedRows + 2 * kMostWordRows) * kernels_.panel_width : 0, target.threads),
+        widened_(
+            kernel,
+            narrow_ ? (std::min(chunk_rows(target), narrow_->depth) + 2 * kMostWordRows) * kernels_.panel_width : 0,
+            target.threads),
         patches_(kernel, product_.patch_floats, target.threads) {
-    // The chunk in use and the one being fetched take a quarter of the second-level cache. The tile reads weights
-    // slowly enough that fitting them into the first level does not pay for the extra passes over the output.
-    const int64_t chunk =
-        narrow_ ? kWidenedRows : std::max<int64_t>(64, target.level2_bytes / 8 / (kernels_.panel_width * kFloatBytes));
+    const int64_t chunk = chunk_rows(target);
     chunk_taps_ = divide_up(product_.taps, divide_up(product_.taps, std::max<int64_t>(1, chunk / run_)));
     chunk_depth_ = std::min(run_, round_up(divide_up(run_, divide_up(run_, chunk)), narrow_ ? kSpan : 4));
   }
