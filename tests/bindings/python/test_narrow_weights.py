@@ -107,6 +107,7 @@ def test_a_group_that_does_not_exist_is_named():
         NeuralCompiler(model).run()
 
 
+@pytest.mark.skipif(" avx2 " not in Path("/proc/cpuinfo").read_text(), reason="The portable kernels stay in floats")
 def test_inputs_are_rounded_only_where_the_model_or_the_user_allows(folder):
     feeds = {"x": normal(7, 128)}
     weights = {"w": any_bytes(64, 4, 16), "s": normal(64, 4)}
