@@ -34,7 +34,8 @@ void ChannelStatistics::add(const Tensor& sample) {
   // Rows spread over a large sample say enough about all but its extremes.
   constexpr int64_t kMostRows = 1024;
   const int64_t stride = (rows / kMostRows) | 1;
-  const double weight = static_cast<double>(rows) / static_cast<double>((rows + stride - 1) / stride);
+  const int64_t taken = (rows + stride - 1) / stride;
+  const double weight = static_cast<double>(rows) / static_cast<double>(taken);
   for (int64_t row = 0; row < rows; ++row) {
     const float* values = x + row * channels_;
     for (int64_t c = 0; c < channels_; ++c) {
