@@ -7,6 +7,8 @@ cmake_dependent_option(MXFLOW_BUILD_TESTS "Build the tests, the examples and the
                        ${PROJECT_IS_TOP_LEVEL} "NOT MXFLOW_RUNTIME_ONLY" OFF)
 cmake_dependent_option(MXFLOW_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF
                        "NOT MXFLOW_RUNTIME_ONLY" OFF)
+option(MXFLOW_BUILD_CUDA "Build the library behind the cuda device, which needs nothing of NVIDIA's" ON)
+set(MXFLOW_CUDA_TOOLKIT "" CACHE PATH "NVIDIA's headers and libraries, in include/ and lib/, for that library's tests")
 option(MXFLOW_UNITY "Compile the files of a folder together, which takes under half the time" ON)
 option(MXFLOW_WERROR "Treat compiler warnings as errors" OFF)
 set(MXFLOW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")

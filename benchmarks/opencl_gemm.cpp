@@ -1,7 +1,7 @@
 // The opencl device's matrix product beside CLBlast's SGEMM, on the shapes of ResNet-50 and of a MiniLM encoder.
 //
 //   mxflow_opencl_gemm [DEVICE_NUMBER [ROUNDS]]
-#include "runtime/devices/gpu/opencl/command_queue.h"
+#include "runtime/devices/gpu/opencl/commands.h"
 // After that, which picks the OpenCL version.
 #include <clblast_c.h>
 
@@ -10,8 +10,9 @@
 #include <random>
 
 #include "dfp-format/core/ops/linear.h"
-#include "runtime/devices/gpu/opencl/operators.h"
+#include "runtime/devices/gpu/command_queue.h"
 #include "runtime/devices/gpu/opencl/tuning.h"
+#include "runtime/devices/gpu/operators.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
@@ -47,27 +48,29 @@ dfp::Fact matrix(int64_t rows, int64_t columns) {
   return {dfp::TensorType::of(ElementType::kFloat32, dfp::Ints{rows, columns})};
 }
 
-RemotePlace place_of(const Buffer& buffer) { return {buffer.handle(), 0, buffer.bytes()}; }
+using Buffer = std::unique_ptr<RemoteBuffer>;
+RemotePlace place_of(const Buffer& buffer) { return {buffer->handle, 0, buffer->bytes}; }
+cl_mem handle_of(const Buffer& buffer) { return static_cast<cl_mem>(buffer->handle); }
 
 // The median seconds of mxflow and of CLBlast, by the wall clock and in alternating runs. Their results must agree.
-std::array<double, 2> race(const Programs& programs, const Shape& shape, int rounds) {
+std::array<double, 2> race(const gpu::Programs& programs, const Shape& shape, int rounds) {
   const int64_t m = shape.m;
   const int64_t k = shape.k;
   const int64_t n = shape.n;
-  const Buffer a(programs.context, m * k * sizeof(float), "matrices", random_floats(m * k).data());
-  const Buffer b(programs.context, k * n * sizeof(float), "matrices", random_floats(k * n).data());
-  const Buffer c(programs.context, m * n * sizeof(float), "matrices");
+  const Buffer a = programs.backend.allocate(m * k * sizeof(float), "matrices", random_floats(m * k).data());
+  const Buffer b = programs.backend.allocate(k * n * sizeof(float), "matrices", random_floats(k * n).data());
+  const Buffer c = programs.backend.allocate(m * n * sizeof(float), "matrices", nullptr);
   const dfp::Op op = dfp::MatMul();
   const std::array facts{matrix(m, k), matrix(k, n), matrix(m, n)};
   const Call call{&op, {&facts[0], &facts[1]}, {&facts[2]}};
-  const RemoteKernel product = make_matmul({&call, 1}, {programs}).value();
-  CommandQueue queue(programs.context);
-  cl_command_queue handle = queue.handle();
+  const RemoteKernel product = gpu::make_matmul({&call, 1}, {programs}).value();
+  gpu::CommandQueue queue(programs.backend);
+  cl_command_queue handle = static_cast<Commands&>(queue.commands()).handle();
   const std::array<std::function<void()>, 2> engines{
-      [&] { product.enqueue(queue, std::array{place_of(a), place_of(b)}, std::array{place_of(c)}); },
+      [&] { product.enqueue(queue, {std::array{place_of(a), place_of(b)}, std::array{place_of(c)}}); },
       [&] {
-        check(CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, m, n, k, 1, a.handle(), 0, k,
-                           b.handle(), 0, n, 0, c.handle(), 0, n, &handle, nullptr),
+        check(CLBlastSgemm(CLBlastLayoutRowMajor, CLBlastTransposeNo, CLBlastTransposeNo, m, n, k, 1, handle_of(a), 0,
+                           k, handle_of(b), 0, n, 0, handle_of(c), 0, n, &handle, nullptr),
               "run CLBlast");
       }};
 
@@ -94,7 +97,7 @@ std::array<double, 2> race(const Programs& programs, const Shape& shape, int rou
 
 void run(size_t device, int rounds) {
   const Context context(all_hardware().at(device));
-  Programs programs(context, tune(context));
+  gpu::Programs programs(context, tune(context));
   programs.build_all();
   fmt::print("{} ({}), GFLOP/s\n{:9} {:>5} {:>5} {:>5} {:>8} {:>8} {:>6}\n", context.hardware().name,
              context.hardware().kind, "model", "m", "k", "n", "mxflow", "CLBlast", "ratio");

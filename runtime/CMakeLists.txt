@@ -1,14 +1,14 @@
 set(cpu devices/cpu)
 mxflow_sources(sources engine/threads+engine/plan+engine/run devices/reference
                ${cpu}/platform+${cpu}/weights+${cpu}/gemm+${cpu}/formats+${cpu} ${cpu}/conv+${cpu}/ops+${cpu}/rows
-               ${cpu}/attention devices/gpu/opencl devices+devices/passes devices/mxa+api+c-api)
+               ${cpu}/attention devices/gpu+devices/gpu/opencl devices+devices/passes devices/mxa+api+c-api)
 # Each of these includes itself once for each instruction set, so they cannot join a batch.
 file(GLOB microkernels CONFIGURE_DEPENDS devices/cpu/microkernels/*.cpp)
-set(opencl ${CMAKE_CURRENT_SOURCE_DIR}/devices/gpu/opencl)
-file(GLOB kernel_files CONFIGURE_DEPENDS ${opencl}/kernels/*)
-add_custom_command(OUTPUT kernel_sources.cpp DEPENDS ${kernel_files} ${opencl}/embed_kernels.cmake
-                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${opencl}/kernels -DOUTPUT=kernel_sources.cpp
-                           -P ${opencl}/embed_kernels.cmake VERBATIM)
+set(gpu ${CMAKE_CURRENT_SOURCE_DIR}/devices/gpu)
+file(GLOB kernel_files CONFIGURE_DEPENDS ${gpu}/kernels/*)
+add_custom_command(OUTPUT kernel_sources.cpp DEPENDS ${kernel_files} ${gpu}/embed_kernels.cmake
+                   COMMAND ${CMAKE_COMMAND} -DFOLDER=${gpu}/kernels -DOUTPUT=kernel_sources.cpp
+                           -P ${gpu}/embed_kernels.cmake VERBATIM)
 add_library(mxflow_runtime_objects OBJECT ${sources} ${microkernels} kernel_sources.cpp)
 target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
@@ -35,3 +35,16 @@ add_library(mxflow_virtual_driver MODULE ${sources})
 target_link_libraries(mxflow_virtual_driver PRIVATE mxflow_runtime_static)
 mxflow_export_only(mxflow_virtual_driver virtual-driver/exports.map)
 add_dependencies(mxflow_runtime mxflow_virtual_driver)
+
+# What `--device cuda` loads. It declares what it calls, so it needs nothing of NVIDIA's to be built.
+if(MXFLOW_BUILD_CUDA)
+  mxflow_sources(sources devices/gpu/cuda)
+  set(base ${PROJECT_SOURCE_DIR}/dfp-format/base)
+  add_library(mxflow_cuda_objects OBJECT ${sources})
+  target_include_directories(mxflow_cuda_objects PUBLIC ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dfp-format/include)
+  target_link_libraries(mxflow_cuda_objects PUBLIC fmt::fmt Threads::Threads ${CMAKE_DL_LIBS})
+  add_library(mxflow_cuda MODULE ${base}/fail.cpp ${base}/installation.cpp)
+  target_link_libraries(mxflow_cuda PRIVATE mxflow_cuda_objects)
+  mxflow_export_only(mxflow_cuda devices/gpu/cuda/exports.map)
+  add_dependencies(mxflow_runtime mxflow_cuda)
+endif()

@@ -17,6 +17,10 @@ set(component COMPONENT python EXCLUDE_FROM_ALL)
 install(DIRECTORY mxflow DESTINATION . ${component} PATTERN __pycache__ EXCLUDE)
 install(TARGETS mxflow_python_core mxflow_python_compiler mxflow_virtual_driver mxcc mxrun mxinspect
         DESTINATION ${native} ${component})
+if(MXFLOW_BUILD_CUDA)
+  add_dependencies(mxflow_python mxflow_cuda)
+  install(TARGETS mxflow_cuda DESTINATION ${native} ${component})
+endif()
 
 # The libraries that these need go beside them, but for the C and C++ runtimes and zlib, which Python needs too.
 install(CODE "set(native ${native})\nset(patchelf \"${PATCHELF}\")" ${component})

@@ -4,6 +4,7 @@
 #include <array>
 
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/devices/gpu/cuda_device.h"
 #include "runtime/devices/gpu/opencl/opencl_device.h"
 #include "runtime/devices/mxa/mxa_device.h"
 #include "runtime/devices/reference/reference_device.h"
@@ -40,6 +41,11 @@ OpenDevice open_mxa(const Contents& contents, const SessionOptions& options) {
 OpenDevice open_opencl(const Contents& contents, const SessionOptions& options) {
   refuse_vendor_dfp(contents);
   return opencl::open(options);
+}
+
+OpenDevice open_nvidia(const Contents& contents, const SessionOptions& options) {
+  refuse_vendor_dfp(contents);
+  return gpu::open_cuda(options);
 }
 
 OpenDevice open_best(const Contents& contents, const SessionOptions& options) {
@@ -84,7 +90,8 @@ constexpr std::array kDevices{Entry{"auto", open_best},
                               Entry{"reference", open_reference, list_reference},
                               Entry{"sim", open_sim, list_sim},
                               Entry{"mxa", open_mxa, list_mxa},
-                              Entry{"opencl", open_opencl, opencl::list, true}};
+                              Entry{"opencl", open_opencl, opencl::list, true},
+                              Entry{"cuda", open_nvidia, gpu::list_cuda, true}};
 
 }  // namespace
 

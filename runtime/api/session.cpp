@@ -38,8 +38,11 @@ runtime::SessionParts::SessionParts(const Contents& contents, SessionOptions opt
   device = opened.device->name();
   device_detail = opened.device->detail();
   device_note = opened.note;
-  if (options.half && !device.starts_with("opencl")) {
-    add_note(fmt::format("half precision is for the opencl device, and has no effect on {}", device));
+  if (options.half && !device.starts_with("opencl") && !device.starts_with("cuda")) {
+    add_note(fmt::format("half precision is for a GPU, and has no effect on {}", device));
+  }
+  if (options.tf32 && !device.starts_with("cuda")) {
+    add_note(fmt::format("TF32 is for the cuda device, and has no effect on {}", device));
   }
   if (options.chips != 0 && !contents.vendor) {
     add_note("the number of chips is for a vendor's DFP, and this program has its own");

@@ -3,7 +3,7 @@ mxflow_test(engine_test engine+passes)
 target_compile_definitions(engine_test PRIVATE PASS_FILES="${CMAKE_CURRENT_SOURCE_DIR}/passes")
 target_link_libraries(engine_test PRIVATE mxflow_test_heap)
 mxflow_test(devices_test devices)
-target_compile_definitions(devices_test PRIVATE OPENCL_KERNELS="${PROJECT_SOURCE_DIR}/runtime/devices/gpu/opencl/kernels")
+target_compile_definitions(devices_test PRIVATE GPU_KERNELS="${PROJECT_SOURCE_DIR}/runtime/devices/gpu/kernels")
 
 # PoCL hides races and accesses out of bounds. Oclgrind prints them, and still exits with 0.
 if(NOT MXFLOW_SANITIZE)
@@ -21,3 +21,9 @@ set_target_properties(mock_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_
 mxflow_test(mxa_test mxa)
 add_dependencies(mxa_test mock_driver mxflow_virtual_driver)
 add_subdirectory(api)
+if(MXFLOW_BUILD_CUDA)
+  add_dependencies(devices_test mxflow_cuda)
+  if(MXFLOW_CUDA_TOOLKIT)
+    add_subdirectory(cuda)
+  endif()
+endif()

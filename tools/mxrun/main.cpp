@@ -63,7 +63,8 @@ Loaded load(const RunOptions& options) {
                             .device_timeout_ms = static_cast<int>(options.device_timeout_ms),
                             .chips = options.chips,
                             .half = options.half,
-                            .limits = options.limits});
+                            .limits = options.limits,
+                            .tf32 = options.tf32});
   const Clock::duration opening = Clock::now() - start;
 
   std::optional<Estimate> estimate;

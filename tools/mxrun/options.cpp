@@ -31,20 +31,20 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun model.dfp --profile --trace trace.json
   mxrun model.dfp --device sim --input photo.jpg --output-dir out
   mxrun --list-devices
-  mxrun model.dfp --device opencl --half --streams 2
+  mxrun model.dfp --device cuda --half --streams 2
 
 MXFLOW_ISA caps the instruction set: amx, avx512_bf16, avx512_vnni, avx512, avx2_vnni, avx2,
 neon_i8mm, neon_dot or portable.
 MXFLOW_DRIVER names the accelerator's driver library, and MXFLOW_OPENCL_LIBRARY the OpenCL library.
-MXFLOW_CACHE_DIR holds compiled OpenCL kernels (default ~/.cache/mxflow).)";
+MXFLOW_CUDA_LIBRARIES lists folders with NVIDIA's libraries.
+MXFLOW_CACHE_DIR holds compiled GPU kernels (default ~/.cache/mxflow).)";
 
-std::string device_choices() { return fmt::format("{}, opencl:N", fmt::join(device_names(), ", ")); }
+std::string device_choices() { return fmt::format("{}, opencl:N, cuda:N", fmt::join(device_names(), ", ")); }
 
 std::string device_named(const std::string& name) {
   const std::vector<std::string> names = device_names();
-  constexpr std::string_view kNumbered = "opencl:";
-  const bool is_numbered =
-      name.starts_with(kNumbered) && parse_integer(name.substr(kNumbered.size())).value_or(-1) >= 0;
+  const bool is_numbered = (name.starts_with("opencl:") || name.starts_with("cuda:")) &&
+                           parse_integer(name.substr(name.find(':') + 1)).value_or(-1) >= 0;
   if (!is_numbered && std::count(names.begin(), names.end(), name) == 0) {
     throw UsageError(fmt::format("{} is not one of {}", quote(name), device_choices()));
   }
@@ -67,6 +67,7 @@ void declare_running(CommandLine& line, RunOptions& options) {
               [&](const std::string& name) { options.device = device_named(name); });
   line.action("--list-devices", "Print this system's devices", print_devices);
   line.flag("--half", "Let a GPU compute in half precision", options.half);
+  line.flag("--tf32", "Let an NVIDIA GPU multiply in TF32", options.tf32);
   line.integer("--device-timeout", "MS", "How long the accelerator may take to answer (default 30000)",
                options.device_timeout_ms, 1, INT32_MAX);
   line.option("--chips", "N", "The chips that a vendor's DFP was compiled for (default: all of the module's)",

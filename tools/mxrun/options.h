@@ -29,6 +29,7 @@ struct RunOptions {
   std::string trace;
   bool no_winograd = false;
   bool half = false;
+  bool tf32 = false;
   bool profile = false;
   bool json = false;
 };

@@ -2,7 +2,6 @@
 #include "runtime/devices/mxa/driver.h"
 
 #include <dlfcn.h>
-#include <link.h>
 
 #include <cstdlib>
 #include <filesystem>
@@ -10,6 +9,7 @@
 #include <mutex>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/base/installation.h"
 #include "dfp-format/dfp/container.h"
 
 namespace mxflow::runtime {
@@ -17,16 +17,6 @@ namespace {
 
 constexpr const char* kVendorDriver = "libmemx.so";
 constexpr const char* kVirtualDriver = "libmxflow_virtual_driver.so";
-
-// The library or program that this code is part of.
-std::filesystem::path own_file() {
-  Dl_info info{};
-  link_map* map = nullptr;
-  const bool found =
-      dladdr1(reinterpret_cast<void*>(&own_file), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0;
-  std::error_code ignored;
-  return std::filesystem::canonical(found && map->l_name[0] != '\0' ? map->l_name : "/proc/self/exe", ignored);
-}
 
 }  // namespace
 
@@ -78,14 +68,7 @@ bool Driver::is_expected() {
   return system_path() != kVendorDriver || dlopen(kVendorDriver, RTLD_NOW | RTLD_LOCAL) != nullptr;
 }
 
-std::string Driver::virtual_path() {
-  const std::filesystem::path folder = own_file().parent_path();
-  for (const std::filesystem::path& path : {folder / kVirtualDriver, folder.parent_path() / "lib" / kVirtualDriver}) {
-    std::error_code ignored;
-    if (!folder.empty() && std::filesystem::exists(path, ignored)) return path;
-  }
-  return kVirtualDriver;
-}
+std::string Driver::virtual_path() { return dfp::companion_library(kVirtualDriver); }
 
 bool Driver::accepts_images() const {
   return accepts_image_ != nullptr && accepts_image_(dfp::kMajorVersion, dfp::kMinorVersion) == 0;

@@ -2,7 +2,6 @@
 #include "runtime/devices/passes/passes.h"
 
 #include "dfp-format/core/ops/narrow_products.h"
-#include "dfp-format/graph/decomposition.h"
 #include "dfp-format/graph/fusion.h"
 #include "dfp-format/graph/verifier.h"
 
@@ -16,14 +15,6 @@ bool has_any(const ir::Graph& graph, const std::function<bool(const ir::Node&)>&
 }
 
 }  // namespace
-
-ir::Graph without_attention(const ir::Graph& stored) {
-  ir::Graph graph = stored;
-  const size_t nodes = graph.node_count();
-  ir::run_pass(ir::decompose_attention, graph);
-  if (graph.node_count() != nodes) ir::run_pass(ir::fuse_epilogues, graph);
-  return graph;
-}
 
 ir::Graph adapt_to_device(const ir::Graph& stored, const std::function<PrefersFloats(const ir::Graph&)>& choose) {
   ir::Graph graph = stored;

@@ -14,9 +14,6 @@ using PrefersFloats = std::function<bool(const ir::Node& product)>;
 // widened.
 ir::Graph adapt_to_device(const ir::Graph& stored, const std::function<PrefersFloats(const ir::Graph&)>& choose);
 
-// A copy of the graph with attention and its companions spelt out, for a device that has no kernels for them.
-ir::Graph without_attention(const ir::Graph& stored);
-
 // Replaces each `cast` or `dequantize` of constants to float32, and the reshapes, transposes and arithmetic with
 // constants after it, by a constant that is computed when it is read.
 void widen_weights(ir::Graph& graph);

@@ -5,6 +5,7 @@
 #include <memory>
 
 #include "runtime/engine/plan/kernel_library.h"
+#include "runtime/engine/plan/remote_memory.h"
 
 namespace mxflow::runtime {
 
@@ -13,22 +14,34 @@ struct RemotePlace {
   void* buffer = nullptr;
   size_t offset = 0;
   size_t bytes = 0;
+  int64_t room = 0;  // Of a cache, as in Buffers.
 };
 
-// The commands of one stream, which run in order while the host goes on.
+// The memory of one run, as in Buffers.
+struct RemoteBuffers {
+  std::span<const RemotePlace> inputs;
+  std::span<const RemotePlace> outputs;
+  RemotePlace scratch;
+};
+
+// The commands of one stream, which run in order. They need not start before `wait`.
 class Queue {
  public:
   virtual ~Queue() = default;
 
   // Later commands use the arena of the blocks at that depth. It grows to `bytes`, and keeps its contents if asked.
+  // No command may be waiting.
   virtual void use_arena(int depth, size_t bytes, bool keeps_contents) = 0;
 
-  // The host must leave its side of these alone until `wait` returns.
+  // The host must leave its side of these alone until `wait` returns, and not upload what a download has yet to bring.
   virtual void upload(const void* source, const RemotePlace& target) = 0;
   virtual void download(const RemotePlace& source, void* target) = 0;
-  // Returns once the transfers so far have ended, or throws if a command failed.
+  virtual void copy(const RemotePlace& source, const RemotePlace& target, const Rows& rows) = 0;
+  // Has the next commands wait for what the process has put on the GPU's default stream so far.
+  virtual void follow_default_stream() = 0;
+  // Returns once all commands have ended, or throws if one failed.
   virtual void wait() = 0;
-  // Returns once all commands have ended, in whatever way.
+  // Returns once all commands have ended or been dropped, in whatever way.
   virtual void drain() noexcept = 0;
 
   // Runs the commands that `enqueue` adds, and returns how long they took by the coprocessor's own clock.
@@ -36,18 +49,13 @@ class Queue {
 };
 
 struct RemoteKernel {
-  // The places are for Call::inputs and Call::outputs, as in Buffers.
-  std::function<void(Queue&, std::span<const RemotePlace> inputs, std::span<const RemotePlace> outputs)> enqueue;
+  std::function<void(Queue&, const RemoteBuffers&)> enqueue;
+  size_t scratch_bytes = 0;
   std::vector<size_t> operands;  // The inputs that it reads.
   std::string name;
   // If it is set, the host first shows it one operand, and it throws for a fault in that.
   std::function<void(const void*)> check;
   size_t checked_operand = 0;
-};
-
-struct RemotePipeline {
-  size_t stages = 0;
-  RemoteKernel kernel;
 };
 
 // Where a node should run.
@@ -70,9 +78,8 @@ class Coprocessor {
   // coprocessor does.
   virtual RemotePlace place_of_constant(const Tensor& value) const = 0;
 
-  virtual bool may_pipeline(const Stage& stage) const = 0;
-  // One kernel for one or more of the first stages. The host runs what it declines.
-  virtual std::optional<RemotePipeline> reshape(std::span<const Stage> stages) const = 0;
+  // One kernel for a node or a group. The host runs what it declines.
+  virtual std::optional<RemoteKernel> reshape(std::span<const Call> calls) const = 0;
 
   virtual std::unique_ptr<Queue> open_queue() const = 0;
 };

@@ -109,11 +109,6 @@ KernelChooser::Answers<Kernel>& KernelChooser::host_answers(std::span<const Stag
   return host_.find(key_, [](uint64_t /*id*/) { return Answers<Kernel>(); });
 }
 
-KernelChooser::Answers<RemoteKernel>& KernelChooser::remote_answers(std::span<const StageSpan> stages) {
-  write_key(stages, true);
-  return remote_.find(key_, [](uint64_t /*id*/) { return Answers<RemoteKernel>(); });
-}
-
 template <class AnyKernel, class Ask>
 Chosen<AnyKernel> KernelChooser::answer(std::span<const StageSpan> stages, Answers<AnyKernel>& answers,
                                         const Ask& ask) {
@@ -165,22 +160,23 @@ const Kernel& KernelChooser::alone(std::span<const Instruction> rest) {
   return *kernel;
 }
 
-Chosen<RemoteKernel> KernelChooser::remote_kernel(std::span<const StageSpan> stages, bool must_go) {
-  if (stages.empty() || !(must_go || is_large(*shapings_[index_of(stages[0].members.back())]))) return {};
-  return answer(stages, remote_answers(stages),
-                [&] { return schedule_.coprocessor()->reshape(calls_of(stages, true)); });
+Chosen<RemoteKernel> KernelChooser::remote_kernel(std::span<const Instruction> members, bool must_go) {
+  if (!needs_kernels(members) || !(must_go || is_large(*shapings_[index_of(members.back())]))) return {};
+  struct Found {
+    size_t stages;
+    RemoteKernel kernel;
+  };
+  const std::array stages{StageSpan{members}};
+  write_key(stages, true);
+  return answer(stages, remote_.find(key_, [](uint64_t /*id*/) { return Answers<RemoteKernel>(); }), [&] {
+    std::optional<RemoteKernel> kernel = schedule_.coprocessor()->reshape(calls_of(stages, true)[0].calls);
+    return kernel ? std::optional(Found{1, std::move(*kernel)}) : std::nullopt;
+  });
 }
 
 Chosen<RemoteKernel> KernelChooser::on_coprocessor(std::span<const Instruction> rest, bool must_go) {
-  look_ahead(rest, [&](const StageSpan& stage) {
-    std::optional<bool>& joins = remote_answers({&stage, 1}).joins;
-    if (!joins) joins = schedule_.coprocessor()->may_pipeline(calls_of({&stage, 1}, true)[0]);
-    return *joins;
-  });
-  const Chosen<RemoteKernel> chosen = remote_kernel(spans_, must_go);
-  if (chosen.kernel != nullptr || rest[0].group_size == 0) return chosen;
-  const StageSpan stage{rest.first(1)};
-  return remote_kernel({&stage, 1}, must_go);
+  const Chosen<RemoteKernel> chosen = remote_kernel(rest.first(std::max<size_t>(rest[0].group_size, 1)), must_go);
+  return chosen.kernel != nullptr || rest[0].group_size == 0 ? chosen : remote_kernel(rest.first(1), must_go);
 }
 
 void KernelChooser::drop_unused() {

@@ -54,11 +54,10 @@ class KernelChooser {
   void look_ahead(std::span<const Instruction> rest, const MayJoin& may_join);
   void write_key(std::span<const StageSpan> stages, bool is_remote);
   Answers<Kernel>& host_answers(std::span<const StageSpan> stages);
-  Answers<RemoteKernel>& remote_answers(std::span<const StageSpan> stages);
   template <class AnyKernel, class Ask>
   Chosen<AnyKernel> answer(std::span<const StageSpan> stages, Answers<AnyKernel>& answers, const Ask& ask);
   Chosen<Kernel> host_kernel(std::span<const StageSpan> stages, Answers<Kernel>& answers);
-  Chosen<RemoteKernel> remote_kernel(std::span<const StageSpan> stages, bool must_go);
+  Chosen<RemoteKernel> remote_kernel(std::span<const Instruction> members, bool must_go);
   // They are valid until the next call.
   std::span<const Stage> calls_of(std::span<const StageSpan> stages, bool is_remote);
 

@@ -179,6 +179,11 @@ void Placer::add_step(const RemoteKernel& kernel, std::span<const Instruction> i
     if (values_[id]->bytes > 0) allocate_remote(id);
     work.outputs.push_back(values_[id]->bytes > 0 ? slots_[id].remote : RemotePlace());
   }
+  if (kernel.scratch_bytes > 0) {
+    const ArenaLayout::Handle scratch = remote_arena_.allocate(kernel.scratch_bytes);
+    work.scratch = {.offset = remote_arena_.offset_of(scratch), .bytes = kernel.scratch_bytes};
+    remote_arena_.release(scratch);
+  }
   segment_->steps.push_back({std::move(work), instructions.back().id, instructions});
 }
 

@@ -42,6 +42,7 @@ struct RemoteWork {
   const RemoteKernel* kernel = nullptr;
   std::vector<RemotePlace> inputs;
   std::vector<RemotePlace> outputs;
+  RemotePlace scratch;
 };
 
 // Copies a value between its two places.

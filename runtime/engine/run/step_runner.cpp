@@ -54,16 +54,21 @@ void StepRunner::run(Segment& segment, std::span<std::byte> arena) {
       frame_.observer ? run_observed(step, segment.layers[&step - segment.steps.data()], arena) : run_step(step, arena);
       frame_.interruption.check();
     }
-    await_transfers();
+    await_commands();
   } catch (...) {
     if (frame_.queue) frame_.queue->drain();
-    has_transfers_ = false;
+    has_transfers_ = has_commands_ = false;
     throw;
   }
 }
 
 void StepRunner::await_transfers() {
-  if (!std::exchange(has_transfers_, false)) return;
+  if (has_transfers_) await_commands();
+}
+
+void StepRunner::await_commands() {
+  if (!has_commands_) return;
+  has_transfers_ = has_commands_ = false;
   frame_.queue->wait();
   frame_.interruption.check();
 }
@@ -77,7 +82,7 @@ void StepRunner::run_observed(const Step& step, std::optional<Layer>& layer, std
     run_step(step, arena);
   } else {
     queued = frame_.queue->time([&] { run_step(step, arena); });
-    has_transfers_ = false;
+    has_transfers_ = has_commands_ = false;
   }
   const Clock::time_point end = Clock::now();
   frame_.observer({step.id, *layer, queued ? end - *queued : start, end});
@@ -87,7 +92,7 @@ void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
   if (const auto* host = std::get_if<HostWork>(&step.work)) return run_on_host(step, *host, arena);
   if (const auto* transfer = std::get_if<Transfer>(&step.work)) {
     void* address = const_cast<void*>(frame_.addresses[transfer->value]);
-    has_transfers_ = true;
+    has_transfers_ = has_commands_ = true;
     return transfer->is_upload ? frame_.queue->upload(address, transfer->remote)
                                : frame_.queue->download(transfer->remote, address);
   }
@@ -96,7 +101,8 @@ void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
   in_context(step, [&] {
     if (remote.kernel->check)
       remote.kernel->check(frame_.addresses[inputs_of(step.instructions)[remote.kernel->checked_operand]]);
-    remote.kernel->enqueue(*frame_.queue, remote.inputs, remote.outputs);
+    has_commands_ = true;
+    remote.kernel->enqueue(*frame_.queue, {remote.inputs, remote.outputs, remote.scratch});
   });
 }
 

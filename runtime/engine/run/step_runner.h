@@ -9,7 +9,7 @@ class StepRunner {
  public:
   explicit StepRunner(Frame& frame) : frame_(frame) {}
 
-  // When it returns or throws, the queue has no more use for the host's memory.
+  // When it returns or throws, the queue is empty.
   void run(Segment& segment, std::span<std::byte> arena);
 
  private:
@@ -17,9 +17,12 @@ class StepRunner {
   void run_step(const Step& step, std::span<std::byte> arena);
   void run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena);
   void await_transfers();
+  void await_commands();
 
   Frame& frame_;
-  bool has_transfers_ = false;  // In the queue.
+  // In the queue.
+  bool has_transfers_ = false;
+  bool has_commands_ = false;
   // Kept only for their capacity.
   std::vector<const void*> inputs_;
   std::vector<void*> outputs_;

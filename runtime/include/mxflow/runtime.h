@@ -33,6 +33,7 @@ struct SessionParts;
 }  // namespace runtime
 
 class State;
+struct GpuPorts;
 
 struct Dimension {
   std::optional<int64_t> size;  // Absent if the dimension is open.
@@ -95,7 +96,7 @@ struct Layer {
   std::vector<int64_t> output_shape;
   double flops = 0;    // A multiply-add counts as two.
   double bytes = 0;    // Of its inputs, weights and outputs.
-  std::string device;  // "opencl" for its kernels and for an "upload" or "download". Empty for a call on the host.
+  std::string device;  // "opencl" or "cuda" for a GPU's kernels and for an "upload" or "download". Otherwise empty.
 };
 
 struct LayerRun {
@@ -103,7 +104,7 @@ struct LayerRun {
   // in a branch perhaps never.
   size_t id;
   const Layer& layer;
-  // On the opencl device, they lie as far apart as its own clock says.
+  // On a GPU, they lie as far apart as its own clock says.
   std::chrono::steady_clock::time_point start;
   std::chrono::steady_clock::time_point end;
 };
@@ -116,6 +117,8 @@ struct RunOptions {
   std::function<void()> poll;
   // What the frame takes from earlier ones, and leaves for later ones. See mxflow/state.h.
   State* state = nullptr;
+  // The inputs and outputs that lie in a GPU's memory. See mxflow/gpu.h.
+  GpuPorts* gpu = nullptr;
 };
 
 // One for each output. It is absent if only running can tell.
@@ -171,6 +174,8 @@ struct SessionOptions {
   bool half = false;
   // Weights that sessions share count for the first of them.
   Limits limits;
+  // Lets an NVIDIA GPU round the factors of float32 products to 10 bits after the point, for its tensor cores.
+  bool tf32 = false;
 };
 
 // What SessionOptions::device accepts.
@@ -207,7 +212,7 @@ class MXFLOW_API Session {
   const std::string& device() const;
   // What it computes with, such as "avx2".
   const std::string& device_detail() const;
-  // Why "auto" passed over a driver that it found, or why `half` or `chips` has no effect. Otherwise empty.
+  // Why "auto" passed over a driver that it found, why an option has no effect, or what a GPU lacks. Often empty.
   const std::string& device_note() const;
   int threads() const;
   int streams() const;

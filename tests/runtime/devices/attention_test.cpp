@@ -1,13 +1,13 @@
-// The cpu device's attention, rotary embedding and cache against the reference, and the reference against their
+// The devices' attention, rotary embedding and cache against the reference, and the reference against their
 // decomposition.
 #include "dfp-format/graph/decomposition.h"
 #include "dfp-format/graph/verifier.h"
-#include "tests/runtime/devices/cpu_kernels.h"
+#include "tests/runtime/devices/subjects.h"
 
-namespace mxflow::runtime::cpu {
+namespace mxflow::runtime {
 namespace {
 
-class Attending : public CpuKernels {
+class Attending : public SubjectTest {
  protected:
   // `prepare` may change the inputs. The graph has one node.
   void check_all(const std::string& text, const std::string& kernel,
@@ -18,8 +18,8 @@ class Attending : public CpuKernels {
     if (prepare) prepare(inputs);
     expected_ = test::run(*graph, inputs);
     EXPECT_TRUE(test::near(run(*graph, inputs, kernels_), expected_, tolerance_));
-    EXPECT_EQ(kernels_, std::vector{kernel});
-    if (GetParam() != Isa::kPortable) return;
+    EXPECT_EQ(kernels_, std::vector{GetParam().kind && kernel == "split attention" ? "attention" : kernel});
+    if (GetParam().name != "portable") return;
     ir::run_pass(ir::decompose_attention, *graph);
     EXPECT_TRUE(test::near(test::run(*graph, inputs), expected_, tolerance_)) << "decomposed";
   }
@@ -74,17 +74,17 @@ class Attending : public CpuKernels {
   Tensors expected_;  // Of the last check.
 };
 
-INSTANTIATE_TEST_SUITE_P(All, Attending, ::testing::ValuesIn(float_isas()),
-                         [](const auto& info) { return std::string(name_of(info.param)); });
+INSTANTIATE_TEST_SUITE_P(All, Attending, ::testing::ValuesIn(subjects()),
+                         [](const auto& info) { return info.param.name; });
 
 TEST_P(Attending, Tiles) {
-  for (int trial = 0; trial < 70 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(70) && !HasFailure(); ++trial) {
     check_attention(one_of<int64_t>({13, 16, 23, 41, 90}), between(1, 3), "attention");
   }
 }
 
 TEST_P(Attending, FewQueries) {
-  for (int trial = 0; trial < 150 && !HasFailure(); ++trial)
+  for (int trial = 0; trial < trials(150) && !HasFailure(); ++trial)
     check_attention(between(1, 3), between(1, 4), "split attention");
 }
 
@@ -122,8 +122,15 @@ TEST_P(Attending, ABiasThatReplacesHidesANan) {
   }
 }
 
+TEST_P(Attending, WideHeads) {
+  check_all(
+      "graph (%q: float32[1,13,2,150], %k: float32[1,70,1,150], %v: float32[1,70,1,261]) { "
+      "%y = attention(%q, %k, %v) {divides_by_root = 1} yield %y }",
+      "attention");
+}
+
 TEST_P(Attending, Rotary) {
-  for (int trial = 0; trial < 60 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(60) && !HasFailure(); ++trial) {
     const Ints outer = several(3, 1, 5);
     const int64_t pairs = head_size();
     const int64_t per_element = between(0, 1);
@@ -138,7 +145,7 @@ TEST_P(Attending, Rotary) {
 }
 
 TEST_P(Attending, AppendSteps) {
-  for (int trial = 0; trial < 20 && !HasFailure(); ++trial) {
+  for (int trial = 0; trial < trials(20) && !HasFailure(); ++trial) {
     const Ints sizes = several(3, 1, 4);
     check_all(
         format("graph (%past: float32{}, %fresh: float32{}) {{ %y = append_steps(%past, %fresh) yield %y }}",
@@ -147,5 +154,17 @@ TEST_P(Attending, AppendSteps) {
   }
 }
 
+TEST_P(Attending, AppendStepsAtEachSequencesOwnStart) {
+  const std::string text = R"(graph (%past: float16[2,3,5,6], %fresh: float16[2,2,3,6], %starts: int64[2]) {
+    %total = constant int64[] [6] %y = append_steps(%past, %fresh, %starts, %total) yield %y })";
+  const auto with_start = [&](int64_t start) {
+    check_all(text, "append steps", [&](Tensors& inputs) { inputs[2] = test::ints({2}, {1, start}); });
+  };
+  with_start(5);
+  Tensors inputs = test::random_inputs(*ir::parse(text)[0]);
+  inputs[2] = test::ints({2}, {1, 6});
+  EXPECT_TRUE(test::fails_with("counts 6 earlier steps", [&] { run(*ir::parse(text)[0], inputs, kernels_); }));
+}
+
 }  // namespace
-}  // namespace mxflow::runtime::cpu
+}  // namespace mxflow::runtime

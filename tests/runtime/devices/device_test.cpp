@@ -5,6 +5,7 @@
 
 #include "compiler/ir/text.h"
 #include "dfp-format/dfp/writer.h"
+#include "tests/support/devices.h"
 #include "tests/support/harness.h"
 
 namespace mxflow {
@@ -57,7 +58,7 @@ class Device : public ::testing::TestWithParam<const char*> {
   Tensors outputs;
 };
 
-INSTANTIATE_TEST_SUITE_P(All, Device, ::testing::Values("reference", "cpu", "opencl"),
+INSTANTIATE_TEST_SUITE_P(All, Device, ::testing::ValuesIn(test::all_devices()),
                          [](const auto& info) { return info.param; });
 
 TEST_P(Device, RunsOneProgramAtEveryBatchSize) {

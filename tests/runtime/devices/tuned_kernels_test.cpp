@@ -1,32 +1,10 @@
-// The kernels that both the cpu and the opencl device have, against the reference.
-#include "tests/runtime/devices/cpu_kernels.h"
-#include "tests/runtime/devices/opencl_programs.h"
+// The kernels that both the cpu and the GPU devices have, against the reference.
+#include "tests/runtime/devices/subjects.h"
 
 namespace mxflow::runtime {
 namespace {
 
-struct Subject {
-  std::string name;
-  std::function<std::unique_ptr<Device>()> make;
-};
-
-std::vector<Subject> subjects() {
-  std::vector<Subject> all;
-  for (const cpu::Isa isa : cpu::float_isas())
-    all.push_back({std::string(name_of(isa)), [isa] { return cpu::make_device(isa); }});
-  for (const auto& [name, sizes] :
-       {std::pair{"opencl_as_gpu", opencl::Sizes::kGpu}, {"opencl_as_cpu", opencl::Sizes::kCpu}}) {
-    all.push_back({name, [sizes = sizes] { return test_device(sizes, {.takes_light_nodes = true}); }});
-  }
-  return all;
-}
-
-class TunedKernels : public KernelTest, public ::testing::WithParamInterface<Subject> {
- protected:
-  TunedKernels() { place_ = GetParam().name.starts_with("opencl") ? "opencl" : ""; }
-  std::unique_ptr<Device> device() const override { return GetParam().make(); }
-  int trials(int usual) const { return !place_.empty() && opencl::is_under_oclgrind() ? usual / 20 : usual; }
-};
+using TunedKernels = SubjectTest;
 
 INSTANTIATE_TEST_SUITE_P(All, TunedKernels, ::testing::ValuesIn(subjects()),
                          [](const auto& info) { return info.param.name; });

@@ -57,7 +57,7 @@ Api load() {
   find(all.clReleaseKernel, "clReleaseKernel");
   find(all.clEnqueueReadBuffer, "clEnqueueReadBuffer");
   find(all.clEnqueueWriteBuffer, "clEnqueueWriteBuffer");
-  find(all.clEnqueueCopyBuffer, "clEnqueueCopyBuffer");
+  find(all.clEnqueueCopyBufferRect, "clEnqueueCopyBufferRect");
   find(all.clEnqueueNDRangeKernel, "clEnqueueNDRangeKernel");
   find(all.clFlush, "clFlush");
   find(all.clFinish, "clFinish");

@@ -33,7 +33,7 @@ struct Api {
   decltype(&::clReleaseKernel) clReleaseKernel;
   decltype(&::clEnqueueReadBuffer) clEnqueueReadBuffer;
   decltype(&::clEnqueueWriteBuffer) clEnqueueWriteBuffer;
-  decltype(&::clEnqueueCopyBuffer) clEnqueueCopyBuffer;
+  decltype(&::clEnqueueCopyBufferRect) clEnqueueCopyBufferRect;
   decltype(&::clEnqueueNDRangeKernel) clEnqueueNDRangeKernel;
   decltype(&::clFlush) clFlush;
   decltype(&::clFinish) clFinish;

@@ -2,50 +2,44 @@
 #pragma once
 
 #include <atomic>
-#include <span>
-#include <string>
 
+#include "runtime/devices/gpu/backend.h"
 #include "runtime/devices/gpu/opencl/hardware.h"
 
 namespace mxflow::runtime::opencl {
 
-// Any thread may use it.
-class Context {
+class Context final : public gpu::Backend {
  public:
   explicit Context(Hardware hardware);
 
   const Hardware& hardware() const { return hardware_; }
   cl_context handle() const { return handle_.get(); }
 
-  // From the disk cache if it is there. Throws with the compiler's words if it does not build.
-  Owned<cl_program> build(const std::string& source) const;
+  const Traits& traits() const override { return traits_; }
+  std::unique_ptr<RemoteBuffer> allocate(size_t bytes, std::string_view purpose, const void* contents) const override;
+  std::unique_ptr<gpu::Module> compile(const std::string& source) const override;
+  std::unique_ptr<gpu::Module> load(const std::string& binary) const override;
+  std::unique_ptr<gpu::Commands> open_commands() const override;
 
  private:
-  friend class Buffer;
-  Owned<cl_program> load(const std::string& binary, const std::string& options) const;
-  Owned<cl_program> compile(const std::string& source, const std::string& options) const;
-
   Hardware hardware_;
+  std::string options_;
+  Traits traits_;
   Owned<cl_context> handle_;
   mutable std::atomic<uint64_t> used_bytes_ = 0;
 };
 
-// Memory on the device. The context must outlive it, but commands that use it need not have ended.
-class Buffer {
+class BuiltProgram final : public gpu::Module {
  public:
-  // `purpose` is for the message if there is no room. There must be at least one byte.
-  Buffer(const Context& context, size_t bytes, std::string_view purpose, const void* contents = nullptr);
-  ~Buffer();
-  Buffer(const Buffer&) = delete;
-  Buffer& operator=(const Buffer&) = delete;
+  BuiltProgram(Owned<cl_program> program, cl_device_id device) : program_(std::move(program)), device_(device) {}
 
-  cl_mem handle() const { return handle_.get(); }
-  size_t bytes() const { return bytes_; }
+  std::string binary() const override;
+  int64_t most_group_items(std::string_view kernel) const override;
+  Owned<cl_kernel> create_kernel(std::string_view name) const;
 
  private:
-  const Context& context_;
-  size_t bytes_;
-  Owned<cl_mem> handle_;
+  Owned<cl_program> program_;
+  cl_device_id device_;
 };
 
 }  // namespace mxflow::runtime::opencl

@@ -9,6 +9,8 @@
 namespace mxflow::runtime::opencl {
 
 struct Hardware {
+  std::string name_and_kind() const { return name + ", " + kind; }
+
   cl_device_id id = nullptr;
   std::string name;
   std::string kind;      // "GPU", "integrated GPU", "CPU" or "accelerator".

@@ -2,17 +2,22 @@
 #include "runtime/devices/gpu/opencl/tuning.h"
 
 #include <algorithm>
+#include <bit>
 #include <exception>
 #include <sstream>
 
 #include "dfp-format/core/ops/linear.h"
-#include "runtime/devices/gpu/opencl/command_queue.h"
-#include "runtime/devices/gpu/opencl/disk_cache.h"
-#include "runtime/devices/gpu/opencl/operators.h"
+#include "runtime/devices/gpu/command_queue.h"
+#include "runtime/devices/gpu/disk_cache.h"
+#include "runtime/devices/gpu/operators.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
 
+using gpu::Programs;
+using gpu::Tile;
+using gpu::TileShape;
+using gpu::Tuning;
 using Duration = std::chrono::nanoseconds;
 
 constexpr int kRuns = 4;
@@ -28,25 +33,26 @@ bool fits(const Tuning& tuning, const Hardware& hardware) {
 }
 
 // The least time of a convolution such as those in the middle of a network, on a picture that fills the device.
-Duration time_convolution(const Programs& programs, int64_t kernel, int64_t channels, int64_t groups) {
-  const int64_t height = 7 * std::clamp<int64_t>(programs.context.hardware().compute_units, 4, 128);
+Duration time_convolution(const Context& context, const Programs& programs, int64_t kernel, int64_t channels,
+                          int64_t groups) {
+  const int64_t height = 7 * std::clamp<int64_t>(context.hardware().compute_units, 4, 128);
   const dfp::Op op = dfp::Conv{{.padding = dfp::Padding::kSameUpper}, groups};
   const dfp::Fact x{dfp::TensorType::of(ElementType::kFloat32, dfp::Ints{1, height, 28, channels})};
   const dfp::Fact weights{
       dfp::TensorType::of(ElementType::kFloat32, dfp::Ints{kernel, kernel, channels / groups, channels})};
   const Call call{&op, {&x, &weights}, {&x}};
-  const RemoteKernel convolution = make_conv({&call, 1}, {programs}).value();
+  const RemoteKernel convolution = gpu::make_conv({&call, 1}, {programs}).value();
 
   const std::vector<float> ones(std::max(x.type.element_count(), weights.type.element_count()), 1);
-  const Buffer operands(programs.context, ones.size() * sizeof(float), "the tuning run's tensors", ones.data());
-  const Buffer result(programs.context, x.type.byte_size(), "the tuning run's tensors");
-  const std::array inputs{RemotePlace{operands.handle(), 0, x.type.byte_size()},
-                          RemotePlace{operands.handle(), 0, weights.type.byte_size()}};
-  const std::array outputs{RemotePlace{result.handle(), 0, result.bytes()}};
-  CommandQueue queue(programs.context);
+  const auto operands = context.allocate(ones.size() * sizeof(float), "the tuning run's tensors", ones.data());
+  const auto result = context.allocate(x.type.byte_size(), "the tuning run's tensors", nullptr);
+  const std::array inputs{RemotePlace{operands->handle, 0, x.type.byte_size()},
+                          RemotePlace{operands->handle, 0, weights.type.byte_size()}};
+  const std::array outputs{RemotePlace{result->handle, 0, result->bytes}};
+  gpu::CommandQueue queue(context);
   Duration least = Duration::max();
   for (int run = 0; run < kRuns; ++run)
-    least = std::min(least, queue.time([&] { convolution.enqueue(queue, inputs, outputs); }));
+    least = std::min(least, queue.time([&] { convolution.enqueue(queue, {inputs, outputs}); }));
   return least;
 }
 
@@ -67,7 +73,8 @@ size_t race_tiles(const Context& context, const std::vector<Tuning>& candidates)
   for (size_t index = 0; index < candidates.size(); ++index) {
     works(index, [&](Programs& programs) {
       programs.build_product(TileShape::kUsual, false);
-      times.emplace_back(time_convolution(programs, 3, 128, 1) + time_convolution(programs, 1, 256, 1), index);
+      times.emplace_back(
+          time_convolution(context, programs, 3, 128, 1) + time_convolution(context, programs, 1, 256, 1), index);
     });
   }
   std::sort(times.begin(), times.end());
@@ -80,11 +87,12 @@ size_t race_tiles(const Context& context, const std::vector<Tuning>& candidates)
 int race_groups(const Context& context, const Tuning& tuning) {
   Programs programs(context, tuning);
   programs.build_others();
-  const auto most = static_cast<int>(programs.most_group_items());
+  const auto most = static_cast<int>(
+      std::bit_floor<uint64_t>(std::min(programs.most_group_items(), context.hardware().most_group_items)));
   std::pair best(Duration::max(), most);
   for (int items = std::min(most, 64); items <= most; items *= 2) {
     programs.tuning.group_items = items;
-    best = std::min(best, {time_convolution(programs, 3, 256, 256), items});
+    best = std::min(best, {time_convolution(context, programs, 3, 256, 256), items});
   }
   return best.second;
 }
@@ -94,7 +102,7 @@ int race_groups(const Context& context, const Tuning& tuning) {
 std::vector<Tuning> candidates_for(const Hardware& hardware) {
   std::vector<Tuning> candidates;
   const auto offer = [&](int lanes, const Tile& tile) {
-    const Tuning tuning{.lanes = lanes, .has_teams = hardware.kind != "CPU", .tile = tile};
+    const Tuning tuning{.lanes = lanes, .has_teams = hardware.kind != "CPU", .tile = tile, .sums_in_half = true};
     if (fits(tuning, hardware)) candidates.push_back(tuning);
   };
   if (hardware.kind == "CPU") {
@@ -116,7 +124,9 @@ std::vector<Tuning> candidates_for(const Hardware& hardware) {
 
 std::string tuning_key(const Hardware& hardware) {
   std::string key = fmt::format("tuning\n{}\n{}\n", hardware.identity, hardware.most_group_items);
-  for (const Tuning& candidate : candidates_for(hardware)) key += whole_source(candidate);
+  for (const Tuning& candidate : candidates_for(hardware)) {
+    for (const std::string& source : sources_of("opencl", candidate)) key += source;
+  }
   return key;
 }
 
@@ -125,12 +135,12 @@ Tuning tune(const Context& context) {
   const std::string key = tuning_key(context.hardware());
   size_t index = 0;
   int group_items = 0;
-  std::istringstream cached(read_cache(key).value_or(""));
+  std::istringstream cached(gpu::read_cache("opencl", key).value_or(""));
   if (!(cached >> index >> group_items) || index >= candidates.size() || group_items < 1 ||
-      group_items > kMostGroupItems) {
+      group_items > gpu::kMostGroupItems) {
     index = race_tiles(context, candidates);
     group_items = race_groups(context, candidates[index]);
-    write_cache(key, fmt::format("{} {}\n", index, group_items));
+    gpu::write_cache("opencl", key, fmt::format("{} {}\n", index, group_items));
   }
   Tuning tuning = candidates[index];
   tuning.group_items = group_items;

@@ -1,0 +1,15 @@
+// Where mxflow's own files are.
+#pragma once
+
+#include <filesystem>
+
+namespace mxflow::dfp {
+
+// The folder of the library or program that this code is part of. Empty if that is unknown.
+std::filesystem::path own_folder();
+
+// The path of a library that mxflow loads at run time, if it lies beside this code or in `lib` above. Otherwise the
+// bare name, for the system to find.
+std::string companion_library(const char* file);
+
+}  // namespace mxflow::dfp

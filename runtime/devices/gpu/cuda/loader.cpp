@@ -1,0 +1,81 @@
+// Opening NVIDIA's libraries at run time.
+#include "runtime/devices/gpu/cuda/loader.h"
+
+#include <dlfcn.h>
+#include <fmt/format.h>
+#include <link.h>
+
+#include <cstdlib>
+#include <sstream>
+
+#include "dfp-format/base/fail.h"
+#include "dfp-format/base/installation.h"
+
+namespace mxflow::runtime::cuda {
+namespace {
+
+using Folders = std::vector<std::filesystem::path>;
+
+constexpr int kLoadFlags = RTLD_NOW | RTLD_LOCAL;
+
+Folders named_folders() {
+  const char* list = std::getenv("MXFLOW_CUDA_LIBRARIES");
+  std::istringstream stream(list != nullptr ? list : "");
+  Folders folders;
+  for (std::string folder; std::getline(stream, folder, ':');) {
+    if (!folder.empty()) folders.emplace_back(folder);
+  }
+  return folders;
+}
+
+// In the Python package, this library lies in site-packages/mxflow/_native.
+Folders pip_folders() {
+  const std::filesystem::path own = dfp::own_folder();
+  if (own.filename() != "_native") return {};
+  Folders folders;
+  for (const char* package : {"cu13", "cuda_nvrtc", "cublas", "cudnn"}) {
+    folders.push_back(own.parent_path().parent_path() / "nvidia" / package / "lib");
+  }
+  return folders;
+}
+
+}  // namespace
+
+Library::Library(std::string title, const std::vector<std::string>& files, const char* advice)
+    : title_(std::move(title)) {
+  // A file that is there but does not load is an error, since another version must not take its place unnoticed.
+  const auto is_in = [&](const Folders& folders) {
+    for (const std::filesystem::path& folder : folders) {
+      for (const std::string& file : files) {
+        if (std::error_code ignored; !std::filesystem::exists(folder / file, ignored)) continue;
+        handle_ = dlopen((folder / file).c_str(), kLoadFlags);
+        if (handle_ == nullptr) fail(ErrorKind::kDevice, "cannot load {}: {}", title_, printable(dlerror()));
+        return true;
+      }
+    }
+    return false;
+  };
+  const auto opens = [&](int flags) {
+    for (const std::string& file : files) {
+      handle_ = dlopen(file.c_str(), flags);
+      if (handle_ != nullptr) return true;
+    }
+    return false;
+  };
+  if (is_in(named_folders()) || opens(kLoadFlags | RTLD_NOLOAD) || is_in(pip_folders()) || opens(kLoadFlags)) return;
+  fail(ErrorKind::kDevice, "cannot load {} ({}); {}", title_, fmt::join(files, " or "), advice);
+}
+
+void* Library::address_of(const char* name) const {
+  void* address = dlsym(handle_, name);
+  if (address == nullptr) fail(ErrorKind::kDevice, "{} lacks {}, so it may be too old", title_, name);
+  return address;
+}
+
+void Library::load_beside(const std::string& file) const {
+  link_map* map = nullptr;
+  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
+  dlopen(std::filesystem::path(map->l_name).replace_filename(file).c_str(), kLoadFlags);
+}
+
+}  // namespace mxflow::runtime::cuda
