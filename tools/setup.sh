@@ -89,6 +89,25 @@ install_python_packages() {
   ) 9>"$venv.lock" || die "cannot install $*"
 }
 
+# Sets `cuda_toolkit` to a folder with the headers and libraries of CUDA 13 and cuDNN, in include/ and lib/. It is that of
+# the nvcc on the path if that has them all. Otherwise they are installed from NVIDIA's Python packages.
+install_cuda_toolkit() {
+  local venv nvcc package part
+  if nvcc=$(command -v nvcc); then
+    cuda_toolkit=$(dirname -- "$(dirname -- "$(realpath -- "$nvcc")")")
+    if [[ -f $cuda_toolkit/include/cudnn.h && -f $cuda_toolkit/lib/libnvrtc.so.13 ]]; then return; fi
+  fi
+  install_python_packages cuda nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85 \
+    nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56
+  cuda_toolkit=$venv/toolkit
+  for part in include lib; do
+    mkdir -p "$cuda_toolkit/$part"
+    for package in "$venv"/lib/python3*/site-packages/nvidia/{cu13,cudnn}; do
+      ln -sf "$package/$part"/* "$cuda_toolkit/$part"
+    done
+  done
+}
+
 # How many compilers to run at once: one for each core, but only one for each GiB of memory, within the cgroup's limits.
 job_count() {
   local jobs bytes=0 key value quota period file

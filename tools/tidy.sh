@@ -80,9 +80,15 @@ while read -r unit; do
   while read -r member; do unit_of[$member]=${unit_of[$member]-$unit}; done < <(members_of "$unit")
 done < <(jq -r '.[].file' "$database")
 for source in "$@"; do
+  if [[ $source == tests/runtime/cuda/* && ! -v unit_of[$checkout/$source] ]]; then
+    say "leaving out $source, which only tools/test.sh --cuda builds"
+    continue
+  fi
   [[ -v unit_of[$checkout/$source] ]] || die "the build folder does not know $source; run tools/test.sh first"
   wanted[${unit_of[$checkout/$source]}]=1
 done
+
+((${#wanted[@]} > 0)) || exit 0
 
 # Most files include this header. Only those get it precompiled, so that it hides no missing include.
 usual=dfp-format/graph/graph.h

@@ -6,8 +6,8 @@
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/half_precision.h"
 #include "compiler/importer/operators/number_kinds.h"
+#include "compiler/ir/decomposition.h"
 #include "dfp-format/core/ops/movement.h"
-#include "dfp-format/graph/decomposition.h"
 
 namespace mxflow::importer {
 namespace {

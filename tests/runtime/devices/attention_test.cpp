@@ -1,6 +1,6 @@
 // The devices' attention, rotary embedding and cache against the reference, and the reference against their
 // decomposition.
-#include "dfp-format/graph/decomposition.h"
+#include "compiler/ir/decomposition.h"
 #include "dfp-format/graph/verifier.h"
 #include "tests/runtime/devices/subjects.h"
 

@@ -1,5 +1,5 @@
 // The attention operators in terms of simpler ones.
-#include "dfp-format/graph/decomposition.h"
+#include "compiler/ir/decomposition.h"
 
 #include <cmath>
 

@@ -1,4 +1,4 @@
-// The attention operators in terms of simpler ones, for devices that have no kernel for them.
+// The attention operators in terms of simpler ones. The importer needs that where a model wants the scores.
 #pragma once
 
 #include <array>
@@ -21,7 +21,8 @@ struct SpeltAttention {
 SpeltAttention spell_out(const dfp::Attention& op, Values operands, Graph& graph, const AddNode& add,
                          const std::function<Value*(Value*)>& softmax = {});
 
-// Replaces each `attention` and `rotary`, and each `append_steps` that is a plain concatenation.
+// As a second definition, which the reference kernels are tested against. It replaces each `attention` and `rotary`,
+// and each `append_steps` that is a plain concatenation.
 void decompose_attention(Graph& graph);
 
 }  // namespace mxflow::ir
