@@ -18,7 +18,8 @@ void issue_transfer(const Script::Transfer& transfer, std::byte* pinned, CUstrea
   }
 }
 
-// The driver takes no pitch of 2 GiB or more, and such rows are few.
+// The driver takes no pitch of 2 GiB or more, and may refuse one that it has not chosen itself. Any other failure comes
+// again with the first row.
 void issue_copy(const Script::Copy& copy, CUstream_st* stream) {
   const Rows& rows = copy.rows;
   if (rows.count > 1 && std::max(rows.source_pitch, rows.target_pitch) < INT_MAX) {
@@ -26,7 +27,7 @@ void issue_copy(const Script::Copy& copy, CUstream_st* stream) {
                        {.device = copy.target.address, .pitch = rows.target_pitch},
                        rows.bytes,
                        rows.count};
-    return check(driver().cuMemcpy2DAsync_v2(&all, stream), "copy a tensor");
+    if (driver().cuMemcpy2DAsync_v2(&all, stream) == Status::kSuccess) return;
   }
   for (size_t row = 0; row < rows.count; ++row) {
     check(driver().cuMemcpyDtoDAsync_v2(copy.target.address + row * rows.target_pitch,

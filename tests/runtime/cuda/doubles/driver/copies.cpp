@@ -117,6 +117,8 @@ CUresult cuMemcpy2DAsync(const CUDA_MEMCPY2D* copy, CUstream stream) {
                                copy->dstY, copy->dstPitch, copy->WidthInBytes);
   const Side from = pitched_side(__func__, copy->srcMemoryType, copy->srcHost, copy->srcDevice, copy->srcXInBytes,
                                  copy->srcY, copy->srcPitch, copy->WidthInBytes);
+  // Within a device, it may refuse any pitch that cuMemAllocPitch has not given. This refuses some, to test both ways.
+  if (to.on_device && from.on_device && (to.pitch % 32 != 0 || from.pitch % 32 != 0)) return CUDA_ERROR_INVALID_VALUE;
   submit_copy(__func__, to, from, {copy->WidthInBytes, copy->Height}, stream);
   return CUDA_SUCCESS;
 }
