@@ -53,6 +53,7 @@ struct Layout {
 struct Preference {
   static constexpr const char *kName = "preference", *kCount = "cublas_objects";
   uint64_t workspace_bytes = 0;
+  uint32_t reductions = CUBLASLT_REDUCTION_SCHEME_MASK;
   uint32_t alignments[4] = {256, 256, 256, 256};  // Of A, B, C and D.
 };
 
@@ -327,6 +328,9 @@ cublasStatus_t cublasLtMatmulPreferenceSetAttribute(cublasLtMatmulPreference_t h
   Preference& preference = *Preferences::all().get(__func__, handle);
   if (attribute == CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES) {
     return assign(__func__, preference.workspace_bytes, buffer, bytes);
+  }
+  if (attribute == CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK) {
+    return assign(__func__, preference.reductions, buffer, bytes);
   }
   const int matrix = attribute - CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES;
   if (matrix < 0 || matrix > 3) breach(__func__, "attribute " + std::to_string(attribute) + " is not modelled");

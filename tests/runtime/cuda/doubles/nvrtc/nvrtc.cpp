@@ -146,8 +146,9 @@ bool compile(Program& program, const Options& options) {
   const auto object =
       run_compiler(describe_kernels(*preprocessed),
                    {"-include", BUILTINS, "-O1", "-pipe", "-fPIC", "-fvisibility=hidden", "-fno-exceptions",
-                    "-fno-strict-aliasing", "-fno-math-errno", "-fno-stack-protector", "-fsanitize=alignment,bounds",
-                    "-fsanitize-undefined-trap-on-error", "-shared", "-nostdlib", "-Wl,--no-undefined", "-lm", "-lc"},
+                    "-fno-threadsafe-statics", "-fno-strict-aliasing", "-fno-math-errno", "-fno-stack-protector",
+                    "-fsanitize=alignment,bounds", "-fsanitize-undefined-trap-on-error", "-shared", "-nostdlib",
+                    "-Wl,--no-undefined", "-lm", "-lc"},
                    program.log);
   if (!object) return false;
   const CubinHeader header = {.architecture = static_cast<uint32_t>(options.architecture),
