@@ -6,6 +6,6 @@ add_dependencies(tools_test mxcc mxrun mxinspect make-mobilenet mxflow_virtual_d
 add_test(NAME tools_linkage COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/linkage_test.sh $<TARGET_FILE:mxcc>
                                     $<TARGET_FILE:mxrun> $<TARGET_FILE:mxflow_runtime>)
 if(TARGET cuda_doubles)
-  target_compile_definitions(tools_test PRIVATE CUDA_DOUBLES="${PROJECT_BINARY_DIR}/tests/cuda-doubles")
+  target_compile_definitions(tools_test PRIVATE HAS_CUDA_DOUBLES)
   add_dependencies(tools_test cuda_doubles)
 endif()

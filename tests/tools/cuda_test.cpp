@@ -1,4 +1,5 @@
 // The cuda device through mxrun: choosing it, its cache, and what users are told when it cannot work.
+#include "tests/support/devices.h"
 #include "tests/tools/programs.h"
 
 namespace mxflow::tools {
@@ -22,8 +23,8 @@ TEST_F(CudaTool, NamesWhatIsMissing) {
   EXPECT_TRUE(has(succeed("mxrun net.dfp --device cpu --tf32").err, "has no effect on cpu"));
 }
 
-#ifdef CUDA_DOUBLES
-const std::string kOnDoubles = "MXFLOW_CUDA_LIBRARIES='" CUDA_DOUBLES "' ";
+#ifdef HAS_CUDA_DOUBLES
+const std::string kOnDoubles = "MXFLOW_CUDA_LIBRARIES='" + test::cuda_doubles() + "' ";
 
 TEST_F(CudaTool, ListsAndPicksGpusButNeverByItself) {
   const std::string two = kOnDoubles + "CUDA_DOUBLE_DEVICES=2 mxrun ";
@@ -44,8 +45,9 @@ TEST_F(CudaTool, NamesWhyAGpuCannotBeUsed) {
 
 TEST_F(CudaTool, RunsWithoutCublasAndCudnnAndSaysSo) {
   succeed("mxrun net.dfp --output-dir right && mkdir bad && echo | tee bad/libcudnn.so.9 bad/libcublasLt.so.13");
-  const std::string err =
-      succeed("MXFLOW_CUDA_LIBRARIES='bad:" CUDA_DOUBLES "' mxrun net.dfp --device cuda --frames 3 --expect right").err;
+  const std::string err = succeed("MXFLOW_CUDA_LIBRARIES='bad:" + test::cuda_doubles() +
+                                  "' mxrun net.dfp --device cuda --frames 3 --expect right")
+                              .err;
   EXPECT_TRUE(has(err, "matrix products take slower kernels") && has(err, "convolutions take slower kernels")) << err;
 }
 

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tests/runtime/cuda/doubles/control.h"
+#include "tests/support/devices.h"
 #include "tests/support/harness.h"
 #include "tests/support/networks.h"
 
@@ -22,7 +23,7 @@ class CudaHost : public ::testing::Test {
 
   template <class Function>
   static Function* control(const char* name) {
-    return reinterpret_cast<Function*>(dlsym(dlopen(CUDA_DOUBLES "/libcuda.so.1", RTLD_NOW), name));
+    return reinterpret_cast<Function*>(dlsym(dlopen((test::cuda_doubles() + "/libcuda.so.1").c_str(), RTLD_NOW), name));
   }
   static int64_t count(const char* name) { return control<decltype(cuda_double_count)>("cuda_double_count")(name); }
   static void fail_next(const char* call, int status) {
@@ -43,7 +44,7 @@ class CudaHost : public ::testing::Test {
     }
   }
 
-  test::ScopedVariable libraries{"MXFLOW_CUDA_LIBRARIES", CUDA_DOUBLES};
+  test::ScopedVariable libraries{"MXFLOW_CUDA_LIBRARIES", test::cuda_doubles()};
   std::unique_ptr<ir::Graph> graph = std::move(ir::parse(R"(graph (%x: float32[?0,4,4,8]) {
     %w = constant float32[3,3,8,8] random 1 %m = constant float32[8,4] random 2
     %c = conv(%x, %w) %p = matmul(%c, %m) %y = softmax(%p) yield %y })")[0]);

@@ -26,7 +26,7 @@ KERNEL copy(TENSOR(x), TENSOR(result), BY_VALUE(Loop) loop, int bytes) {
 // their rows. The sizes are the source's.
 KERNEL transpose(TENSOR(x), TENSOR(result), BY_VALUE(Loop) matrices, int rows, int columns, int source_stride,
                  int target_stride) {
-  LOCAL uint tile[kTransposeTile][kTransposeTile + 1];
+  SHARED uint tile[kTransposeTile][kTransposeTile + 1];
   const int across = divide_up(columns, kTransposeTile);
   const int down = divide_up(rows, kTransposeTile);
   const int number = get_group_id(0);
