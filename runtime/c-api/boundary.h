@@ -45,6 +45,8 @@ mxflow_status create(Handle** result, const char* name, const Make& make) noexce
 template <class Struct>
 inline constexpr size_t kFirstSize = sizeof(Struct);
 template <>
+inline constexpr size_t kFirstSize<mxflow_session_options> = offsetof(mxflow_session_options, tf32);
+template <>
 inline constexpr size_t kFirstSize<mxflow_run_options> = offsetof(mxflow_run_options, state);
 
 // The bytes of a caller's struct that this release knows.

@@ -62,6 +62,8 @@ SessionOptions session_options(const mxflow_session_options& given) {
   if (given.streams != 0) options.streams = given.streams;
   if (given.device_timeout_ms != 0) options.device_timeout_ms = given.device_timeout_ms;
   options.chips = given.chips;
+  options.tf32 = given.tf32 != 0;
+  require_defaults(&given, offsetof(mxflow_session_options, reserved), sizeof given);
   return options;
 }
 

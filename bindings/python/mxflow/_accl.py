@@ -57,11 +57,12 @@ class Accl:
     """A program on a device.
 
     device: "auto" takes the accelerator if a driver can run the program, and otherwise "cpu". "sim" is its simulator.
-        "opencl" is a GPU, and `list_devices` names them all.
+        "cuda" and "opencl" are GPUs, and `list_devices` names them all.
     threads: in all, for each model. 0 takes the cores that the process may use.
     streams: how many frames of a model compute at once.
     num_chips: the chips that a DFP from MemryX's compiler is for. 0 takes all of a module's.
     half: lets a GPU compute in half precision.
+    tf32: lets an NVIDIA GPU multiply float32 on its tensor cores, with 10 bits after the point.
     limits: on each model's memory, and on a frame's time.
     """
 
@@ -73,10 +74,20 @@ class Accl:
         streams: int,
         num_chips: int,
         half: bool = False,
+        tf32: bool = False,
         limits: Limits | None = None,
     ) -> None:
         self._dfp = as_dfp(dfp)
-        self._settings = (device, threads, streams, num_chips, half, limits)
+        self._open = partial(
+            Runner,
+            device=device,
+            threads=threads,
+            streams=streams,
+            chips=num_chips,
+            half=half,
+            tf32=tf32,
+            limits=limits,
+        )
         self._lanes: dict[int, Lane] = {}
         self._lock = threading.Lock()
         _all.add(self)
@@ -111,7 +122,7 @@ class Accl:
             if self._closed.is_set():
                 raise InvalidError(f"this {type(self).__name__} was shut down")
             if model_idx not in self._lanes:
-                self._lanes[model_idx] = Lane(Runner(self._dfp, model_idx, *self._settings))
+                self._lanes[model_idx] = Lane(self._open(self._dfp, model_idx))
             return self._lanes[model_idx]
 
     def _run(self, inputs: Any, model_idx: int) -> Any:
@@ -142,9 +153,10 @@ class SyncAccl(Accl):
         streams: int = 1,
         num_chips: int = 0,
         half: bool = False,
+        tf32: bool = False,
         limits: Limits | None = None,
     ) -> None:
-        super().__init__(dfp, device, threads, streams, num_chips, half, limits)
+        super().__init__(dfp, device, threads, streams, num_chips, half, tf32, limits)
         self._sent: dict[int, deque[Future[list[Any]]]] = {}
         self._changed = threading.Condition()
 

@@ -76,11 +76,11 @@ class _Streaming(Accl):
         streams: int | None = None,
         num_chips: int = 0,
         half: bool = False,
+        tf32: bool = False,
         limits: Limits | None = None,
     ) -> None:
-        super().__init__(
-            dfp, device, threads, streams_for_throughput() if streams is None else streams, num_chips, half, limits
-        )
+        streams = streams_for_throughput() if streams is None else streams
+        super().__init__(dfp, device, threads, streams, num_chips, half, tf32, limits)
         self._changed = threading.Condition()
         self._round = _Round()
         self._earlier_sources: list[_Source] = []

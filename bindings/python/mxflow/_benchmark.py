@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from functools import partial
 from typing import Any, Self
 
 from mxflow._accl import streams_for_throughput
@@ -23,7 +24,7 @@ class Benchmark:
     """Times frames by the wall clock, on the device that runs them. `Dfp.estimate` has the accelerator's estimate.
 
     verbose: unless it is 0, `run` names the device and the result on standard error.
-    device, threads, num_chips, half, limits: as for SyncAccl.
+    device, threads, num_chips, half, tf32, limits: as for SyncAccl.
     """
 
     def __init__(
@@ -35,15 +36,14 @@ class Benchmark:
         threads: int = 0,
         num_chips: int = 0,
         half: bool = False,
+        tf32: bool = False,
         limits: Limits | None = None,
     ) -> None:
         self._dfp: Dfp | None = as_dfp(dfp)
         self._verbose = verbose
-        self._threads = threads
-        self._num_chips = num_chips
-        self._half = half
-        self._limits = limits
-        self._asked_device = device
+        self._open = partial(
+            Runner, device=device, threads=threads, chips=num_chips, half=half, tf32=tf32, limits=limits
+        )
         self._device: str | None = None
 
     @property
@@ -63,9 +63,7 @@ class Benchmark:
         if self._dfp is None:
             raise InvalidError("this Benchmark was shut down")
         streams = streams_for_throughput() if threading else 1
-        runner = Runner(
-            self._dfp, model_idx, self._asked_device, self._threads, streams, self._num_chips, self._half, self._limits
-        )
+        runner = self._open(self._dfp, model_idx, streams=streams)
         given = [random_frame(runner)] if inputs is None else several_frames(runner, inputs)
         count = frames if inputs is None else len(given)
         if count < 1:

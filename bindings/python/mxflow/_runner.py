@@ -35,6 +35,7 @@ class Runner:
         half: bool = False,
         limits: Limits | None = None,
         winograd: bool = True,
+        tf32: bool = False,
     ) -> None:
         if model < 0:
             raise InvalidError(f"there is no model {model}")
@@ -46,12 +47,16 @@ class Runner:
             streams,
             chips,
             bool(half),
+            bool(tf32),
             bool(winograd),
             *(limits or Limits())._numbers(),
         )
         if note := self.session.device_note:
             warnings.warn(f"mxflow runs on the {self.session.device} device: {note}", stacklevel=2)
-        self.session.seed(_seed)
+        self.seed = _seed
+        self.session.seed(self.seed)
+        self._owner = object()  # Marks its states.
+        self._predecessor: object = None
         self.model = describe(self.session.model())
         self._inputs = {port.name: port for port in self.model.inputs}
         self._has_plain_outputs = all(port._is_plain for port in self.model.outputs)
@@ -77,16 +82,32 @@ class Runner:
             for port in (outputs.get(output), self._inputs.get(name)):
                 if port and (port._is_sequence or port._is_optional):
                     raise UnsupportedError(f"a state carries only tensors, and {port.name!r} is {port.type}")
+        return self._state_of(pairs)
+
+    def state_like(self, state: State) -> State:
+        """A new one that carries the same."""
+        return self._state_of(state._carried.pairs)
+
+    def _state_of(self, pairs: list[tuple[str, str]]) -> State:
         native = core.State(self.session, pairs)
         inputs = {name: self._inputs[name] for _, name in pairs}
-        return State(native, Carried(self.session, inputs, {output: name for output, name in pairs if output}))
+        return State(native, Carried(self._owner, pairs, inputs, {output: name for output, name in pairs if output}))
+
+    def succeed(self, other: "Runner") -> None:
+        """Takes over the other's states, which no frame may have set."""
+        self._predecessor = other._owner
+
+    def require_own(self, state: State) -> None:
+        if not isinstance(state, State):
+            raise TypeError(f"state must come from new_state(), and not be a {type(state).__name__}")
+        if state._carried.owner is self._predecessor:
+            state._become(self.state_like(state))
+        if state._carried.owner is not self._owner:
+            raise InvalidError("the state was made for another session")
 
     def run_with_state(self, feed: Mapping[str, Any], state: State, poll: Callable[[], None] | None) -> list[Any]:
         """A carried output is None."""
-        if not isinstance(state, State):
-            raise TypeError(f"state must come from new_state(), and not be a {type(state).__name__}")
-        if state._carried.session is not self.session:
-            raise InvalidError("the state was made for another session")
+        self.require_own(state)
         carried = state._carried.inputs
         self._require_known(feed)
         tensors: list[Any] = []

@@ -1,25 +1,26 @@
 """ONNX Runtime's interface."""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
 from typing import Any
 
 from mxflow._compiler import open_program, target_for
-from mxflow._errors import CancelledError, InvalidError, UnsupportedError
+from mxflow._dfp import Dfp
+from mxflow._errors import CancelledError, Error, InvalidError, UnsupportedError
 from mxflow._model import ModelMetadata, NodeArg
+from mxflow._providers import CPU, CUDA, Provider, Providers, provider_for, requests
 from mxflow._runner import Runner
 from mxflow._session_options import RunOptions, SessionOptions
 from mxflow._state import State
+from mxflow._trial import Trial, tolerance_for
 
-_CPU = "CPUExecutionProvider"
-_OPENCL = "OpenCLExecutionProvider"
-_DEVICES = {_CPU: "cpu", _OPENCL: "opencl", "MxaExecutionProvider": "mxa", "MxaSimExecutionProvider": "sim"}
+_ON_CPU = Provider(CPU, {})
 
 
 def get_available_providers() -> list[str]:
     """Only the CPU. Programs pass this list on whole, and must not get the accelerator's arithmetic unasked."""
-    return [_CPU]
+    return [CPU]
 
 
 def get_device() -> str:
@@ -33,16 +34,20 @@ def set_default_logger_severity(level: int) -> None:
 class InferenceSession:
     """Runs an ONNX model or a DFP, given as a path, as bytes or as a Dfp. Any threads may call `run` at once.
 
-    The first provider that mxflow has is used: "CPUExecutionProvider", "OpenCLExecutionProvider" for a GPU, with the
-    options `device_id` and `half`, "MxaExecutionProvider" for the accelerator, or "MxaSimExecutionProvider" for its
-    simulator. ONNX Runtime's own SessionOptions and RunOptions work too.
+    The first provider that mxflow has is used: "CPUExecutionProvider", "CUDAExecutionProvider" with the options
+    `device_id`, `half` and `use_tf32`, "OpenCLExecutionProvider" with the first two, "MxaExecutionProvider" for the
+    accelerator, or "MxaSimExecutionProvider" for its simulator. ONNX Runtime's own SessionOptions and RunOptions work
+    too.
+
+    If CUDA cannot be opened, the next provider is. With the CPU listed after it, the first frame runs on both, and
+    unless they agree the session goes on with the CPU. Each gives a warning.
     """
 
     def __init__(
         self,
         path_or_bytes: Any,
         sess_options: SessionOptions | None = None,
-        providers: Sequence[str | tuple[str, Mapping[Any, Any]]] | None = None,
+        providers: Providers | None = None,
         provider_options: Sequence[Mapping[Any, Any]] | None = None,
         *,
         disabled_optimizers: Sequence[str] | None = None,
@@ -50,29 +55,33 @@ class InferenceSession:
         self._options = options = sess_options or SessionOptions()
         if options.enable_profiling:
             warnings.warn("enable_profiling has no effect; use mxrun --profile", stacklevel=2)
-        self._provider, self._settings = _choose(providers or [_CPU], provider_options)
-        device = _DEVICES[self._provider]
-        if "device_id" in self._settings:
-            device += ":" + self._settings["device_id"]
         limits = getattr(options, "limits", None)
-        dfp = open_program(path_or_bytes, target=target_for(device), limits=limits)
+        compiled = cache(lambda target: open_program(path_or_bytes, target=target, limits=limits))
+        self._trial: Trial | None = None
+        for index, request in enumerate(requests(providers, provider_options)):
+            if index == 0:
+                self._first_request = request
+            dfp = compiled(target_for(request.family))
+            try:
+                self._provider = provider_for(request)
+                self._runner = _open(dfp, self._provider, options)
+                break
+            except Error as error:
+                if request.name != CUDA or not request.later:
+                    raise
+                warnings.warn(f"mxflow cannot use {CUDA}, and passes it over: {error}", stacklevel=2)
         if options.optimized_model_filepath:
             dfp.write(options.optimized_model_filepath)
         if (count := len(dfp.models)) > 1:
             warnings.warn(
                 f"the DFP holds {count} models, and the session runs the first; SyncAccl runs any", stacklevel=2
             )
-        half = self._settings.get("half") == "1"
-        self._runner = Runner(
-            dfp,
-            0,
-            device,
-            options.intra_op_num_threads,
-            getattr(options, "streams", 1),
-            half=half,
-            limits=limits,
-            winograd=getattr(options, "winograd", True),
-        )
+        if request.name == CUDA and CPU in request.later:
+            tolerance = tolerance_for(
+                has_fewer_bits=self._provider.has("half") or self._provider.has("use_tf32"),
+                rounds_values=dfp._program.rounds_values(),
+            )
+            self._trial = Trial(self._runner, partial(_open, dfp, _ON_CPU, options), tolerance)
         self._output_index = {port.name: index for index, port in enumerate(self._runner.model.outputs)}
 
     def run(
@@ -92,6 +101,9 @@ class InferenceSession:
         if run_options is not None:
             poll = partial(_heed, run_options)
             poll()
+        if self._trial is not None and (outputs := self._run_trial(input_feed, state, poll)) is not None:
+            carried = state._carried.input_of if state is not None else {}
+            return [outputs[index] for index in wanted or self._indices_of(self._names_but(carried))]
         if state is None:
             outputs = self._runner.run(self._runner.in_order(input_feed), poll)
             return outputs if wanted is None else [outputs[index] for index in wanted]
@@ -99,7 +111,7 @@ class InferenceSession:
         input_of = state._carried.input_of
         return [
             state.read(input_of[name]) if name in input_of else outputs[self._output_index[name]]
-            for name in output_names or [port.name for port in self._runner.model.outputs if port.name not in input_of]
+            for name in output_names or self._names_but(input_of)
         ]
 
     def new_state(self, carry: Mapping[str, str] | None = None, *, hold: Sequence[str] = ()) -> State:
@@ -118,16 +130,17 @@ class InferenceSession:
         return list(self._runner.model.outputs)
 
     def get_providers(self) -> list[str]:
-        return [self._provider]
+        return [self._provider.name]
 
     def set_providers(
         self, providers: Sequence[Any] | None = None, provider_options: Sequence[Any] | None = None
     ) -> None:
-        if _choose(providers or [_CPU], provider_options) != (self._provider, self._settings):
+        first = next(requests(providers, provider_options))
+        if first != self._first_request and provider_for(first) != self._provider:
             raise UnsupportedError("a session keeps its device; open another with those providers")
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
-        return {self._provider: dict(self._settings)}
+        return {self._provider.name: dict(self._provider.settings)}
 
     def get_overridable_initializers(self) -> list[NodeArg]:
         return []
@@ -137,6 +150,28 @@ class InferenceSession:
 
     def get_session_options(self) -> SessionOptions:
         return self._options
+
+    def _run_trial(
+        self, feed: Mapping[str, Any], state: State | None, poll: Callable[[], None] | None
+    ) -> list[Any] | None:
+        """All of the outputs, or None if another thread's frame was the first."""
+        if (trial := self._trial) is None:
+            return None
+        with trial.lock:
+            if self._trial is None:
+                return None
+            verdict = trial.run(feed, state, poll)
+            self._provider = self._provider if verdict.fault is None else _ON_CPU
+            self._runner, self._trial = verdict.runner, None
+        if verdict.fault is not None:
+            warnings.warn(
+                f"{CUDA} failed the check of its first frame, so the session goes on with the CPU: {verdict.fault}",
+                stacklevel=3,
+            )
+        return verdict.outputs
+
+    def _names_but(self, carried: Mapping[str, str]) -> list[str]:
+        return [port.name for port in self._runner.model.outputs if port.name not in carried]
 
     def _indices_of(self, names: Sequence[str]) -> list[int]:
         if isinstance(names, str):
@@ -152,28 +187,15 @@ def _heed(options: RunOptions) -> None:
         raise CancelledError("the run was terminated")
 
 
-def _choose(
-    providers: Sequence[str | tuple[str, Mapping[Any, Any]]], options: Sequence[Mapping[Any, Any]] | None
-) -> tuple[str, dict[str, str]]:
-    if isinstance(providers, str):
-        raise TypeError(f"providers must be a list, such as [{providers!r}]")
-    if options and len(options) != len(providers):
-        raise InvalidError("there must be as many provider_options as providers")
-    for index, provider in enumerate(providers):
-        name, given = (provider, options[index] if options else {}) if isinstance(provider, str) else provider
-        if name in _DEVICES:
-            return name, _opencl_settings(given) if name == _OPENCL else {}
-        warnings.warn(f"mxflow has no {name}, and passes it over; it has {', '.join(_DEVICES)}", stacklevel=3)
-    return _CPU, {}
-
-
-def _opencl_settings(given: Mapping[Any, Any]) -> dict[str, str]:
-    """As in ONNX Runtime, a value may be its text."""
-    settings = {key: str(value).lower() for key, value in given.items()}
-    if unknown := settings.keys() - {"device_id", "half"}:
-        raise InvalidError(f"{_OPENCL} has the options 'device_id' and 'half', not {unknown.pop()!r}")
-    if "half" in settings:
-        if settings["half"] not in ("0", "1", "false", "true"):
-            raise InvalidError(f"the option 'half' must be True or False, not {given['half']!r}")
-        settings["half"] = "1" if settings["half"] in ("1", "true") else "0"
-    return settings
+def _open(dfp: Dfp, provider: Provider, options: SessionOptions) -> Runner:
+    return Runner(
+        dfp,
+        0,
+        provider.device,
+        options.intra_op_num_threads,
+        getattr(options, "streams", 1),
+        half=provider.has("half"),
+        tf32=provider.has("use_tf32"),
+        limits=getattr(options, "limits", None),
+        winograd=getattr(options, "winograd", True),
+    )

@@ -15,7 +15,8 @@ from mxflow._native import core
 class Carried:
     """The ports of a state and its copies."""
 
-    session: core.Session
+    owner: object  # Stands for the session.
+    pairs: list[tuple[str, str]]  # An output, or "" for none, and an input.
     inputs: dict[str, NodeArg]
     input_of: dict[str, str]  # By the output's name.
 
@@ -54,6 +55,9 @@ class State:
         if name not in self._carried.inputs:
             raise InvalidError(f"the state carries no input {name!r}")
         return self._native.read(name).view(self._carried.inputs[name].dtype)
+
+    def _become(self, other: State) -> None:
+        self._native, self._carried = other._native, other._carried
 
     def __copy__(self) -> State:
         return self.copy()

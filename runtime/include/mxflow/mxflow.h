@@ -113,7 +113,7 @@ typedef struct mxflow_session mxflow_session;
 
 typedef struct mxflow_session_options {
   size_t struct_size;
-  const char* device;        /* Such as "cpu" or "opencl:1". NULL is "auto". */
+  const char* device;        /* Such as "cpu" or "cuda:1". NULL is "auto". */
   size_t model;              /* An index into the program's models. */
   int32_t threads;           /* In all. 0 takes what the process may use. */
   int32_t streams;           /* Frames that run at once. 0 is 1. */
@@ -123,6 +123,8 @@ typedef struct mxflow_session_options {
   int32_t half;              /* Other than 0 lets a GPU compute in half precision. */
   uint64_t max_memory;       /* Bytes of tensors. 0 is all that the machine has. */
   int64_t timeout_ms;        /* For a frame. 0 is none. */
+  int32_t tf32;              /* Other than 0 lets an NVIDIA GPU multiply float32 on its tensor cores. */
+  int32_t reserved;          /* 0. */
 } mxflow_session_options;
 
 /* Once it is cancelled, from any thread, the frames that were given it end with MXFLOW_CANCELLED, now and later. */
@@ -147,7 +149,7 @@ MXFLOW_API void mxflow_session_free(mxflow_session* session);
 /* The ports on its device, and that device. For NULL they give NULL and "". */
 MXFLOW_API const mxflow_model* mxflow_session_model(const mxflow_session* session);
 MXFLOW_API const char* mxflow_session_device(const mxflow_session* session);
-/* Why "auto" passed over a driver that it found, or why `half` or `chips` has no effect. Otherwise "". */
+/* Why "auto" passed over a driver that it found, why an option has no effect, or what a GPU lacks. Otherwise "". */
 MXFLOW_API const char* mxflow_session_device_note(const mxflow_session* session);
 /* For the model's random operators. No frame may be running. */
 MXFLOW_API mxflow_status mxflow_session_seed(mxflow_session* session, uint64_t seed);

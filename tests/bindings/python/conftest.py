@@ -1,10 +1,13 @@
 """Makes the tests independent of how they were started."""
 
 import gc
+import os
 import signal
 import threading
 
 import pytest
+
+from cuda_doubles import Doubles
 
 # A job in a shell's background ignores Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
@@ -15,6 +18,15 @@ def folder(tmp_path, monkeypatch):
     """An empty current folder."""
     monkeypatch.chdir(tmp_path)
     return tmp_path
+
+
+@pytest.fixture
+def doubles(monkeypatch):
+    """The doubles of NVIDIA's libraries, which stay loaded from then on."""
+    if not (path := os.environ.get("MXFLOW_CUDA_DOUBLES")):
+        pytest.skip("the doubles of NVIDIA's libraries are not built")
+    monkeypatch.setenv("MXFLOW_CUDA_LIBRARIES", path)
+    return Doubles(path)
 
 
 @pytest.fixture

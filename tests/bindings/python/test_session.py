@@ -60,8 +60,8 @@ def test_outputs_keep_the_shapes_that_the_model_declares():
 
 
 def test_passes_over_providers_that_it_lacks():
-    with pytest.warns(UserWarning, match="CUDAExecutionProvider"):
-        session = InferenceSession(dense(), providers=[("CUDAExecutionProvider", {}), "CPUExecutionProvider"])
+    with pytest.warns(UserWarning, match="TensorrtExecutionProvider"):
+        session = InferenceSession(dense(), providers=[("TensorrtExecutionProvider", {}), "CPUExecutionProvider"])
     assert session.get_providers() == mxflow.get_available_providers()
 
 

@@ -117,6 +117,16 @@ TEST_F(C, TakesStructsFromLaterReleasesButNoSizeThatNoneHad) {
   EXPECT_PRED2(has, failure(mxflow_session_open(program_, &options.known, &session)), "struct_size");
 }
 
+TEST_F(C, TakesTf32FromTheReleasesThatKnowIt) {
+  mxflow_session_options options{.struct_size = sizeof options, .device = "cpu", .tf32 = 1};
+  for (const bool knows_it : {true, false}) {
+    if (!knows_it) options.struct_size = offsetof(mxflow_session_options, tf32);
+    mxflow_session_free(session_);
+    ASSERT_EQ(mxflow_session_open(program_, &options, &session_), MXFLOW_OK);
+    EXPECT_EQ(has(mxflow_session_device_note(session_), "TF32"), knows_it);
+  }
+}
+
 TEST_F(C, CarriesAState) {
   mxflow_state* state = nullptr;
   EXPECT_PRED2(has, failure(mxflow_state_create(session_, nullptr, 0, &state)), "no input named past*");

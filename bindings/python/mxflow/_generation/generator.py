@@ -55,6 +55,8 @@ class TextGenerator:
     folder: as Optimum or onnxruntime-genai's builder wrote it.
     model: the decoder's ONNX file within it, if that is not the usual one.
     threads: 0 takes the cores that the process may use.
+    device: "cpu", "cuda" or "opencl", or a GPU such as "cuda:1".
+    half, tf32: as for SyncAccl.
     precision, narrow_arithmetic: as for NeuralCompiler.
     """
 
@@ -64,6 +66,9 @@ class TextGenerator:
         *,
         model: PathLike | None = None,
         threads: int = 0,
+        device: str = "cpu",
+        half: bool = False,
+        tf32: bool = False,
         precision: str = "fp32",
         narrow_arithmetic: bool = False,
     ) -> None:
@@ -74,7 +79,15 @@ class TextGenerator:
         self._stop_tokens = self._folder.stop_tokens | {self._vocabulary.number_of(end) if end else None}
         self._network = Network(
             self._folder,
-            partial(open_session, threads=threads, precision=precision, narrow_arithmetic=narrow_arithmetic),
+            partial(
+                open_session,
+                threads=threads,
+                device=device,
+                half=half,
+                tf32=tf32,
+                precision=precision,
+                narrow_arithmetic=narrow_arithmetic,
+            ),
         )
 
     def generate(
@@ -149,12 +162,22 @@ def generate(
     *,
     model: PathLike | None = None,
     threads: int = 0,
+    device: str = "cpu",
+    half: bool = False,
+    tf32: bool = False,
     precision: str = "fp32",
     narrow_arithmetic: bool = False,
     **options: Any,
 ) -> Generation:
     """Loads a TextGenerator, and gives the other options to its `generate`."""
     generator = TextGenerator(
-        folder, model=model, threads=threads, precision=precision, narrow_arithmetic=narrow_arithmetic
+        folder,
+        model=model,
+        threads=threads,
+        device=device,
+        half=half,
+        tf32=tf32,
+        precision=precision,
+        narrow_arithmetic=narrow_arithmetic,
     )
     return generator.generate(prompt, **options)

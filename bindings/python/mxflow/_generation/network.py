@@ -10,6 +10,7 @@ from mxflow._compiler import NeuralCompiler
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._generation.folder import Folder
 from mxflow._model import Array, NodeArg
+from mxflow._providers import providers_for
 from mxflow._session import InferenceSession
 from mxflow._session_options import SessionOptions
 
@@ -37,9 +38,19 @@ class Session(Protocol):
     def run(self, names: Sequence[str], feed: Mapping[str, Any], /, *, state: Any = None) -> list[Any]: ...
 
 
-def open_session(file: Path, is_decoder: bool, *, threads: int, **compiling: Any) -> Session:
+def open_session(
+    file: Path,
+    is_decoder: bool,
+    *,
+    threads: int,
+    device: str = "cpu",
+    half: bool = False,
+    tf32: bool = False,
+    **compiling: Any,
+) -> Session:
+    providers = providers_for(device, half=half, tf32=tf32)
     dfp = NeuralCompiler(file, target="cpu", last_step=LOGITS if is_decoder else None, **compiling).run()
-    return InferenceSession(dfp, SessionOptions(intra_op_num_threads=threads))
+    return InferenceSession(dfp, SessionOptions(intra_op_num_threads=threads), providers)
 
 
 class Graph:

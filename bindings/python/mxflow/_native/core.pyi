@@ -26,6 +26,7 @@ class Program:
     @staticmethod
     def borrow(contents: bytes, /) -> Program: ...
     def models(self) -> list[Model]: ...
+    def rounds_values(self) -> bool: ...
     def estimate(self, model: int, /) -> tuple[int, float, float, str] | None: ...
 
 class Session:
@@ -38,6 +39,7 @@ class Session:
         streams: int,
         chips: int,
         half: bool,
+        tf32: bool,
         winograd: bool,
         max_memory: int,
         timeout_ms: int,
