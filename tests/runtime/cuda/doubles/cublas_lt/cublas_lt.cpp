@@ -1,6 +1,6 @@
 // The double of cuBLASLt: products of float32 or float16 matrices, with float32 results.
 //
-// Its one algorithm takes all that the preference allows: the whole workspace, and every alignment that was promised.
+// Its one algorithm needs every alignment that the preference promises, and a workspace if that allows one.
 #include <cublasLt.h>
 
 #include <algorithm>
@@ -149,7 +149,8 @@ bool is_supported(const Product& product) {
 }
 
 // The search takes the alignment of the bias from the address that it sees. No access is wider than 16 bytes.
-Algorithm choose(const Product& product, const Preference& preference) {
+Algorithm choose(const Product& product, Preference preference) {
+  preference.workspace_bytes = std::min<uint64_t>(preference.workspace_bytes, 5000);
   return {product.hash(), preference, std::gcd<uint64_t>(std::bit_cast<uintptr_t>(product.operation.bias), 16)};
 }
 
@@ -183,13 +184,17 @@ std::vector<float> pack(const Product& product, const Layout& layout, const void
   return packed;
 }
 
+// In double, since the order in which cuBLASLt adds is not documented.
 float dot(const float* a, const float* b, size_t depth) {
-  float sums[8] = {};
+  double sums[4] = {};
   size_t k = 0;
-  for (; k + 8 <= depth; k += 8) {
-    for (size_t lane = 0; lane < 8; ++lane) sums[lane] += a[k + lane] * b[k + lane];
+  for (; k + 4 <= depth; k += 4) {
+    sums[0] += a[k] * b[k];
+    sums[1] += a[k + 1] * b[k + 1];
+    sums[2] += a[k + 2] * b[k + 2];
+    sums[3] += a[k + 3] * b[k + 3];
   }
-  return std::inner_product(a + k, a + depth, b + k, std::accumulate(sums, sums + 8, 0.0F));
+  return static_cast<float>(std::inner_product(a + k, a + depth, b + k, sums[0] + sums[1] + sums[2] + sums[3]));
 }
 
 void multiply(const Product& product, float alpha, const void* a, const void* b, float beta, const float* c, float* d) {
@@ -397,7 +402,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t ope
   check_alignment(__func__, scratch, 256);
 
   enqueue(__func__, stream, ranges, [=] {
-    if (workspace_bytes > 0) std::memset(contents(workspace), 0xff, std::min<size_t>(workspace_bytes, 1 << 16));
+    if (workspace_bytes > 0) std::memset(contents(workspace), 0xff, workspace_bytes);
     multiply(product, alpha, contents(a), contents(b), beta,
              static_cast<const float*>(contents(beta != 0 ? c : nullptr)), static_cast<float*>(contents(d)));
   });
