@@ -5,10 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from mxflow._bench.engines import HALF
+from mxflow._bench.names import HALF, TF32, split
 from mxflow._errors import Error
 
 EXACT_TOLERANCE = 1e-3
+TF32_TOLERANCE = 0.02
 LOSSY_TOLERANCE = 0.1
 # Of the spread. Logits that share a large offset can be within the tolerance, and yet all in the wrong order.
 LOSSY_RMS_TOLERANCE = 0.5
@@ -16,8 +17,10 @@ LOSSY_RMS_TOLERANCE = 0.5
 
 def usual_tolerances(engine: str, precision: str = "fp32") -> tuple[float, float | None]:
     """For the largest difference, and for the RMS error."""
-    is_lossy = precision != "fp32" or engine in ("mxa", "sim", "auto") or engine.endswith(HALF)
-    return (LOSSY_TOLERANCE, LOSSY_RMS_TOLERANCE) if is_lossy else (EXACT_TOLERANCE, None)
+    arithmetic = split(engine).arithmetic
+    if precision != "fp32" or engine in ("mxa", "sim", "auto") or arithmetic == HALF:
+        return LOSSY_TOLERANCE, LOSSY_RMS_TOLERANCE
+    return TF32_TOLERANCE if arithmetic == TF32 else EXACT_TOLERANCE, None
 
 
 def largest_error(outputs: Sequence[Any], expected: Sequence[Any]) -> float:

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mxflow._bench import engines, options, report
+from mxflow._bench import options, report
+from mxflow._bench.names import PEERS, is_peer, split
 from mxflow._bench.race import race, steps_of
 from mxflow._bench.report import Column, Report, Row
 from mxflow._bench.subject import Shapes, Subject, preprocessing_in
@@ -20,6 +21,7 @@ from mxflow._errors import InvalidError
 SUMMARY = "Races mxflow's devices and the installed peers on one model."
 EXAMPLES = """\
   mxbench compare model.onnx
+  mxbench compare model.onnx --device cuda:0:half
   mxbench compare detector.onnx --input photos --mean 127 --std 128 --engines cpu,sim,onnxruntime"""
 
 SPEED_UP = Column("Speed-up", "speed_up", report.times)
@@ -44,6 +46,7 @@ _MOST_SAMPLES = 100
 def declare(parser: Parser) -> None:
     add = parser.add_argument
     add("model", type=Path, help="an ONNX model")
+    options.add_engines(parser, PEERS)
     options.add_method(parser, rounds=7)
     add(
         "--streams",
@@ -51,6 +54,7 @@ def declare(parser: Parser) -> None:
         metavar="S",
         help="frames in flight for throughput (default: the threads)",
     )
+    add("--no-throughput", action="store_true", help="time only the latency")
     options.add_shapes(parser)
     add(
         "--input",
@@ -72,7 +76,7 @@ def declare(parser: Parser) -> None:
 
 def run(given: Namespace) -> Report:
     method = options.method_of(given)
-    names = given.engines or engines.usual_engines()
+    names = options.engines_of(given, PEERS)
     streams = given.streams or method.threads
     preprocessing = _preprocessing_of(given)
     shapes: Shapes = options.given_shapes(given.model, given.input_shape)
@@ -82,17 +86,20 @@ def run(given: Namespace) -> Report:
         with closing(Subject(given.model, shapes, method.threads)) as subject:
             bar.say("latency")
             entries = [subject.entry(name, given.tolerance) for name in names]
-            rows = [result.summary() for result in race(entries, subject.oracles, frames, method, bar)]
+            results = race(entries, subject.oracles, frames, method, bar)
+            # A peer that nobody asked for has not failed if it cannot be given the model.
+            absent = [each for each in results if each.is_unsupported and is_peer(each.engine) and not given.engines]
+            rows = [result.summary() for result in results if result not in absent]
             for row in rows:
                 row |= {"compile_ms": subject.compile_ms.get(row["engine"]), "throughput_fps": None}
             bar.say("throughput")
-            sound = [row for row in rows if not row["failure"]]
+            sound = [row for row in rows if not row["failure"] and not given.no_throughput]
             entries = [subject.entry(row["engine"], given.tolerance, streams=streams) for row in sound]
             entries = [replace(entry, rms_tolerance=None) for entry in entries]  # One frame's spread tells too little.
             for row, result in zip(sound, race(entries, subject.oracles, frames[:1], method, bar), strict=True):
                 row["throughput_fps"] = result.summary()["fps"]
                 row["failure"] = result.failure and f"with {streams} streams: {result.failure}"
-    findings = add_speed_ups(rows)
+    findings = add_speed_ups(rows) + [f"{result.engine} is left out: {result.failure}." for result in absent]
     findings += [f"The input {name!r} is {spell(sizes) or 'a scalar'}." for name, sizes in shapes.items()]
     plots = [
         report.latency_plot("Median latency, ms", rows),
@@ -124,11 +131,16 @@ def common_shapes(frames: Sequence[Frame]) -> Shapes:
 
 
 def add_speed_ups(rows: Sequence[Row]) -> list[str]:
-    """Over the first peer that ran, or else over the first engine. Returns a sentence that says which."""
+    """Over the first peer that ran, if possible with the same arithmetic, or else the first engine. It says which."""
     timed = [row for row in rows if row["latency_ms"]]
-    base = next((row for row in timed if row["engine"] in engines.PEERS), timed[0] if timed else None)
+    peers = [row for row in timed if is_peer(row["engine"])]
     for row in rows:
-        row["speed_up"] = (
-            base["latency_ms"]["median"] / row["latency_ms"]["median"] if base and row["latency_ms"] else None
-        )
-    return [f"Speed-ups are over {base['engine']}, by the median."] if base else []
+        row["speed_up"] = row["speed_up_over"] = None
+    for row in timed:
+        alike = [peer for peer in peers if split(peer["engine"]).arithmetic == split(row["engine"]).arithmetic]
+        base = (alike or peers or timed)[0]
+        row |= {"speed_up": base["latency_ms"]["median"] / row["latency_ms"]["median"], "speed_up_over": base["engine"]}
+    bases = list(dict.fromkeys(row["speed_up_over"] for row in timed))
+    if len(bases) > 1:
+        return [f"Speed-ups are over the first with the same arithmetic of {', '.join(bases)}, by the median."]
+    return [f"Speed-ups are over {base}, by the median." for base in bases]

@@ -1,22 +1,24 @@
 """mxflow's devices and the peers, behind one interface. Only a worker process loads one."""
 
+import importlib
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeAlias
 
-from mxflow._console import parse_choice
+from mxflow._bench.names import HALF, ONNXRUNTIME, OPENVINO, TF32, Name, is_peer, split
 from mxflow._dfp import Dfp
 from mxflow._errors import DeviceError
-from mxflow._extras import is_installed, require
+from mxflow._extras import require
 from mxflow._model import Array
 from mxflow._native import core
 from mxflow._runner import Runner
 
 Feed: TypeAlias = Mapping[str, Array]
 
-HALF = ":half"  # After an OpenCL device's name.
+_CUDA_PROVIDER = "CUDAExecutionProvider"
 
 
 @dataclass(frozen=True)
@@ -32,12 +34,35 @@ class Loaded(NamedTuple):
     version: str
 
 
-def _onnxruntime(library: Any, engine: Engine) -> Loaded:
+def open_onnxruntime(library: Any, name: Name, file: Path, threads: int) -> Any:
+    """Left alone, it uses TF32, and turns to the CPU when the GPU fails."""
     options = library.SessionOptions()
-    options.intra_op_num_threads = max(engine.threads // engine.streams, 1)
-    options.log_severity_level = 4
-    session = library.InferenceSession(str(engine.file), options, providers=["CPUExecutionProvider"])
-    return Loaded(lambda feed: session.run(None, feed), f"ONNX Runtime {library.__version__}")
+    options.intra_op_num_threads, options.log_severity_level = threads, 4
+    if name.gpu is None:
+        return library.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+    if _CUDA_PROVIDER not in library.get_available_providers():
+        raise DeviceError(f"this ONNX Runtime has no {_CUDA_PROVIDER}; the package onnxruntime-gpu has")
+    if hasattr(library, "preload_dlls"):
+        library.preload_dlls()
+    settings = {"device_id": name.gpu, "use_tf32": int(name.arithmetic in (TF32, HALF))}
+    session = library.InferenceSession(str(file), options, providers=[(_CUDA_PROVIDER, settings)], enable_fallback=0)
+    session.disable_fallback()
+    if _CUDA_PROVIDER not in session.get_providers():
+        raise DeviceError(f"ONNX Runtime cannot start its {_CUDA_PROVIDER}, and would run on the CPU")
+    return session
+
+
+def _onnxruntime(library: Any, engine: Engine) -> Loaded:
+    name, file = split(engine.name), engine.file
+    with TemporaryDirectory(prefix="mxbench-") as folder:
+        if name.arithmetic == HALF:
+            onnx = require("onnx", "onnx", f"the engine {engine.name}")
+            convert = importlib.import_module("onnxruntime.transformers.float16").convert_float_to_float16
+            model, file = convert(onnx.load(file, format="protobuf"), keep_io_types=True), Path(folder, "half.onnx")
+            onnx.save(model, file)
+        session = open_onnxruntime(library, name, file, max(engine.threads // engine.streams, 1))
+    place = "" if name.gpu is None else f", cuda:{name.gpu}"
+    return Loaded(lambda feed: session.run(None, feed), f"ONNX Runtime {library.__version__}{place}")
 
 
 def _openvino(library: Any, engine: Engine) -> Loaded:
@@ -55,29 +80,31 @@ def _openvino(library: Any, engine: Engine) -> Loaded:
     return Loaded(run, f"OpenVINO {library.__version__.partition('-')[0]}")
 
 
+def version_of(runner: Runner, name: Name) -> str:
+    """Raises if the session is not what the name says. cuda's note, of a library that is missing, is recorded."""
+    session = runner.session
+    if name.gpu is not None and session.device.partition(":")[0] != name.kind:
+        raise DeviceError(f"it would run on {session.device}: {session.device_note}")
+    if name.kind == "opencl" and name.arithmetic and session.device_note:
+        raise DeviceError(session.device_note)
+    note = f" ({session.device_note})" if name.gpu is not None and session.device_note else ""
+    return f"mxflow {core.version}, {session.device}: {session.device_detail}{note}"
+
+
 def _mxflow(engine: Engine) -> Loaded:
-    device, threads = engine.name.removesuffix(HALF), max(engine.threads, engine.streams)
-    runner = Runner(Dfp(engine.file), 0, device, threads, engine.streams, half=engine.name.endswith(HALF))
-    if runner.session.device_note and engine.name.endswith(HALF):
-        raise DeviceError(runner.session.device_note)
-    version = f"mxflow {core.version}, {runner.session.device}: {runner.session.device_detail}"
-    return Loaded(lambda feed: runner.run(runner.in_order(feed)), version)
-
-
-PEERS = {"onnxruntime": _onnxruntime, "openvino": _openvino}
+    name, threads = split(engine.name), max(engine.threads, engine.streams)
+    half, tf32 = name.arithmetic == HALF, name.arithmetic == TF32
+    runner = Runner(Dfp(engine.file), 0, name.device, threads, engine.streams, half=half, tf32=tf32)
+    return Loaded(lambda feed: runner.run(runner.in_order(feed)), version_of(runner, name))
 
 
 def loader(engine: Engine) -> Callable[[], Loaded]:
     """Imports what the engine needs, which is no part of loading a model."""
-    if engine.name not in PEERS:
+    if not is_peer(engine.name):
         return lambda: _mxflow(engine)
-    library = require(engine.name, engine.name, f"the engine {engine.name}")
-    return lambda: PEERS[engine.name](library, engine)
-
-
-def parse_engine(text: str) -> str:
-    return parse_choice(text, [*core.devices, *PEERS], "device or peer")
-
-
-def usual_engines() -> list[str]:
-    return ["cpu", *filter(is_installed, PEERS)]
+    kind, purpose = split(engine.name).kind, f"the engine {engine.name}"
+    if load := {ONNXRUNTIME: _onnxruntime, OPENVINO: _openvino}.get(kind):
+        library = require(kind, kind, purpose)
+        return lambda: load(library, engine)
+    ready: Callable[[], Loaded] = require("mxflow._bench.pytorch.engine", "torch", purpose).prepare(engine)
+    return ready

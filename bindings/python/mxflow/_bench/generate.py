@@ -11,9 +11,10 @@ from pathlib import Path
 from xml.etree.ElementTree import Element
 
 from mxflow._bench import checks, machine, options, page, report
+from mxflow._bench.names import HALF, ONNXRUNTIME, installed_peers, split
 from mxflow._bench.race import SETTLE_SECONDS
 from mxflow._bench.report import Column, Report, Row
-from mxflow._bench.text_engines import GENAI, LLAMA, ONNXRUNTIME, OURS, TextBench, TextEngine, Timing, time_llama
+from mxflow._bench.text_engines import DEVICES, GENAI, LLAMA, TextBench, TextEngine, Timing, is_ours, time_llama
 from mxflow._bench.worker import Worker
 from mxflow._console import (
     Parser,
@@ -21,7 +22,6 @@ from mxflow._console import (
     UsageError,
     argument,
     describe_error,
-    parse_choice,
     parse_count,
     parse_share,
 )
@@ -34,6 +34,7 @@ from mxflow._model import Array
 SUMMARY = "Times a language model's first token and its decoding, on mxflow and the installed peers."
 EXAMPLES = """\
   mxbench generate smollm2
+  mxbench generate smollm2 --device cuda
   mxbench generate smollm2-int4 --prompt-tokens 2048 --gguf smollm2-q4_0.gguf"""
 
 # Its tokens are repeated as often as needed.
@@ -72,37 +73,34 @@ def declare(parser: Parser) -> None:
     add("--tokens", type=count, default=64, metavar="N", help="decoded after it (default: 64)")
     add("--precision", choices=["fp32", "fp16", "bf16", "int8-weights", "int4"], default="fp32", help="as for mxcc")
     add("--gguf", type=Path, metavar="FILE", help="the same model for llama.cpp, whose llama-bench must be on the PATH")
-    add(
-        "--engines",
-        type=argument(_engines),
-        metavar="A,B",
-        help=f"{OURS}, {ONNXRUNTIME}, {GENAI}, {LLAMA} (default: {OURS} and the installed peers)",
-    )
+    options.add_engines(parser, (ONNXRUNTIME, GENAI, LLAMA))
     options.add_turns(parser, rounds=5)
     add("--tolerance", type=argument(parse_share), metavar="X", help="the largest error that passes")
 
 
-def _engines(text: str) -> list[str]:
-    return list(
-        dict.fromkeys(parse_choice(name, [OURS, ONNXRUNTIME, GENAI, LLAMA], "engine") for name in text.split(","))
-    )
+def _engines(given: Namespace, is_builders: bool) -> list[str]:
+    """ONNX Runtime has no switch for half precision, and a converted model would convert its caches at every step."""
+    device = given.device or "cpu"
+    peers = [] if split(device).arithmetic == HALF else installed_peers(device, [ONNXRUNTIME])
+    peers += [GENAI] * (is_builders and split(device).kind != "cuda" and is_installed("onnxruntime_genai"))
+    names: list[str] = given.engines or [device, *peers, *[LLAMA] * (given.gguf is not None)]
+    for name in map(split, names):
+        if name.kind not in (*DEVICES, ONNXRUNTIME, GENAI, LLAMA):
+            raise UsageError(f"the devices for a language model are {', '.join(DEVICES)}, and not {name.kind}")
+        if name.kind == ONNXRUNTIME and name.arithmetic == HALF:
+            raise UsageError(f"{ONNXRUNTIME} runs the folder as it is, so for half precision give one in float16")
+    return names
 
 
 def run(given: Namespace) -> Report:
     folder = Folder(given.folder, given.model)
     is_builders = folder.setting("genai_config:model") is not None
-    usual = {OURS: True, ONNXRUNTIME: is_installed("onnxruntime")}
-    usual |= {GENAI: is_builders and is_installed("onnxruntime_genai"), LLAMA: given.gguf is not None}
-    names = given.engines or [name for name, is_usual in usual.items() if is_usual]
+    names = _engines(given, is_builders)
     if (LLAMA in names) != (given.gguf is not None):
         raise UsageError(f"the engine {LLAMA} and --gguf go together")
     if given.gguf:
         given.gguf.stat()
     tokens = _tokens(folder, given.prompt_tokens + given.tokens)
-    # The builder's files let a product round its input to 8 bits.
-    is_exact = given.precision == "fp32" and not is_builders
-    usual_tolerance = checks.EXACT_TOLERANCE if is_exact else checks.LOSSY_TOLERANCE
-    tolerance = usual_tolerance if given.tolerance is None else given.tolerance
     threads = given.threads or machine.cores()
     engines = [TextEngine(name, folder, threads, given.prompt_tokens, given.precision, given.gguf) for name in names]
 
@@ -112,7 +110,7 @@ def run(given: Namespace) -> Report:
         with ExitStack() as stack:
             racers = [_Racer(engine, tokens) for engine in engines]
             for racer in racers:
-                racer.prepare(stack, expected, tolerance)
+                racer.prepare(stack, expected, _tolerance(given, racer.engine.name, is_builders))
             bar.advance()
             for number in range(given.rounds):
                 for racer in racers[:: -1 if number % 2 else 1]:
@@ -128,6 +126,12 @@ def run(given: Namespace) -> Report:
     method = {"threads": threads, "rounds": given.rounds, "prompt_tokens": given.prompt_tokens, "tokens": given.tokens}
     data = {"folder": str(given.folder), "precision": given.precision, "method": method}
     return Report("generate", given.folder.resolve().name, _COLUMNS, rows, data, findings, plots)
+
+
+def _tolerance(given: Namespace, engine: str, is_builders: bool) -> float:
+    """The builder's files let a product round its input to 8 bits."""
+    usual = checks.LOSSY_TOLERANCE if is_builders else checks.usual_tolerances(engine, given.precision)[0]
+    return usual if given.tolerance is None else float(given.tolerance)
 
 
 def _tokens(folder: Folder, count: int) -> list[int]:
@@ -206,7 +210,7 @@ class _Racer:
 
 
 def _add_speed_ups(rows: Sequence[Row]) -> list[str]:
-    peers = [row for row in rows if row["rounds"] and row["engine"] != OURS]
+    peers = [row for row in rows if row["rounds"] and not is_ours(row["engine"])]
     for rate, speed_up in _SPEED_UPS.items():
         best = max((peer[rate.key] for peer in peers), default=None)
         for row in rows:
@@ -219,5 +223,5 @@ def _plot(title: str, racers: Sequence[_Racer], value_of: Callable[[Timing], flo
     for racer in racers:
         if values := list(map(value_of, racer.rounds)):
             name, median = racer.engine.name, statistics.median(values)
-            bars.append(page.Bar(name, median, report.figure(median), name != OURS, (min(values), max(values))))
+            bars.append(page.Bar(name, median, report.figure(median), not is_ours(name), (min(values), max(values))))
     return page.bars(title, bars)

@@ -1,8 +1,10 @@
 """What is measured on."""
 
+import functools
 import os
 import platform
 import re
+import subprocess
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -46,6 +48,17 @@ def cores() -> int:
     return min(count, -(-int(quota[1]) // int(quota[2]))) if quota else count
 
 
+@functools.cache
+def _gpus() -> list[dict[str, str]]:
+    """NVIDIA's. Each row of a report names its own GPU too, whoever made it."""
+    query = ["nvidia-smi", "--query-gpu=name,memory.total,driver_version", "--format=csv,noheader"]
+    try:
+        lines = subprocess.run(query, capture_output=True, text=True, timeout=30, check=True).stdout.splitlines()
+        return [dict(zip(("name", "memory", "driver"), line.rsplit(", ", 2), strict=True)) for line in lines]
+    except (OSError, ValueError, subprocess.SubprocessError):
+        return []
+
+
 def describe() -> dict[str, Any]:
     features = _field("/proc/cpuinfo", "flags|Features").split()
     return {
@@ -54,12 +67,12 @@ def describe() -> dict[str, Any]:
         "cores": cores(),
         "memory_mb": _bytes("/proc/meminfo", "MemTotal") >> 20,
         "system": platform.platform(),
-    }
+    } | ({"gpus": _gpus()} if _gpus() else {})
 
 
 def versions() -> dict[str, str]:
     found = {"mxflow": core.version, "python": platform.python_version()}
-    for name in ("numpy", "onnxruntime", "onnxruntime-genai", "openvino"):
+    for name in ("numpy", "onnxruntime", "onnxruntime-gpu", "onnxruntime-genai", "openvino", "torch"):
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found

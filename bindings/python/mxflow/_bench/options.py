@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from mxflow._bench import engines, machine
+from mxflow._bench import machine
+from mxflow._bench.names import installed_peers, parse_device, parse_engine
 from mxflow._bench.race import Method
 from mxflow._bench.subject import probe
 from mxflow._console import Parser, UsageError, argument, parse_count, parse_count_or_zero, parse_share, parse_sizes
@@ -43,14 +44,22 @@ def add_turns(parser: Parser, rounds: int) -> None:
     )
 
 
-def add_method(parser: Parser, *, rounds: int, usual_engines: str = "cpu and the installed peers") -> None:
+def add_engines(parser: Parser, peers: Sequence[str], usual: str = "the device and its installed peers") -> None:
+    def engines(text: str) -> list[str]:
+        return list(dict.fromkeys(parse_engine(name, peers) for name in text.split(",")))
+
+    add = parser.add_mutually_exclusive_group().add_argument
+    add("--device", type=argument(parse_device), metavar="D", help="such as cuda or cuda:1:half (default: cpu)")
+    add("--engines", type=argument(engines), metavar="A,B", help=f"devices, {', '.join(peers)} (default: {usual})")
+
+
+def engines_of(options: Namespace, usual_peers: Sequence[str]) -> list[str]:
+    device = options.device or "cpu"
+    return options.engines or [device, *installed_peers(device, usual_peers)]
+
+
+def add_method(parser: Parser, *, rounds: int) -> None:
     add = parser.add_argument
-    add(
-        "--engines",
-        type=argument(_engines),
-        metavar="A,B",
-        help=f"devices, onnxruntime, openvino (default: {usual_engines})",
-    )
     add_turns(parser, rounds)
     add("--frames", type=argument(parse_count), metavar="N", help="timed in all (default: 0.3 s of them in each round)")
     add(
@@ -90,10 +99,6 @@ def given_shapes(model: Path, named: Sequence[tuple[str, tuple[int, ...]]]) -> d
     if unknown := shapes.keys() - names:
         raise InvalidError(f"--input-shape must name one of the inputs {names}, not {unknown.pop()!r}")
     return shapes
-
-
-def _engines(text: str) -> list[str]:
-    return list(dict.fromkeys(map(engines.parse_engine, text.split(","))))
 
 
 def _named_shape(text: str) -> tuple[str, tuple[int, ...]]:

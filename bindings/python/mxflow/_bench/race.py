@@ -13,7 +13,7 @@ from mxflow._bench.engines import Engine
 from mxflow._bench.loss import LossMeter
 from mxflow._bench.worker import Bench, Frame, Worker
 from mxflow._console import Progress, describe_error
-from mxflow._errors import Error, ResourceError
+from mxflow._errors import Error, ResourceError, UnsupportedError
 
 # An engine's threads spin for a while after its last frame, and must not do so in the next one's turn.
 SETTLE_SECONDS = 0.05
@@ -48,6 +48,7 @@ class Result:
     engine: str
     failure: str | None = None
     is_over_memory: bool = False
+    is_unsupported: bool = False
     version: str | None = None
     checked_against: str | None = None
     error: float | None = None
@@ -67,6 +68,7 @@ class Result:
     def fail(self, error: Exception) -> None:
         self.failure = describe_error(error)
         self.is_over_memory = isinstance(error, ResourceError)
+        self.is_unsupported = isinstance(error, UnsupportedError)
         self.rounds = []
 
     def summary(self) -> dict[str, Any]:
@@ -78,7 +80,7 @@ class Result:
             "min": min,
             "max": max,
         }
-        facts = {name: value for name, value in vars(self).items() if name not in ("rounds", "is_over_memory")}
+        facts = {name: value for name, value in vars(self).items() if name != "rounds" and name[:3] != "is_"}
         return facts | {
             "frames": len(times),
             "latency_ms": {name: of(times) for name, of in kinds.items()} if times else None,
@@ -116,6 +118,12 @@ def race(
         for index, entry in enumerate(entries):
             with turn(index):
                 workers[index] = stack.enter_context(Worker(entry.make(), frames, method.memory_limit))
+                workers[index].start(Bench.prepare)
+        for index, worker in list(workers.items()):
+            with turn(index):
+                worker.finish()
+        for index in list(workers):
+            with turn(index):
                 results[index].version, results[index].load_ms = workers[index].call(Bench.load)
                 results[index].first_frame_ms = workers[index].call(Bench.outputs, 0)[1]
         bar.advance()
@@ -163,6 +171,7 @@ def _expected(oracles: Iterator[Engine], frames: Sequence[Frame]) -> Iterator[tu
     for oracle in oracles:
         with Worker(oracle, frames, machine.available_memory()) as worker:
             try:
+                worker.call(Bench.prepare)
                 worker.call(Bench.load)
             except Error as error:
                 failure = error

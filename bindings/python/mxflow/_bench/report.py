@@ -11,7 +11,8 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 from xml.etree.ElementTree import Element
 
-from mxflow._bench import engines, machine, page
+from mxflow._bench import machine, page
+from mxflow._bench.names import is_peer
 from mxflow._console import printable
 from mxflow._files import write_whole
 
@@ -93,9 +94,11 @@ class Report:
         text = json.dumps(head | setting | self.data | {"rows": self.rows}, indent=2) + "\n"
         write_whole(folder / "results.json", [text.encode()])
         write_whole(folder / "results.csv", [delimited(self.columns, self.rows, ",").encode("utf-8-sig")])
+        gpus = setting["machine"].get("gpus", [])
         facts = {
             "Date": head["date"],
             "Machine": "{cpu}, {cores} cores, {memory_mb} MiB; {system}".format(**setting["machine"]),
+            "GPUs": "; ".join("{name}, {memory}, driver {driver}".format(**gpu) for gpu in gpus),
             "Versions": ", ".join(f"{name} {version}" for name, version in setting["versions"].items()),
             "Engines": "; ".join(dict.fromkeys(row["version"] for row in self.rows if row.get("version"))),
             "Method": ", ".join(f"{name}: {value}" for name, value in self.data.get("method", {}).items() if value),
@@ -158,7 +161,7 @@ def latency_plot(title: str, rows: Sequence[Row], label: Callable[[Row], str] = 
     return page.bars(
         title,
         [
-            page.Bar(label(row), ms, figure(ms), row["engine"] in engines.PEERS, (min(all_ms), max(all_ms)))
+            page.Bar(label(row), ms, figure(ms), is_peer(row["engine"]), (min(all_ms), max(all_ms)))
             for row, ms, all_ms in timed
         ],
     )
@@ -168,8 +171,5 @@ def column_plot(title: str, rows: Sequence[Row], column: Column) -> Element:
     known = [row for row in rows if column.value_in(row) is not None]
     return page.bars(
         title,
-        [
-            page.Bar(row["engine"], column.value_in(row), column.text_in(row), row["engine"] in engines.PEERS)
-            for row in known
-        ],
+        [page.Bar(row["engine"], column.value_in(row), column.text_in(row), is_peer(row["engine"])) for row in known],
     )

@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, TypeAlias
 
 from mxflow import _programs
-from mxflow._bench import engines
 from mxflow._bench.checks import usual_tolerances
 from mxflow._bench.engines import Engine
+from mxflow._bench.names import is_peer
 from mxflow._bench.race import Entry
 from mxflow._bench.worker import Frame
 from mxflow._calibration import Calibration, Preprocessing
@@ -121,7 +121,7 @@ class Subject:
         return f"{prefix}{links}"
 
     def _engine(self, name: str, streams: int, options: dict[str, Any]) -> Engine:
-        if name in engines.PEERS:
+        if is_peer(name):
             return Engine(name, self._pinned_onnx, self._threads, streams)
         options = options | {"target": target_for(name)}
         key = repr(options)

@@ -8,8 +8,9 @@ from argparse import Namespace
 from contextlib import closing
 from pathlib import Path
 
-from mxflow._bench import engines, machine, report
+from mxflow._bench import machine, report
 from mxflow._bench.baseline import Baseline, label_of
+from mxflow._bench.names import is_peer
 from mxflow._bench.race import Method, Result, race, steps_of
 from mxflow._bench.report import Column, Report, Row
 from mxflow._bench.subject import Shapes, Subject, holds_only_arrays, preprocessing_in, probe
@@ -133,9 +134,7 @@ def _preprocessing_for(item: Item, samples: Path | None) -> Preprocessing:
 def _measure(item: Item, shape: tuple[int, ...] | None, bar: Progress) -> list[Row]:
     """The peers run the model as it is, so each has one row."""
     pairs = itertools.product(item.precisions, item.devices)
-    lineup = list(
-        dict.fromkeys(("fp32" if device in engines.PEERS else precision, device) for precision, device in pairs)
-    )
+    lineup = list(dict.fromkeys(("fp32" if is_peer(device) else precision, device) for precision, device in pairs))
     method = _method(item)
     samples = item.calibration or item.pictures
     calibration = Calibration(samples, **vars(_preprocessing_for(item, samples))) if samples else None

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from mxflow._bench.engines import parse_engine
+from mxflow._bench.names import parse_engine
 from mxflow._calibration import RESIZINGS, refuse_fractions
 from mxflow._compiler import PRECISIONS
 from mxflow._console import (

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 from xml.etree.ElementTree import Element
 
-from mxflow._bench import engines, grid, options, page, report
+from mxflow._bench import grid, options, page, report
 from mxflow._bench.checks import largest_error
 from mxflow._bench.grid import Side
+from mxflow._bench.names import PEERS, is_peer
 from mxflow._bench.race import Method, Result, race, steps_of
 from mxflow._bench.report import Column, Report, Row
 from mxflow._bench.subject import Shapes, Subject, probe
@@ -52,14 +53,15 @@ def declare(parser: Parser) -> None:
         help="for an engine's process, such as 2G (default: half of what is free)",
     )
     options.add_shapes(parser)
-    options.add_method(parser, rounds=3, usual_engines="cpu")
+    options.add_engines(parser, PEERS, "the device")
+    options.add_method(parser, rounds=3)
 
 
 def run(given: Namespace) -> Report:
-    names = given.engines or ["cpu"]
+    names = options.engines_of(given, usual_peers=())
     if len(given.vary) > 2 or len(dict(given.vary)) < len(given.vary):
         raise UsageError("--vary takes one name, or two different ones")
-    if given.dense and engines.PEERS.keys() & names:
+    if given.dense and any(map(is_peer, names)):
         raise UsageError("--dense is for mxflow's devices, since the peers cannot run the rewritten model")
     method = options.method_of(given)
     method = replace(method, memory_limit=given.max_memory or method.memory_limit // 2)

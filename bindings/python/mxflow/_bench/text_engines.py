@@ -11,15 +11,15 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from mxflow._bench.engines import open_onnxruntime, version_of
+from mxflow._bench.names import HALF, ONNXRUNTIME, TF32, Name, split
 from mxflow._errors import Error
 from mxflow._extras import require
 from mxflow._generation.folder import Folder
 from mxflow._generation.network import Network, Reading, open_session
 from mxflow._model import Array, NodeArg
-from mxflow._native import core
 
-OURS = "cpu"
-ONNXRUNTIME = "onnxruntime"
+DEVICES = ("cpu", "cuda", "opencl")
 GENAI = "onnxruntime-genai"
 LLAMA = "llama.cpp"
 LLAMA_BENCH = "llama-bench"
@@ -48,10 +48,8 @@ class Timing(NamedTuple):
 class LoopingSession:
     """ONNX Runtime in the loop that its users write, where each cache goes out and comes back in."""
 
-    def __init__(self, library: Any, threads: int, file: Path, _is_decoder: bool) -> None:
-        options = library.SessionOptions()
-        options.intra_op_num_threads, options.log_severity_level = threads, 4
-        self._session = library.InferenceSession(str(file), options, providers=["CPUExecutionProvider"])
+    def __init__(self, session: Any) -> None:
+        self._session = session
 
     def get_inputs(self) -> list[NodeArg]:
         return list(map(_port, self._session.get_inputs()))
@@ -67,6 +65,39 @@ class LoopingSession:
         outputs = self._session.run([*names, *carried], {**values, **feed})
         values.update(zip(carried.values(), outputs[len(names) :], strict=True))
         return list(outputs[: len(names)])
+
+
+class BindingSession(LoopingSession):
+    """The same loop for a GPU, where the caches stay on it."""
+
+    def __init__(self, session: Any, device: str, number: int) -> None:
+        super().__init__(session)
+        self._place = device, number
+
+    def run(self, names: Sequence[str], feed: Mapping[str, Any], *, state: Any = None) -> list[Any]:
+        carried, values = state or ({}, {})
+        binding = self._session.io_binding()
+        for name in values.keys() - feed.keys():
+            binding.bind_ortvalue_input(name, values[name])
+        for name, array in feed.items():
+            binding.bind_cpu_input(name, array)
+        bound = list(dict.fromkeys([*names, *carried]))
+        for name in bound:
+            binding.bind_output(name, *(self._place if name in carried else ()))
+        self._session.run_with_iobinding(binding)
+        binding.synchronize_outputs()
+        outputs = dict(zip(bound, binding.get_outputs(), strict=True))
+        values.update((name, outputs[output]) for output, name in carried.items())
+        return [outputs[name].numpy() for name in names]
+
+
+def is_ours(engine: str) -> bool:
+    return engine.partition(":")[0] in DEVICES
+
+
+def _open_peer(library: Any, name: Name, threads: int, file: Path, _is_decoder: bool) -> LoopingSession:
+    session = open_onnxruntime(library, name, file, threads)
+    return LoopingSession(session) if name.gpu is None else BindingSession(session, "cuda", name.gpu)
 
 
 def _port(port: Any) -> NodeArg:
@@ -111,19 +142,32 @@ class TextBench:
 
     def load(self) -> tuple[str, float]:
         engine = self._engine
-        extra = "onnxruntime" if engine.name == ONNXRUNTIME else "genai"
-        library = None if engine.name == OURS else require(engine.name.replace("-", "_"), extra, engine.name)
+        name = split(engine.name)
+        extra = "onnxruntime" if name.kind == ONNXRUNTIME else "genai"
+        library = None if is_ours(engine.name) else require(name.kind.replace("-", "_"), extra, engine.name)
+        self._version = f"{engine.name} {library.__version__}" if library else ""
         start = time.perf_counter()
-        if library is None:
-            network = Network(engine.folder, partial(open_session, threads=engine.threads, precision=engine.precision))
-            self._start: Start = partial(_start_network, network)
-        elif engine.name == ONNXRUNTIME:
-            network = Network(engine.folder, partial(LoopingSession, library, engine.threads))
-            self._start = partial(_start_network, network)
-        else:
+        if name.kind == GENAI:
             self._start = _genai(library, engine, len(self._prompt) + len(self._rest) + 1)
-        version = f"{engine.name} {library.__version__}" if library else f"mxflow {core.version}"
-        return version, 1e3 * (time.perf_counter() - start)
+        else:
+            opener = partial(_open_peer, library, name, engine.threads) if library else self._open_ours
+            self._start = partial(_start_network, Network(engine.folder, opener))
+        return self._version, 1e3 * (time.perf_counter() - start)
+
+    def _open_ours(self, file: Path, is_decoder: bool) -> Any:
+        engine, name = self._engine, split(self._engine.name)
+        half, tf32 = name.arithmetic == HALF, name.arithmetic == TF32
+        session: Any = open_session(
+            file,
+            is_decoder,
+            threads=engine.threads,
+            device=name.device,
+            half=half,
+            tf32=tf32,
+            precision=engine.precision,
+        )
+        self._version = version_of(session._runner, name)
+        return session
 
     def scores(self) -> list[Array]:
         """Those after the prompt, and after all tokens."""

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from mxflow._bench import engines, options, page, report
+from mxflow._bench import options, page, report
 from mxflow._bench.compare import SPEED_UP, add_speed_ups
+from mxflow._bench.names import ONNXRUNTIME, OPENVINO, PEERS
 from mxflow._bench.race import race, steps_of
 from mxflow._bench.report import Column, Report
 from mxflow._bench.subject import Subject, probe
@@ -49,6 +50,7 @@ def declare(parser: Parser) -> None:
         "--phonemes", default=USUAL_PHONEMES, metavar="IPA", help="the same as phonemes (default: an English sentence)"
     )
     add("--speaker", type=argument(parse_count_or_zero), default=0, metavar="N", help="for a voice that has several")
+    options.add_engines(parser, PEERS)
     options.add_method(parser, rounds=7)
 
 
@@ -71,7 +73,7 @@ def run(given: Namespace) -> Report:
         for name, file in frame.items():
             np.save(file, feed[name])
         tolerance = _TOLERANCE if given.tolerance is None else given.tolerance
-        entries = [subject.entry(name, tolerance) for name in given.engines or engines.usual_engines()]
+        entries = [subject.entry(name, tolerance) for name in options.engines_of(given, (ONNXRUNTIME, OPENVINO))]
         rows = [result.summary() for result in race(entries, subject.oracles, [frame], method, bar, check)]
     waves, earlier = [], []
     for index, row in enumerate(rows):

@@ -3,9 +3,11 @@
 import itertools
 import multiprocessing
 import signal
+import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, Self, TypeAlias
@@ -15,7 +17,7 @@ import numpy as np
 from mxflow._bench.engines import Engine, Feed, loader
 from mxflow._bench.machine import peak_memory
 from mxflow._console import describe_error
-from mxflow._errors import Error, ResourceError
+from mxflow._errors import Error, ResourceError, UnsupportedError
 
 Frame: TypeAlias = Mapping[str, Path]  # A .npy file for each input.
 
@@ -30,11 +32,14 @@ class Bench:
         self._frames = frames
         self._next = itertools.cycle(range(len(frames)))
         self._held: dict[int, Feed] = {}
+        self._pool = ThreadPoolExecutor(engine.streams)  # Peers keep tuned kernels and requests for each thread.
+
+    def prepare(self) -> None:
+        self._load = loader(self._engine)
 
     def load(self) -> tuple[str, float]:
-        load = loader(self._engine)
         start = time.perf_counter()
-        self._run, version = load()
+        self._run, version = self._load()
         return version, 1e3 * (time.perf_counter() - start)
 
     def outputs(self, frame: int) -> tuple[list[Any], float]:
@@ -49,16 +54,17 @@ class Bench:
         if streams == 1:
             return [self.outputs(frame)[1] for frame in itertools.islice(self._next, count)]
         feed, share = self._feed(next(self._next)), -(-count // streams)
+        all_started = threading.Barrier(streams)
 
         def stream(frames: int) -> None:
+            all_started.wait()
             for _ in range(frames):
                 self._run(feed)
 
-        with ThreadPoolExecutor(streams) as pool:
-            list(pool.map(stream, [1] * streams))
-            start = time.perf_counter()
-            list(pool.map(stream, [share] * streams))
-            return [1e3 * (time.perf_counter() - start) / (share * streams)] if count else []
+        list(self._pool.map(stream, [1] * streams))
+        start = time.perf_counter()
+        list(self._pool.map(stream, [share] * streams))
+        return [1e3 * (time.perf_counter() - start) / (share * streams)] if count else []
 
     def _feed(self, frame: int) -> Feed:
         if frame not in self._held:
@@ -72,10 +78,11 @@ def _serve(pipe: Connection, kind: Callable[..., Any], bench: tuple[Any, ...]) -
     try:
         while True:
             method, arguments = pipe.recv()
+            reply: tuple[type[Error] | None, Any]
             try:
-                reply = True, method(served, *arguments)
+                reply = None, method(served, *arguments)
             except Exception as error:  # The peers' errors have no common base.
-                reply = False, describe_error(error)
+                reply = UnsupportedError if isinstance(error, UnsupportedError) else Error, describe_error(error)
             pipe.send(reply)
     except (EOFError, ConnectionError):
         return
@@ -98,18 +105,25 @@ class Worker:
 
     def call(self, method: Callable[..., Any], *arguments: Any) -> Any:
         """Calls a method of its kind."""
-        try:
+        self.start(method, *arguments)
+        return self.finish()
+
+    def start(self, method: Callable[..., Any], *arguments: Any) -> None:
+        with suppress(ConnectionError):  # `finish` tells why.
             self._pipe.send((method, arguments))
+
+    def finish(self) -> Any:
+        try:
             while not self._pipe.poll(_WATCH_SECONDS):
                 self._enforce_limit()
             self._enforce_limit()
-            is_done, value = self._pipe.recv()
+            failure, value = self._pipe.recv()
         except (EOFError, ConnectionError):
             self._process.join()
             code = self._process.exitcode or 0
             raise Error(f"its process died: {signal.strsignal(-code) if code < 0 else f'status {code}'}") from None
-        if not is_done:
-            raise Error(value)
+        if failure:
+            raise failure(value)
         return value
 
     def close(self) -> None:
