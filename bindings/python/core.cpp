@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "bindings/python/gpu_tensors.h"
 #include "bindings/python/interpreter.h"
 #include "bindings/python/output_pool.h"
 #include "dfp-format/base/overwriting.h"
@@ -25,10 +26,7 @@ using Input = nb::ndarray<nb::ro, nb::c_contig, nb::device::cpu>;
 
 // NumPy has no bfloat16, so that travels as uint16.
 nb::dlpack::dtype dtype_of(ElementType type) {
-  using enum nb::dlpack::dtype_code;
-  const std::string_view name = name_of(type);
-  const auto code = name == "bool" ? Bool : name.starts_with("float") ? Float : name.starts_with("int") ? Int : UInt;
-  return {static_cast<uint8_t>(code), static_cast<uint8_t>(8 * byte_size(type, {})), 1};
+  return dlpack_type_of(type == ElementType::kBfloat16 ? ElementType::kUint16 : type);
 }
 
 // As in ONNX Runtime, what the model declares stands in for what the compiler could not tell.
@@ -107,32 +105,53 @@ nb::object to_array(Loan loan) {
       .cast();
 }
 
-// With a state, None leaves an input to it, and stands for an output that is carried.
-nb::list run(PooledSession& session, const nb::list& given, nb::handle poll, State* state) {
+// With a state, None leaves an input to it, and stands for an output that is carried. The outputs that are listed
+// stay on the GPU, which has that number.
+nb::list run(PooledSession& session, const nb::list& given, nb::handle poll, State* state,
+             const std::vector<size_t>& on_gpu, int gpu_number) {
   const std::vector<Port>& ports = session.model().inputs;
   if (given.size() != ports.size()) throw nb::value_error("there must be one array for each port");
   std::vector<Input> arrays;
   std::vector<TensorView> inputs(ports.size());
   arrays.reserve(ports.size());
+  GpuPorts gpu;
   for (size_t port = 0; port < ports.size(); ++port) {
     const nb::object value = given[port];
     if (state != nullptr && value.is_none()) continue;
+    if (nb::isinstance<GpuInput>(value)) {
+      gpu.inputs.resize(ports.size());
+      gpu.inputs[port] = true;
+      inputs[port] = nb::cast<const GpuInput&>(value).view();
+      continue;
+    }
     const Input& array = arrays.emplace_back(nb::cast<Input>(value, false));
     if (array.dtype() != dtype_of(ports[port].type)) throw nb::type_error("an array is not of its port's type");
     inputs[port] = {ports[port].type, {array.shape_ptr(), array.ndim()}, array.data()};
   }
   std::vector<Tensor> outputs = session.pool->take();
+  if (!on_gpu.empty()) gpu.outputs.resize(outputs.size());
+  for (const size_t port : on_gpu) {
+    std::optional<GpuTensor>& output = gpu.outputs.at(port);
+    output = session.pool->take_for_gpu(port);
+  }
   {
     const WithoutGil released;
     const auto give_python_a_turn = [poll] {
       if (PyErr_CheckSignals() != 0) throw nb::python_error();
       if (!poll.is_none()) poll();
     };
-    session.run(inputs, outputs, {.poll = [&] { released.with_gil(give_python_a_turn); }, .state = state});
+    session.run(inputs, outputs,
+                {.poll = [&] { released.with_gil(give_python_a_turn); },
+                 .state = state,
+                 .gpu = gpu.inputs.empty() && on_gpu.empty() ? nullptr : &gpu});
   }
   session.pool->note(outputs);
   nb::list results;
   for (size_t port = 0; port < outputs.size(); ++port) {
+    if (std::optional<GpuTensor> remote = on_gpu.empty() ? std::nullopt : std::move(gpu.outputs[port])) {
+      results.append(nb::cast(GpuOutput(std::move(*remote), gpu_number, session.pool, port)));
+      continue;
+    }
     const bool is_written = outputs[port].bytes().data() != nullptr;
     results.append(is_written ? to_array({std::move(outputs[port]), session.pool, port}) : nb::none());
   }
@@ -241,7 +260,38 @@ void bind_session(nb::module_& module) {
       .def("seed", &Session::seed)
       .def_prop_ro("threads", &Session::threads)
       .def_prop_ro("streams", &Session::streams)
-      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none() = nb::none());
+      .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none() = nb::none(), nb::arg() = std::vector<size_t>(),
+           nb::arg() = 0);
+}
+
+template <class OnGpu>
+nb::class_<OnGpu> bind_gpu_tensor(nb::module_& module, const char* name) {
+  const auto copy = [](const OnGpu& tensor) {
+    const WithoutGil released;
+    return Loan{download(tensor.gpu(), tensor.view())};
+  };
+  return nb::class_<OnGpu>(module, name)
+      .def_prop_ro("gpu", &OnGpu::gpu)
+      .def_prop_ro("element", [](const OnGpu& tensor) { return text(name_of(tensor.view().type)); })
+      .def_prop_ro(
+          "shape",
+          [](const OnGpu& tensor) { return dfp::Ints(tensor.view().shape.begin(), tensor.view().shape.end()); })
+      .def("download", [copy](const OnGpu& tensor) { return to_array(copy(tensor)); });
+}
+
+void bind_gpu(nb::module_& module) {
+  const auto upload = [](GpuOutput* self, int gpu, const std::string& element, const dfp::Ints& shape,
+                         const Input& contents) {
+    const TensorView source{element_type_named(element), shape, contents.data()};
+    if (byte_size(source.type, shape) != contents.nbytes()) throw nb::value_error("the bytes do not fit the shape");
+    const WithoutGil released;
+    new (self) GpuOutput(GpuTensor::upload(gpu, source), gpu);
+  };
+  bind_gpu_tensor<GpuInput>(module, "GpuInput").def(nb::init<nb::handle>(), nb::arg().none());
+  bind_gpu_tensor<GpuOutput>(module, "GpuOutput")
+      .def("__init__", upload)
+      .def("exporter", &GpuOutput::exporter)
+      .def("forbid_reuse", &GpuOutput::forbid_reuse);
 }
 
 void bind_state(nb::module_& module) {
@@ -282,4 +332,5 @@ NB_MODULE(core, module) {  // NOLINT(performance-unnecessary-value-param)
   mxflow::python::bind_program(module);
   mxflow::python::bind_session(module);
   mxflow::python::bind_state(module);
+  mxflow::python::bind_gpu(module);
 }

@@ -1,4 +1,4 @@
-// Reusing the memory of outputs that grow from frame to frame.
+// Reusing the memory of outputs that are on a GPU, or that grow from frame to frame.
 #include "bindings/python/output_pool.h"
 
 #include <array>
@@ -34,6 +34,17 @@ void OutputPool::note(std::vector<Tensor>& outputs) {
 void OutputPool::give_back(size_t port, Tensor tensor) noexcept {
   History& history = ports_[port];
   if (history.growth > 0 && tensor.memory().size() >= history.bytes + history.growth) history.spare = std::move(tensor);
+}
+
+GpuTensor OutputPool::take_for_gpu(size_t port) {
+  History& history = ports_[port];
+  return history.gpu_spare_count > 0 ? std::move(history.gpu_spares[--history.gpu_spare_count]) : GpuTensor();
+}
+
+void OutputPool::give_back(size_t port, GpuTensor tensor) noexcept {
+  History& history = ports_[port];
+  if (history.gpu_spare_count < history.gpu_spares.size())
+    history.gpu_spares[history.gpu_spare_count++] = std::move(tensor);
 }
 
 }  // namespace mxflow::python

@@ -1,10 +1,11 @@
-// Reusing the memory of outputs that grow from frame to frame, such as a cache that the caller passes back.
+// Reusing the memory of outputs that are on a GPU, or that grow from frame to frame as a cache does.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <vector>
 
-#include "mxflow/tensor.h"
+#include "mxflow/gpu.h"
 
 namespace mxflow::python {
 
@@ -20,11 +21,17 @@ class OutputPool {
   // An output that the caller has done with. At most one for each port is kept.
   void give_back(size_t port, Tensor tensor) noexcept;
 
+  // The same for a GPU. The last to come back goes out first, so that steady frames meet the same addresses.
+  GpuTensor take_for_gpu(size_t port);
+  void give_back(size_t port, GpuTensor tensor) noexcept;
+
  private:
   struct History {
     size_t bytes = 0;
     size_t growth = 0;
     Tensor spare;
+    std::array<GpuTensor, 4> gpu_spares;
+    size_t gpu_spare_count = 0;
   };
 
   std::vector<History> ports_;

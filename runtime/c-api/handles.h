@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "mxflow/gpu.h"
 #include "mxflow/state.h"
 #include "runtime/c-api/boundary.h"
 
@@ -38,6 +39,10 @@ struct mxflow_session {
 
 struct mxflow_state {
   mxflow::State state;
+};
+
+struct mxflow_gpu_ports {
+  mxflow::GpuPorts ports;
 };
 
 namespace mxflow::c_api {

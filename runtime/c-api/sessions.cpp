@@ -68,9 +68,10 @@ SessionOptions session_options(const mxflow_session_options& given) {
 }
 
 RunOptions run_options(const mxflow_run_options* given) {
-  const auto [size, canceller, state] = read_options(given);
+  const auto [size, canceller, state, gpu] = read_options(given);
   return {.stop = canceller != nullptr ? canceller->source.get_token() : std::stop_token(),
-          .state = state != nullptr ? &state->state : nullptr};
+          .state = state != nullptr ? &state->state : nullptr,
+          .gpu = gpu != nullptr ? &gpu->ports : nullptr};
 }
 
 std::vector<TensorView> views_of(const mxflow_view* inputs, size_t count, const RunOptions& options) {

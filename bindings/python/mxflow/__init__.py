@@ -18,6 +18,7 @@ from mxflow._errors import (
     UnsupportedError,
 )
 from mxflow._generation.generator import Generation, TextGenerator, generate
+from mxflow._gpu import GpuTensor
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
 from mxflow._native import core as _core
@@ -41,6 +42,7 @@ __all__ = [
     "Estimate",
     "ExecutionMode",
     "Generation",
+    "GpuTensor",
     "GraphOptimizationLevel",
     "InferenceSession",
     "InvalidError",

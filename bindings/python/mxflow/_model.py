@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from mxflow._calibration import RESIZINGS, Preprocessing
 from mxflow._errors import InvalidError
+from mxflow._gpu import borrow, dtype_named, to_host
 
 if TYPE_CHECKING:
     from mxflow._native import core
@@ -49,12 +50,7 @@ class NodeArg:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        if self._element != "bfloat16":
-            return self._carrier
-        import ml_dtypes
-
-        brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-        return brain_float
+        return dtype_named(self._element) if self._element == "bfloat16" else self._carrier
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape!r})"
@@ -82,7 +78,9 @@ class NodeArg:
             raise InvalidError(f"input {self.name!r}: a value does not fit {self._element}")
         return converted
 
-    def _pack(self, value: Any) -> list[Array]:
+    def _pack(self, value: Any) -> list[Any]:
+        if type(value) is not np.ndarray and not self._is_sequence and (borrowed := borrow(self.name, value)):
+            return [borrowed, np.array(True)] if self._is_optional else [borrowed]
         if self._is_plain:
             return [self._tensor(value)]
         is_absent = self._is_optional and value is None
@@ -97,7 +95,7 @@ class NodeArg:
     def _pack_sequence(self, value: Any) -> list[Array]:
         if not isinstance(value, list | tuple):
             raise InvalidError(f"input {self.name!r}: the model takes a list of arrays, but got {type(value).__name__}")
-        tensors = [self._tensor(item) for item in value]
+        tensors = [self._tensor(to_host(self.name, item)) for item in value]
         shapes = np.full((len(tensors), _MOST_AXES), -1, np.int64)
         for row, tensor in zip(shapes, tensors, strict=True):
             if tensor.ndim > _MOST_AXES:
@@ -109,8 +107,8 @@ class NodeArg:
         if self._is_plain:
             return next(parts)
         value: Any = next(parts)
-        if value is None:  # A state carries it.
-            return None
+        if not isinstance(value, np.ndarray):  # A state carries it, or it is on the GPU.
+            return value
         value = value.view(self.dtype)
         if self._is_sequence:
             elements, value = value, []

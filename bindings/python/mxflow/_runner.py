@@ -53,6 +53,8 @@ class Runner:
         )
         if note := self.session.device_note:
             warnings.warn(f"mxflow runs on the {self.session.device} device: {note}", stacklevel=2)
+        family, _, number = self.session.device.partition(":")
+        self.gpu = int(number or 0) if family == "cuda" else None
         self.seed = _seed
         self.session.seed(self.seed)
         self._owner = object()  # Marks its states.
@@ -61,14 +63,19 @@ class Runner:
         self._inputs = {port.name: port for port in self.model.inputs}
         self._has_plain_outputs = all(port._is_plain for port in self.model.outputs)
 
-    def run(self, values: Sequence[Any], poll: Callable[[], None] | None = None) -> list[Any]:
-        """The frame ends with whatever `poll` or a signal handler raises. Both get a turn about every 100 ms."""
+    def run(self, values: Sequence[Any], poll: Callable[[], None] | None = None, on_gpu: bool = False) -> list[Any]:
+        """The frame ends with whatever `poll` or a signal handler raises. Both get a turn about every 100 ms.
+
+        With `on_gpu`, an output that is neither a sequence nor an optional is a core.GpuOutput.
+        """
         ports = self.model.inputs
         if len(values) != len(ports):
             raise InvalidError(f"the model takes {len(ports)} inputs, but got {len(values)}")
         tensors = []
         for index, port in enumerate(ports):
             tensors += port._pack(values[index])
+        if on_gpu:
+            return self._unpack(self.session.run(tensors, poll, None, self._lone_outputs({}), self.gpu or 0))
         return self._unpack(self.session.run(tensors, poll))
 
     def new_state(self, carry: Mapping[str, str] | None, hold: Sequence[str]) -> State:
@@ -105,7 +112,9 @@ class Runner:
         if state._carried.owner is not self._owner:
             raise InvalidError("the state was made for another session")
 
-    def run_with_state(self, feed: Mapping[str, Any], state: State, poll: Callable[[], None] | None) -> list[Any]:
+    def run_with_state(
+        self, feed: Mapping[str, Any], state: State, poll: Callable[[], None] | None, on_gpu: bool = False
+    ) -> list[Any]:
         """A carried output is None."""
         self.require_own(state)
         carried = state._carried.inputs
@@ -120,7 +129,17 @@ class Runner:
                 tensors += port._pack(None)
             else:
                 raise InvalidError(f"input {name!r} is neither fed nor carried")
-        return self._unpack(self.session.run(tensors, poll, state._native))
+        staying = self._lone_outputs(state._carried.input_of) if on_gpu else []
+        return self._unpack(self.session.run(tensors, poll, state._native, staying, self.gpu or 0))
+
+    def _lone_outputs(self, carried: Mapping[str, str]) -> list[int]:
+        """The indices of the program's tensors that are whole outputs, and not carried."""
+        indices, index = [], 0
+        for port in self.model.outputs:
+            if not (port._is_sequence or port._is_optional or port.name in carried):
+                indices.append(index)
+            index += 1 + port._is_sequence + port._is_optional
+        return indices
 
     def _require_known(self, feed: Mapping[str, Any]) -> None:
         if not self._inputs.keys() >= feed.keys():

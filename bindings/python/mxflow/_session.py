@@ -8,6 +8,7 @@ from typing import Any
 from mxflow._compiler import open_program, target_for
 from mxflow._dfp import Dfp
 from mxflow._errors import CancelledError, Error, InvalidError, UnsupportedError
+from mxflow._gpu import to_gpu, to_host
 from mxflow._model import ModelMetadata, NodeArg
 from mxflow._providers import CPU, CUDA, Provider, Providers, provider_for, requests
 from mxflow._runner import Runner
@@ -70,6 +71,7 @@ class InferenceSession:
                 if request.name != CUDA or not request.later:
                     raise
                 warnings.warn(f"mxflow cannot use {CUDA}, and passes it over: {error}", stacklevel=2)
+        self._gpu = self._runner.gpu  # It stays if the CPU takes over.
         if options.optimized_model_filepath:
             dfp.write(options.optimized_model_filepath)
         if (count := len(dfp.models)) > 1:
@@ -91,23 +93,43 @@ class InferenceSession:
         run_options: RunOptions | None = None,
         *,
         state: State | None = None,
+        on_gpu: bool = False,
     ) -> list[Any]:
         """The named outputs, or all that no state carries. A sequence is a list, and an absent optional is None.
 
         A carried input that is fed sets the state, and one that isn't comes from it. A failure leaves it as it was.
+
+        With CUDA, an input may be any tensor on the GPU that has `__dlpack__`, and `on_gpu` gives GpuTensors in place
+        of arrays. Sequences stay on the host.
         """
+        if not on_gpu:
+            return self._run(output_names, input_feed, run_options, state, False)
+        if self._gpu is None:
+            raise InvalidError(f"on_gpu needs a session on {CUDA}, and this one is on {self._provider.name}")
+        return [to_gpu(value, self._gpu) for value in self._run(output_names, input_feed, run_options, state, True)]
+
+    def _run(
+        self,
+        output_names: Sequence[str] | None,
+        feed: Mapping[str, Any],
+        run_options: RunOptions | None,
+        state: State | None,
+        on_gpu: bool,
+    ) -> list[Any]:
         wanted = self._indices_of(output_names) if output_names else None
         poll = None
         if run_options is not None:
             poll = partial(_heed, run_options)
             poll()
-        if self._trial is not None and (outputs := self._run_trial(input_feed, state, poll)) is not None:
+        if self._trial is not None and (outputs := self._run_trial(feed, state, poll)) is not None:
             carried = state._carried.input_of if state is not None else {}
             return [outputs[index] for index in wanted or self._indices_of(self._names_but(carried))]
+        if self._gpu is not None and self._runner.gpu is None:
+            feed, on_gpu = {name: to_host(name, value) for name, value in feed.items()}, False
         if state is None:
-            outputs = self._runner.run(self._runner.in_order(input_feed), poll)
+            outputs = self._runner.run(self._runner.in_order(feed), poll, on_gpu)
             return outputs if wanted is None else [outputs[index] for index in wanted]
-        outputs = self._runner.run_with_state(input_feed, state, poll)
+        outputs = self._runner.run_with_state(feed, state, poll, on_gpu)
         input_of = state._carried.input_of
         return [
             state.read(input_of[name]) if name in input_of else outputs[self._output_index[name]]

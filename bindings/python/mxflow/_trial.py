@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxflow._errors import CancelledError, Error
+from mxflow._gpu import to_host
 from mxflow._model import Array
 from mxflow._runner import Runner
 from mxflow._state import State
@@ -48,7 +49,9 @@ class Trial:
         if state is not None:
             self._gpu.require_own(state)
         cpu = self._open_cpu()
-        expected, cpu_state = self._run_on(cpu, feed, state, poll)
+        expected, cpu_state = self._run_on(
+            cpu, {name: to_host(name, value) for name, value in feed.items()}, state, poll
+        )
         try:
             outputs, own_state = self._run_on(self._gpu, feed, state, poll)
             fault = self._first_difference(outputs, expected)

@@ -7,6 +7,7 @@
 
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/gpu/command_queue.h"
+#include "runtime/devices/gpu/memory.h"
 #include "runtime/devices/gpu/operators.h"
 
 namespace mxflow::runtime::gpu {
@@ -99,7 +100,10 @@ bool is_too_large(std::span<const Call> calls) {
 class GpuKernels final : public Coprocessor {
  public:
   GpuKernels(const Programs& programs, const Settings& settings)
-      : programs_(programs), settings_(settings), weights_(programs.backend, settings.uses_half) {}
+      : programs_(programs),
+        settings_(settings),
+        weights_(programs.backend, settings.uses_half),
+        memory_(make_memory(programs.backend)) {}
 
   std::string name() const override { return programs_.backend.traits().device; }
 
@@ -138,10 +142,13 @@ class GpuKernels final : public Coprocessor {
     return std::make_unique<CommandQueue>(programs_.backend, settings_.isolates_tensors);
   }
 
+  std::shared_ptr<const RemoteMemory> memory() const override { return memory_; }
+
  private:
   const Programs& programs_;
   Settings settings_;
   WeightStore weights_;
+  std::shared_ptr<const RemoteMemory> memory_;
   mutable std::mutex mutex_;
   mutable std::map<const Tensor*, std::unique_ptr<RemoteBuffer>> constants_;
 };

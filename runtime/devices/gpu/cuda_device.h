@@ -10,7 +10,7 @@ namespace mxflow::runtime::gpu {
 OpenDevice open_cuda(const SessionOptions& options);
 std::vector<DeviceInfo> list_cuda();
 
-// These two are for tests. The programs stay until the process ends.
+// They stay until the process ends.
 const Programs& cuda_programs(size_t index, bool with_half);
 inline constexpr Tuning kCudaTuning{.lanes = 4, .group_items = 256, .tile = {4, 1, 16, 16, 16}};
 

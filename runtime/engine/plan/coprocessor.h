@@ -9,12 +9,36 @@
 
 namespace mxflow::runtime {
 
+// Of the tensors that kernels are given.
+inline constexpr size_t kRemoteAlignment = 64;
+
+// A coprocessor's memory, for tensors that outlive a frame. Any thread may use it, even when the coprocessor is gone.
+class RemoteMemory {
+ public:
+  virtual ~RemoteMemory() = default;
+
+  // There must be at least one byte.
+  virtual std::unique_ptr<RemoteBuffer> allocate(size_t bytes) const = 0;
+  // Whether its handles are addresses that the process's other libraries know too.
+  virtual bool has_addresses() const = 0;
+  // Whether such an address can serve as the handle of those bytes.
+  virtual bool holds(const void* start, size_t bytes) const = 0;
+
+  // These take handles for the remote side. They start after the work on the default stream, and return at their end.
+  virtual void upload(const void* source, void* target, size_t bytes) const = 0;
+  virtual void download(const void* source, void* target, size_t bytes) const = 0;
+  virtual void copy(const void* source, void* target, const Rows& rows) const = 0;
+};
+
 // Bytes in a buffer of the coprocessor's, or in the arena if that is null. With a size of 0 there are none.
 struct RemotePlace {
   void* buffer = nullptr;
   size_t offset = 0;
   size_t bytes = 0;
-  int64_t room = 0;  // Of a cache, as in Buffers.
+  int64_t room = 0;      // Of a cache, as in Buffers.
+  bool is_port = false;  // In a plan: the buffer is an argument's or a result's, and only a frame knows it.
+
+  bool is_in_arena() const { return bytes > 0 && buffer == nullptr && !is_port; }
 };
 
 // The memory of one run, as in Buffers.
@@ -82,6 +106,8 @@ class Coprocessor {
   virtual std::optional<RemoteKernel> reshape(std::span<const Call> calls) const = 0;
 
   virtual std::unique_ptr<Queue> open_queue() const = 0;
+  // Always the same one.
+  virtual std::shared_ptr<const RemoteMemory> memory() const = 0;
 };
 
 }  // namespace mxflow::runtime

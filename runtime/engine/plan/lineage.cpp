@@ -169,7 +169,7 @@ void LineageFinder::find_placeholder(const Block& block, size_t result, Lineage&
   for (const Block& branch : branching.blocks) find_placeholder(branch, id - branching.outputs[0], lineage);
 }
 
-bool LineageFinder::has_only_readers(ValueId present, bool may_be_read, Lineage& lineage) const {
+bool LineageFinder::has_only_readers(ValueId present, const Instruction* append, Lineage& lineage) const {
   size_t results = 0;
   for (const auto& [user, operand] : uses_of_elements(present)) {
     if (user == nullptr) {
@@ -177,7 +177,7 @@ bool LineageFinder::has_only_readers(ValueId present, bool may_be_read, Lineage&
       continue;
     }
     const auto* attention = user->op.as<dfp::Attention>();
-    if (!may_be_read || attention == nullptr || !attention->heads_outer || user->affinity != Affinity::kHost ||
+    if (append == nullptr || attention == nullptr || !attention->heads_outer || user->affinity != append->affinity ||
         (operand != dfp::Attention::kKeys && operand != dfp::Attention::kValues) ||
         (is_grouped_[user->outputs[0]] && user->group_size == 0)) {
       return false;
@@ -200,10 +200,10 @@ bool LineageFinder::may_have_room(const Block& block, ValueId past, size_t resul
   if (std::ranges::count(user->outputs, present) == 0) return false;
   if (user->op.as<dfp::AppendSteps>()) {
     lineage.appends.push_back(user);
-    return uses.size() == 1 && uses[0].index == dfp::AppendSteps::kPast && user->affinity == Affinity::kHost &&
-           !is_grouped_[present] && has_only_readers(present, true, lineage);
+    return uses.size() == 1 && uses[0].index == dfp::AppendSteps::kPast && user->affinity != Affinity::kEither &&
+           !is_grouped_[present] && has_only_readers(present, user, lineage);
   }
-  return has_only_readers(present, false, lineage) && std::ranges::all_of(uses, [&](Use use) {
+  return has_only_readers(present, nullptr, lineage) && std::ranges::all_of(uses, [&](Use use) {
            if (!is_capture(*user, use.index)) return false;
            const auto [branch, captured] = capture_of(*user, use.index);
            return may_have_room(*branch, captured, present - user->outputs[0], lineage);

@@ -47,7 +47,8 @@ class LineageFinder {
   bool has_other_branch(ValueId input, const Search& search) const;
   void find_placeholder(const Block& block, size_t result, Lineage& lineage) const;
   bool may_have_room(const Block& block, ValueId past, size_t result, Lineage& lineage) const;
-  bool has_only_readers(ValueId present, bool may_be_read, Lineage& lineage) const;
+  // Only what `append` makes may have any, and they must run on its side.
+  bool has_only_readers(ValueId present, const Instruction* append, Lineage& lineage) const;
 
   const Schedule& schedule_;
   std::vector<std::vector<Use>> uses_;  // By value.

@@ -13,6 +13,8 @@ size_t first_transfer_id(const Instruction& instruction) { return instruction.id
 void Placer::begin(Segment& segment) {
   segment_ = &segment;
   segment.bindings.clear();
+  segment.remote_bindings.clear();
+  segment.remote_operands.clear();
   segment.steps.clear();
   segment.layers.clear();
   segment.control_results.clear();
@@ -26,7 +28,9 @@ void Placer::begin_first(Segment& segment) {
   free_tensors_.clear();
   for (uint32_t port = 0; port < block_.arguments.size(); ++port) {
     const ValueId id = block_.arguments[port];
-    define(id, values_[id]->bytes == 0 ? kEmptyPlace : Place{Place::Kind::kInput, port});
+    const Place place{Place::Kind::kInput, port};
+    sides_.arguments.contains(port) ? define_remote(id, place)
+                                    : define(id, values_[id]->bytes == 0 ? kEmptyPlace : place);
   }
 }
 
@@ -35,16 +39,42 @@ void Placer::begin_next(Segment& segment, const Segment& previous) {
   const Instruction& ending = *previous.ending;
   if (ending.kind == Instruction::Kind::kAwait) add_computed(ending);
   for (size_t index = 0; index < previous.control_results.size(); ++index) {
-    define(ending.outputs[index], previous.control_results[index]);
+    const Place& place = previous.control_results[index];
+    const bool is_remote = place.kind == Place::Kind::kOutput && is_remote_result(place.index);
+    is_remote ? define_remote(ending.outputs[index], place) : define(ending.outputs[index], place);
   }
   release(ending);
 }
 
-void Placer::end_segment(const Instruction* ending) {
-  ending != nullptr ? fetch(ending->inputs, first_transfer_id(*ending)) : fetch(block_.results, block_.first_result_id);
-  if (ending != nullptr && ending->kind == Instruction::Kind::kControl) {
-    for (const ValueId id : ending->outputs) segment_->control_results.push_back(allocate_held(id));
+void Placer::hand_to(const Instruction& ending) {
+  for (size_t index = 0; index < ending.inputs.size(); ++index) {
+    if (ending.is_branching() && index > 0 && slots_[ending.inputs[index]].remote.is_port) {
+      segment_->remote_operands.add(index);
+    } else {
+      fetch(ending.inputs.subspan(index, 1), first_transfer_id(ending) + index);
+    }
   }
+  if (ending.kind != Instruction::Kind::kControl) return;
+  for (const ValueId id : ending.outputs) segment_->control_results.push_back(allocate_held(id, ending.is_branching()));
+}
+
+void Placer::hand_out_results() {
+  if (schedule_.coprocessor() == nullptr) return;
+  const std::span<const ValueId> results = block_.results;
+  for (uint32_t port = 0; port < results.size(); ++port) {
+    if (!is_remote_result(port)) fetch(results.subspan(port, 1), block_.first_result_id + port);
+  }
+  for (uint32_t port = 0; port < results.size(); ++port) {
+    if (!is_remote_result(port)) continue;
+    const Slot& slot = slots_[results[port]];
+    const bool is_in_place =
+        slot.remote.is_port && slot.remote_port.kind == Place::Kind::kOutput && slot.remote_port.index == port;
+    segment_->steps.push_back({Delivery{results[port], port, slot.remote, is_in_place}, block_.first_result_id + port});
+  }
+}
+
+void Placer::end_segment(const Instruction* ending) {
+  ending != nullptr ? hand_to(*ending) : hand_out_results();
   segment_->ending = ending;
   segment_->arena_bytes = arena_.peak();
   segment_->remote_bytes = remote_arena_.peak();
@@ -57,8 +87,16 @@ void Placer::bind(ValueId id, const Place& place) {
 }
 
 void Placer::define(ValueId id, const Place& place) {
-  slots_[id].remote.bytes = 0;
+  slots_[id].remote = {};
   bind(id, place);
+}
+
+void Placer::define_remote(ValueId id, const Place& port) {
+  if (values_[id]->bytes == 0) return define(id, kEmptyPlace);
+  define(id, {});
+  slots_[id].remote = {.bytes = values_[id]->bytes, .is_port = true};
+  slots_[id].remote_port = port;
+  segment_->remote_bindings.push_back({id, port});
 }
 
 // The values that never leave a kernel.
@@ -73,19 +111,22 @@ void Placer::alias(ValueId id, ValueId source, size_t offset) {
   slot.place.offset += offset;
   if (slot.place.kind == Place::Kind::kArena) arena_.retain(slot.place.index);
   if (slot.place.kind == Place::Kind::kHeld) ++held_references_[slot.place.index];
-  if (slot.remote.bytes > 0) remote_arena_.retain(slot.remote_block);
+  if (slot.remote.is_in_arena()) remote_arena_.retain(slot.remote_block);
+  if (slot.remote.is_port) segment_->remote_bindings.push_back({id, slot.remote_port});
   bind(id, slot.place);
 }
 
 Place Placer::allocate(ValueId id) {
   if (values_[id]->bytes == 0) return kEmptyPlace;
-  if (const uint32_t port = schedule_.life_of(id).port; port != Life::kNone) return {Place::Kind::kOutput, port};
+  const uint32_t port = schedule_.life_of(id).port;
+  if (port != Life::kNone && !is_remote_result(port)) return {Place::Kind::kOutput, port};
   const ArenaLayout::Handle block = arena_.allocate(values_[id]->bytes);
   return {Place::Kind::kArena, block, arena_.offset_of(block)};
 }
 
-Place Placer::allocate_held(ValueId id) {
-  if (const uint32_t port = schedule_.life_of(id).port; port != Life::kNone) return {Place::Kind::kOutput, port};
+Place Placer::allocate_held(ValueId id, bool may_be_remote) {
+  const uint32_t port = schedule_.life_of(id).port;
+  if (port != Life::kNone && (may_be_remote || !is_remote_result(port))) return {Place::Kind::kOutput, port};
   if (free_tensors_.empty()) {
     free_tensors_.push_back(held_references_.size());
     held_references_.push_back(0);
@@ -109,7 +150,7 @@ void Placer::release(const Instruction& instruction) {
     if (slot.place.kind == Place::Kind::kHeld && --held_references_[slot.place.index] == 0) {
       free_tensors_.push_back(slot.place.index);
     }
-    if (slot.remote.bytes > 0) remote_arena_.release(slot.remote_block);
+    if (slot.remote.is_in_arena()) remote_arena_.release(slot.remote_block);
   }
 }
 
@@ -175,9 +216,13 @@ void Placer::add_step(const RemoteKernel& kernel, std::span<const Instruction> i
     }
   }
   for (const ValueId id : instructions.back().outputs) {
-    define(id, values_[id]->bytes > 0 ? Place() : kEmptyPlace);
-    if (values_[id]->bytes > 0) allocate_remote(id);
-    work.outputs.push_back(values_[id]->bytes > 0 ? slots_[id].remote : RemotePlace());
+    if (const uint32_t port = schedule_.life_of(id).port; is_remote_result(port)) {
+      define_remote(id, {Place::Kind::kOutput, port});
+    } else {
+      define(id, values_[id]->bytes > 0 ? Place() : kEmptyPlace);
+      if (values_[id]->bytes > 0) allocate_remote(id);
+    }
+    work.outputs.push_back(slots_[id].remote);
   }
   if (kernel.scratch_bytes > 0) {
     const ArenaLayout::Handle scratch = remote_arena_.allocate(kernel.scratch_bytes);
@@ -193,7 +238,9 @@ bool Placer::is_remote_only(ValueId id) const {
 
 bool Placer::reads_remote_values(std::span<const Instruction> instructions) const {
   return std::ranges::any_of(inputs_of(instructions), [&](ValueId id) {
-    return is_remote_only(id) && schedule_.life_of(id).producer < instructions.data() - block_.instructions.data();
+    if (!is_remote_only(id)) return false;
+    const uint32_t producer = schedule_.life_of(id).producer;
+    return producer == Life::kNone || producer < instructions.data() - block_.instructions.data();
   });
 }
 

@@ -7,11 +7,12 @@
 
 namespace mxflow::runtime {
 
-// A value's places on the host and in the coprocessor's arena, at the instruction that is being planned.
+// A value's places on the host and on the coprocessor, at the instruction that is being planned.
 struct Slot {
   Place place;
   RemotePlace remote;
-  ArenaLayout::Handle remote_block = 0;
+  ArenaLayout::Handle remote_block = 0;  // If the remote place is in the arena...
+  Place remote_port;                     // ...or else the port that it is.
 };
 
 // By value id. All of a stream's blocks share it.
@@ -20,8 +21,8 @@ using Slots = std::vector<Slot>;
 // It goes through the block from start to end, and gives the same places for the same steps.
 class Placer {
  public:
-  Placer(const Schedule& schedule, const Block& block, const KnownValues& values, Slots& slots)
-      : schedule_(schedule), block_(block), values_(values), slots_(slots) {}
+  Placer(const Schedule& schedule, const Block& block, const Sides& sides, const KnownValues& values, Slots& slots)
+      : schedule_(schedule), block_(block), sides_(sides), values_(values), slots_(slots) {}
 
   // These two clear the segment, and take in what it is given.
   void begin_first(Segment& segment);
@@ -46,13 +47,17 @@ class Placer {
   void begin(Segment& segment);
   void bind(ValueId id, const Place& place);
   void define(ValueId id, const Place& place);
+  void define_remote(ValueId id, const Place& port);
   void define_inner(std::span<const Instruction> instructions);
   void alias(ValueId id, ValueId source, size_t offset);
   Place allocate(ValueId id);
-  Place allocate_held(ValueId id);
+  Place allocate_held(ValueId id, bool may_be_remote);
   void allocate_remote(ValueId id);
   bool can_overwrite(ValueId operand, ValueId result, std::span<const Instruction> instructions) const;
 
+  bool is_remote_result(uint32_t port) const { return port != Life::kNone && sides_.results.contains(port); }
+  void hand_to(const Instruction& ending);
+  void hand_out_results();
   bool is_remote_only(ValueId id) const;
   // Downloads those of the values that need it. The transfers take the ids from `first_id` on.
   void fetch(std::span<const ValueId> ids, size_t first_id);
@@ -60,6 +65,7 @@ class Placer {
 
   const Schedule& schedule_;
   const Block& block_;
+  const Sides& sides_;
   const KnownValues& values_;
   Slots& slots_;
   Segment* segment_ = nullptr;

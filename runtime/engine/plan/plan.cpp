@@ -27,9 +27,15 @@ Plan::Plan(const Schedule& schedule, const Block& block, int threads, ValueTable
       shapings_(block.instructions.size()),
       shaper_(schedule, values_),
       chooser_(schedule, block, threads, values_, shapings_),
-      placer_(schedule, block, values_, tables.slots) {}
+      placer_(schedule, block, sides_, values_, tables.slots) {}
 
-Segment& Plan::start(std::span<const TensorView> inputs) { return enter(0, inputs); }
+Segment& Plan::start(std::span<const TensorView> inputs, const Sides& sides) {
+  if (sides != sides_) {
+    valid_ = 0;
+    sides_ = sides;
+  }
+  return enter(0, inputs);
+}
 
 Segment& Plan::follow(std::span<const TensorView> learned) { return enter(current_ + 1, learned); }
 

@@ -26,7 +26,7 @@ class Plan {
   Plan& operator=(const Plan&) = delete;
 
   // The first segment, for the block's arguments.
-  Segment& start(std::span<const TensorView> inputs);
+  Segment& start(std::span<const TensorView> inputs, const Sides& sides);
   // The one after the last that was asked for, given the inputs of an await, or the results of an `if` or a `loop`.
   Segment& follow(std::span<const TensorView> learned);
 
@@ -48,6 +48,7 @@ class Plan {
   const Schedule& schedule_;
   const Block& block_;
   KnownValues& values_;
+  Sides sides_;
   std::vector<const Shaping*> shapings_;  // By instruction.
   Shaper shaper_;
   KernelChooser chooser_;

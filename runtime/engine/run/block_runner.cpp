@@ -32,7 +32,7 @@ BlockRunner::BlockRunner(Frame& frame, const Block& block, int depth)
 BlockRunner::~BlockRunner() = default;
 
 OutputShapes BlockRunner::prepare(std::span<const TensorView> inputs) {
-  const Segment& first = plan_.start(inputs);
+  const Segment& first = plan_.start(inputs, {});
   make_room(first);
   OutputShapes shapes;
   for (const ValueId id : block_.results) {
@@ -45,18 +45,21 @@ OutputShapes BlockRunner::prepare(std::span<const TensorView> inputs) {
   return shapes;
 }
 
-void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor* const> outputs) {
-  for (Segment* segment = &plan_.start(inputs);; segment = &plan_.follow(learn(*segment, outputs))) {
+void BlockRunner::run(std::span<const TensorView> inputs, std::span<Tensor* const> outputs, const RemotePorts& remote) {
+  for (Segment* segment = &plan_.start(inputs, remote.sides());;
+       segment = &plan_.follow(learn(*segment, outputs, remote))) {
     frame_.interruption.check();
     make_room(*segment);
     bind(*segment, inputs, outputs);
+    if (frame_.queue) bind_remote(*segment, inputs, remote);
     steps_.run(*segment, level_.arena.bytes());
-    if (segment->ending == nullptr) return collect(outputs);
+    if (segment->ending == nullptr) return collect(outputs, remote);
   }
 }
 
 // What the segment after this one depends on.
-std::span<const TensorView> BlockRunner::learn(const Segment& segment, std::span<Tensor* const> outputs) {
+std::span<const TensorView> BlockRunner::learn(const Segment& segment, std::span<Tensor* const> outputs,
+                                               const RemotePorts& remote) {
   const Instruction& ending = *segment.ending;
   learned_.clear();
   if (ending.kind == Instruction::Kind::kAwait) {
@@ -66,10 +69,14 @@ std::span<const TensorView> BlockRunner::learn(const Segment& segment, std::span
   std::unique_ptr<ControlRunner>& control = controls_[&ending];
   if (!control) control = std::make_unique<ControlRunner>(frame_, ending, depth_ + 1);
   control_results_.clear();
+  control_ports_.clear();
   for (const Place& place : segment.control_results) {
+    PlacedTensor* placed = place.kind == Place::Kind::kOutput ? remote.output(place.index) : nullptr;
+    if (placed != nullptr) control_ports_.add_output(control_results_.size(), *placed);
     control_results_.push_back(place.kind == Place::Kind::kOutput ? outputs[place.index] : &level_.held[place.index]);
   }
-  with_context([&] { return ending.describe(); }, [&] { control->run(control_results_); });
+  with_context([&] { return ending.describe(); },
+               [&] { control->run(control_results_, segment.remote_operands, control_ports_); });
   for (const Tensor* result : control_results_) learned_.add(result->view());
   return learned_.all();
 }
@@ -98,6 +105,12 @@ void BlockRunner::shape_output(Tensor& output, ValueId id) {
   resize_result(frame_, output, type.element, sizes_);
 }
 
+void BlockRunner::shape_output(PlacedTensor& output, ValueId id) {
+  const dfp::TensorType& type = frame_.type_of(id);
+  copy_sizes(type, sizes_);
+  with_context([] { return std::string("an output on the GPU"); }, [&] { output.resize(type.element, sizes_); });
+}
+
 void BlockRunner::bind(const Segment& segment, std::span<const TensorView> inputs, std::span<Tensor* const> outputs) {
   for (const auto& [id, place] : segment.bindings) {
     const void*& address = frame_.addresses[id];
@@ -124,10 +137,32 @@ void BlockRunner::bind(const Segment& segment, std::span<const TensorView> input
   }
 }
 
+void BlockRunner::bind_remote(Segment& segment, std::span<const TensorView> inputs, const RemotePorts& remote) {
+  const auto is_appended = [&](ValueId id) { return frame_.state != nullptr && frame_.state->is_appended(id); };
+  for (const auto& [id, place] : segment.remote_bindings) {
+    if (place.kind == Place::Kind::kInput) {
+      frame_.handles[id] = inputs[place.index].data;
+    } else if (!is_appended(id)) {
+      shape_output(*remote.output(place.index), id);
+      frame_.handles[id] = remote.output(place.index)->bytes().data();
+    }
+  }
+  for (auto step = segment.steps.rbegin(); step != segment.steps.rend(); ++step) {
+    auto* delivery = std::get_if<Delivery>(&step->work);
+    if (delivery == nullptr) break;
+    PlacedTensor& output = *remote.output(delivery->port);
+    delivery->target = {};
+    if (delivery->is_in_place && is_appended(delivery->value)) continue;
+    if (frame_.state != nullptr && frame_.state->hand_through(delivery->value, &output.tensor())) continue;
+    shape_output(output, delivery->value);
+    if (!delivery->is_in_place) delivery->target = {output.bytes().data(), 0, output.bytes().size()};
+  }
+}
+
 // Outputs that no kernel wrote in place are copied: inputs, constants and repeats.
-void BlockRunner::collect(std::span<Tensor* const> outputs) {
+void BlockRunner::collect(std::span<Tensor* const> outputs, const RemotePorts& remote) {
   for (size_t port = 0; port < outputs.size(); ++port) {
-    if (outputs[port] == nullptr) continue;
+    if (outputs[port] == nullptr || remote.output(port) != nullptr) continue;
     const ValueId id = block_.results[port];
     if (frame_.state != nullptr && frame_.state->hand_through(id, outputs[port])) continue;
     shape_output(*outputs[port], id);

@@ -32,9 +32,9 @@ ControlRunner::ControlRunner(Frame& frame, const Instruction& instruction, int d
   }
 }
 
-void ControlRunner::run(std::span<Tensor* const> results) {
+void ControlRunner::run(std::span<Tensor* const> results, const IndexSet& remote_operands, RemotePorts& remote) {
   arguments_.clear();
-  instruction_.op.as<dfp::If>() != nullptr ? run_if(results) : run_loop(results);
+  instruction_.is_branching() ? run_if(results, remote_operands, remote) : run_loop(results);
 }
 
 template <class T>
@@ -43,11 +43,16 @@ T ControlRunner::read_operand(size_t index, std::string_view role) const {
   return only_element<T>(frame_.type_of(id), frame_.addresses[id], role);
 }
 
-void ControlRunner::run_if(std::span<Tensor* const> results) {
+void ControlRunner::run_if(std::span<Tensor* const> results, const IndexSet& remote_operands, RemotePorts& remote) {
   const size_t taken = read_operand<uint8_t>(0, "the condition") != 0 ? 0 : 1;
   const Block& branch = instruction_.blocks[taken];
-  for (const ValueId id : branch.captures) arguments_.add(frame_, id);
-  blocks_[taken].run(arguments_.all(), results.first(branch.results.size()));
+  const size_t first = 1 + taken * instruction_.blocks[0].captures.size();
+  for (size_t port = 0; port < branch.captures.size(); ++port) {
+    const bool is_remote = remote_operands.contains(first + port);
+    if (is_remote) remote.add_input(port);
+    arguments_.add(frame_, branch.captures[port], is_remote);
+  }
+  blocks_[taken].run(arguments_.all(), results.first(branch.results.size()), remote);
   if (branch.results.size() != results.size()) invalid("the branch that it takes gives no results");
 }
 
@@ -83,7 +88,7 @@ bool ControlRunner::run_iteration(int64_t iteration, int64_t limit, std::span<Te
     if (iteration + 1 == limit) targets_[index] = results[index - 1];
     if (body.results[index] == body.arguments[index]) targets_[index] = nullptr;
   }
-  blocks_[0].run(arguments_.all(), targets_);
+  blocks_[0].run(arguments_.all(), targets_, {});
   const bool goes_on =
       only_element<uint8_t>(frame_.type_of(body.results[0]), targets_[0]->bytes().data(), "the body's condition") != 0;
   for (size_t index = 1; index <= carried_; ++index) {

@@ -13,10 +13,11 @@ class ControlRunner {
   ControlRunner(Frame& frame, const Instruction& instruction, int depth);
 
   // Reads the operands from the frame. Its blocks' kernels write into the results, in which no operand may lie.
-  void run(std::span<Tensor* const> results);
+  // Only an `if` has remote operands or results. `remote` comes with the results, and gets the branch's arguments.
+  void run(std::span<Tensor* const> results, const IndexSet& remote_operands, RemotePorts& remote);
 
  private:
-  void run_if(std::span<Tensor* const> results);
+  void run_if(std::span<Tensor* const> results, const IndexSet& remote_operands, RemotePorts& remote);
   void run_loop(std::span<Tensor* const> results);
   bool run_iteration(int64_t iteration, int64_t limit, std::span<Tensor* const> results);
   void push(Tensor& stack, const Tensor& row, int64_t iteration, int64_t limit);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/engine/run/block_runner.h"
+#include "runtime/engine/run/gpu_port_binder.h"
 #include "runtime/engine/run/port_memory.h"
 
 namespace mxflow::runtime {
@@ -25,8 +26,8 @@ class Executor {
   const BlockRunner& body() const { return body_; }
 
  private:
-  void run_with_state(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
-  void run_body(std::span<const TensorView> inputs, std::vector<Tensor>& outputs);
+  void run_with_state(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, GpuPorts* gpu);
+  void run_body(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, GpuPorts* gpu);
 
   std::shared_ptr<const Schedule> schedule_;
   const ModelInfo& ports_;
@@ -34,6 +35,8 @@ class Executor {
   BlockRunner body_;
   PortMemory port_memory_;
   std::vector<Tensor*> outputs_;  // The caller's, or the state's.
+  GpuPortBinder gpu_ports_;
+  RemotePorts remote_;
 };
 
 }  // namespace mxflow::runtime

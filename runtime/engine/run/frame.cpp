@@ -9,6 +9,7 @@ Frame::Frame(const Schedule& schedule, int threads)
       queue(schedule.coprocessor() != nullptr ? schedule.coprocessor()->open_queue() : nullptr),
       values(schedule),
       addresses(schedule.value_count()),
+      handles(queue ? schedule.value_count() : 0),
       draws(schedule.value_count()) {
   for (const Schedule::Constant& constant : schedule.constants()) addresses[constant.id] = constant.address;
 }
@@ -31,12 +32,12 @@ void Level::clear() {
   for (std::vector<Tensor>& tensors : spares) tensors.clear();
 }
 
-void Views::add(const Frame& frame, ValueId id) {
+void Views::add(const Frame& frame, ValueId id, bool is_remote) {
   if (shapes_.size() <= views_.size()) shapes_.resize(views_.size() + 1);
   dfp::Ints& shape = shapes_[views_.size()];
   const dfp::TensorType& type = frame.type_of(id);
   copy_sizes(type, shape);
-  views_.push_back({type.element, shape, frame.addresses[id]});
+  views_.push_back({type.element, shape, is_remote ? frame.handles[id] : frame.addresses[id]});
 }
 
 void copy_sizes(const dfp::TensorType& type, dfp::Ints& sizes) {

@@ -42,10 +42,11 @@ struct Frame {
   std::span<const Tensor> outputs;
   StateStore* state = nullptr;
 
-  // These three are by value id.
+  // These four are by value id.
   ValueTables values;
   std::vector<const void*> addresses;
-  std::vector<uint64_t> draws;  // How often a random value has been made.
+  std::vector<const void*> handles;  // Of the buffers of remote ports. Empty without a coprocessor.
+  std::vector<uint64_t> draws;       // How often a random value has been made.
 };
 
 // An error names the model's output, if it is one.
@@ -56,7 +57,7 @@ class Views {
  public:
   void clear() { views_.clear(); }
   void add(const TensorView& view) { views_.push_back(view); }
-  void add(const Frame& frame, ValueId id);
+  void add(const Frame& frame, ValueId id, bool is_remote = false);
 
   std::span<TensorView> all() { return views_; }
 

@@ -19,6 +19,12 @@ Layer describe_transfer(const Transfer& transfer, const Schedule& schedule, cons
           .device = schedule.coprocessor()->name()};
 }
 
+Layer describe_delivery(const Delivery& delivery, const Schedule& schedule, const KnownValues& values) {
+  Layer layer = describe_transfer({delivery.value, delivery.target}, schedule, values);
+  layer.kernel = delivery.source.bytes > 0 ? "copy" : "upload";
+  return layer;
+}
+
 dfp::Cost cost_of(const Instruction& instruction, const KnownValues& values) {
   std::vector<const dfp::Fact*> operands;
   for (const ValueId id : instruction.inputs) operands.push_back(id == kNoValue ? nullptr : &values[id]->fact);
@@ -31,6 +37,7 @@ dfp::Cost cost_of(const Instruction& instruction, const KnownValues& values) {
 
 Layer describe_layer(const Step& step, const Schedule& schedule, const KnownValues& values) {
   if (const auto* transfer = std::get_if<Transfer>(&step.work)) return describe_transfer(*transfer, schedule, values);
+  if (const auto* delivery = std::get_if<Delivery>(&step.work)) return describe_delivery(*delivery, schedule, values);
   const auto* remote = std::get_if<RemoteWork>(&step.work);
   const ValueId result = step.instructions.back().outputs[0];
   Layer layer{.kernel = remote != nullptr ? remote->kernel->name : std::get<HostWork>(step.work).kernel->name,

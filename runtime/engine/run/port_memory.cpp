@@ -32,10 +32,10 @@ void PortMemory::require_apart(std::span<const Tensor> outputs) {
 }
 
 // Inputs may overlap each other, so each extent's end becomes the furthest so far.
-void PortMemory::list_inputs(std::span<const TensorView> inputs) {
+void PortMemory::list_inputs(std::span<const TensorView> inputs, const IndexSet& remote) {
   extents_.clear();
   for (size_t port = 0; port < inputs.size(); ++port) {
-    add(inputs[port].data, byte_size(inputs[port].type, inputs[port].shape), port);
+    if (!remote.contains(port)) add(inputs[port].data, byte_size(inputs[port].type, inputs[port].shape), port);
   }
   std::ranges::sort(extents_, {}, &Extent::begin);
   for (size_t index = 1; index < extents_.size(); ++index) {
@@ -49,9 +49,9 @@ bool PortMemory::is_read(const Tensor& tensor) const {
   return !tensor.memory().empty() && first != extents_.end() && first->begin < begin + tensor.memory().size();
 }
 
-void PortMemory::separate(std::span<const TensorView> inputs, std::span<Tensor> outputs) {
+void PortMemory::separate(std::span<const TensorView> inputs, std::span<Tensor> outputs, const IndexSet& remote) {
   require_apart(outputs);
-  list_inputs(inputs);
+  list_inputs(inputs, remote);
   if (set_aside_.size() < outputs.size()) set_aside_.resize(outputs.size());
   for (size_t port = 0; port < outputs.size(); ++port) {
     if (!is_read(outputs[port])) continue;

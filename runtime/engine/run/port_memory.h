@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "mxflow/tensor.h"
+#include "runtime/engine/plan/segment.h"
 
 namespace mxflow::runtime {
 
@@ -14,8 +14,8 @@ class PortMemory {
   PortMemory(size_t inputs, size_t outputs);
 
   // Throws if a buffer of the caller's overlaps another port. An output of one frame may be an input of the next: it
-  // then trades places with a spare tensor, and stays whole.
-  void separate(std::span<const TensorView> inputs, std::span<Tensor> outputs);
+  // then trades places with a spare tensor, and stays whole. The remote inputs overlap nothing on the host.
+  void separate(std::span<const TensorView> inputs, std::span<Tensor> outputs, const IndexSet& remote = {});
 
  private:
   struct Extent {
@@ -26,7 +26,7 @@ class PortMemory {
 
   void add(const void* data, size_t size, size_t port);
   void require_apart(std::span<const Tensor> outputs);
-  void list_inputs(std::span<const TensorView> inputs);
+  void list_inputs(std::span<const TensorView> inputs, const IndexSet& remote);
   bool is_read(const Tensor& tensor) const;
 
   std::vector<Extent> extents_;  // By their beginnings.

@@ -4,6 +4,8 @@
 #include <algorithm>
 #include <unordered_map>
 
+#include "runtime/engine/plan/residence.h"
+
 namespace mxflow {
 namespace {
 
@@ -112,6 +114,13 @@ StateLayout::StateLayout(const std::shared_ptr<const Schedule>& schedule, const 
       refuse_carry(link.output_port, describe_type(link.output_port), link.input_port);
     }
     links_of[*link.output].push_back(links_.size() - 1);
+  }
+  if (schedule->coprocessor() != nullptr) remote_memory_ = schedule->coprocessor()->memory();
+  const Residence residence(*schedule);
+  for (Link& link : links_) {
+    if (residence.is_read_remotely(link.input) || (link.output && residence.is_made_remotely(*link.output))) {
+      link.side = remote_memory_;
+    }
   }
   const LineageFinder finder(*schedule);
   for (const std::vector<uint32_t>& twins : links_of) {

@@ -3,6 +3,7 @@
 
 #include "mxflow/state.h"
 #include "runtime/engine/plan/lineage.h"
+#include "runtime/engine/run/placed_tensor.h"
 
 namespace mxflow::runtime {
 
@@ -21,6 +22,7 @@ class StateLayout {
     std::optional<int64_t> steps_axis;
     bool is_axis_assumed = false;
     std::optional<dfp::Ints> placeholder;
+    Side side;  // Where its tensor stays.
 
     // Of a link that is appended to.
     int64_t axis() const { return steps_axis.value_or(0); }
@@ -42,6 +44,7 @@ class StateLayout {
 
   bool is_for(const Schedule& schedule) const { return schedule_.lock().get() == &schedule; }
   const std::vector<Link>& links() const { return links_; }
+  const RemoteMemory* remote_memory() const { return remote_memory_.get(); }  // May be null.
   const Role& role_of(ValueId id) const { return roles_[id]; }
   // The first shape of a carried input, beside the inputs that have data.
   static Start start_of(const Link& link, const ModelInfo& model, std::span<const TensorView> inputs);
@@ -50,6 +53,7 @@ class StateLayout {
   void follow(uint32_t index, const LineageFinder& finder, bool has_twins);
 
   std::weak_ptr<const Schedule> schedule_;
+  Side remote_memory_;
   std::vector<Link> links_;
   std::vector<Role> roles_;  // By value.
 };

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "runtime/engine/plan/shaper.h"
+#include "runtime/engine/run/frame.h"
 #include "runtime/engine/run/state_layout.h"
 #include "runtime/engine/run/state_tensor.h"
 
@@ -36,11 +36,11 @@ class StateStore {
 
   // A frame holds a claim from here on. It fills in the inputs that are left out, and redirects the carried outputs.
   std::span<const TensorView> begin(const Schedule& schedule, std::span<const TensorView> inputs,
-                                    std::span<Tensor*> outputs);
+                                    std::span<Tensor*> outputs, RemotePorts& remote);
   // Whether `append` will give the value its memory.
   bool is_appended(ValueId id) const { return layout_->role_of(id).kind == StateLayout::Role::Kind::kAppended; }
-  // Finds the addresses and rooms for a step, before its operands' addresses are read.
-  void place(const Instruction& first, const KnownValues& values, std::span<const void*> addresses, Buffers& buffers);
+  // Finds the addresses or handles and the rooms for a step, before those of its operands are read.
+  void place(const Instruction& first, Frame& frame, Buffers& buffers);
   // True if the block's result is the state's tensor, which then needs no copy.
   bool hand_through(ValueId id, const Tensor* result);
   // It changes nothing if it throws.
@@ -58,11 +58,14 @@ class StateStore {
     kMoved,  // To `spare_room`.
   };
 
+  // All of its tensors but `start` are on its link's side.
   struct Slot {
+    explicit Slot(const Side& side) : value{std::make_shared<PlacedTensor>(side)}, fed(side) {}
+
     StateTensor value;
     bool is_set = false;
-    std::shared_ptr<Tensor> next;  // The frame's output.
-    Tensor stand_in;               // It borrows what the output is to be, and trades places with `next` for the frame.
+    std::shared_ptr<PlacedTensor> next;  // The frame's output.
+    PlacedTensor stand_in;  // It borrows what the output is to be, and trades places with `next` for the frame.
     Room spare_room;
     size_t growth = 0;  // In bytes, by the last frame, unless that was in a room.
 
@@ -71,16 +74,22 @@ class StateStore {
     bool is_own = false;      // The input is `value`.
     bool is_started = false;  // The input is `start`.
     bool is_guessed = false;
+    bool is_uploaded = false;  // The input is `fed`.
+    bool is_remote = false;    // The input is in the coprocessor's memory.
     Tensor start;
+    PlacedTensor fed;
 
+    PlacedTensor& second();  // `next`, which is made if there is none.
     void reserve() const;
     void lend(std::span<std::byte> memory, ElementType type, std::span<const int64_t> shape);
     void take_back() noexcept;
   };
 
+  std::vector<Slot> fresh_slots() const;
+  void place_inputs(const ModelInfo& model, RemotePorts& remote);
   static int64_t length_of(const Link& link, const Slot& slot);
   void supply(const Link& link, Slot& slot, const ModelInfo& model, std::span<const TensorView> inputs);
-  void append(const Instruction& instruction, Slot& slot, const KnownValues& values, std::span<const void*> addresses);
+  static void append(const Instruction& instruction, Slot& slot, Frame& frame);
   static int64_t room_of_result(const Slot& slot);
   void complete(const Link& link, Slot& slot);
   static void adopt(const Link& link, Slot& slot) noexcept;

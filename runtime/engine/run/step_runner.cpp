@@ -7,6 +7,7 @@
 #include <sanitizer/asan_interface.h>
 #endif
 
+#include <algorithm>
 #include <utility>
 
 #include "runtime/engine/run/layer.h"
@@ -57,24 +58,26 @@ void StepRunner::run(Segment& segment, std::span<std::byte> arena) {
     await_commands();
   } catch (...) {
     if (frame_.queue) frame_.queue->drain();
-    has_transfers_ = has_commands_ = false;
+    forget_commands();
     throw;
   }
 }
 
-void StepRunner::await_transfers() {
-  if (has_transfers_) await_commands();
+void StepRunner::forget_commands() {
+  has_downloads_ = has_commands_ = false;
+  uploads_.clear();
 }
 
 void StepRunner::await_commands() {
   if (!has_commands_) return;
-  has_transfers_ = has_commands_ = false;
+  forget_commands();
   frame_.queue->wait();
   frame_.interruption.check();
 }
 
 void StepRunner::run_observed(const Step& step, std::optional<Layer>& layer, std::span<std::byte> arena) {
   using Clock = std::chrono::steady_clock;
+  if (const auto* delivery = std::get_if<Delivery>(&step.work); delivery && delivery->target.bytes == 0) return;
   if (!layer) layer = describe_layer(step, frame_.schedule, frame_.values.known);
   const Clock::time_point start = Clock::now();
   std::optional<Clock::duration> queued;
@@ -82,7 +85,7 @@ void StepRunner::run_observed(const Step& step, std::optional<Layer>& layer, std
     run_step(step, arena);
   } else {
     queued = frame_.queue->time([&] { run_step(step, arena); });
-    has_transfers_ = has_commands_ = false;
+    forget_commands();
   }
   const Clock::time_point end = Clock::now();
   frame_.observer({step.id, *layer, queued ? end - *queued : start, end});
@@ -90,30 +93,73 @@ void StepRunner::run_observed(const Step& step, std::optional<Layer>& layer, std
 
 void StepRunner::run_step(const Step& step, std::span<std::byte> arena) {
   if (const auto* host = std::get_if<HostWork>(&step.work)) return run_on_host(step, *host, arena);
+  if (const auto* remote = std::get_if<RemoteWork>(&step.work)) return run_remotely(step, *remote);
   if (const auto* transfer = std::get_if<Transfer>(&step.work)) {
-    void* address = const_cast<void*>(frame_.addresses[transfer->value]);
-    has_transfers_ = has_commands_ = true;
-    return transfer->is_upload ? frame_.queue->upload(address, transfer->remote)
-                               : frame_.queue->download(transfer->remote, address);
+    if (transfer->is_upload) return upload(transfer->value, transfer->remote);
+    has_downloads_ = has_commands_ = true;
+    return frame_.queue->download(resolve(transfer->remote, transfer->value),
+                                  const_cast<void*>(frame_.addresses[transfer->value]));
   }
-  const auto& remote = std::get<RemoteWork>(step.work);
-  if (remote.kernel->check) await_transfers();
-  in_context(step, [&] {
-    if (remote.kernel->check)
-      remote.kernel->check(frame_.addresses[inputs_of(step.instructions)[remote.kernel->checked_operand]]);
-    has_commands_ = true;
-    remote.kernel->enqueue(*frame_.queue, {remote.inputs, remote.outputs, remote.scratch});
+  const auto& delivery = std::get<Delivery>(step.work);
+  if (delivery.target.bytes == 0) return;
+  if (delivery.source.bytes == 0) return upload(delivery.value, delivery.target);
+  has_commands_ = true;
+  frame_.queue->copy(resolve(delivery.source, delivery.value), delivery.target, {delivery.target.bytes});
+}
+
+RemotePlace StepRunner::resolve(RemotePlace place, ValueId id, int64_t room) const {
+  if (place.is_port) place.buffer = const_cast<void*>(frame_.handles[id]);
+  place.room = room;
+  return place;
+}
+
+void StepRunner::upload(ValueId id, const RemotePlace& target) {
+  const auto start = reinterpret_cast<uintptr_t>(frame_.addresses[id]);
+  uploads_.emplace_back(start, start + target.bytes);
+  has_commands_ = true;
+  frame_.queue->upload(frame_.addresses[id], target);
+}
+
+bool StepRunner::is_being_uploaded(const void* start, size_t bytes) const {
+  const auto first = reinterpret_cast<uintptr_t>(start);
+  return std::ranges::any_of(uploads_, [&](const auto& source) {
+    return std::max(first, source.first) < std::min(first + bytes, source.second);
   });
 }
 
-// A download may be its operand, and an upload may still read where its result goes.
+void StepRunner::run_remotely(const Step& step, const RemoteWork& work) {
+  const RemoteKernel& kernel = *work.kernel;
+  const std::span<const ValueId> inputs = inputs_of(step.instructions);
+  const std::span<const ValueId> outputs = step.instructions.back().outputs;
+  if (kernel.check && has_downloads_) await_commands();
+  in_context(step, [&] {
+    if (kernel.check) kernel.check(frame_.addresses[inputs[kernel.checked_operand]]);
+    Buffers rooms;
+    if (frame_.state != nullptr) frame_.state->place(step.instructions[0], frame_, rooms);
+    remote_inputs_.clear();
+    remote_outputs_.clear();
+    for (size_t index = 0; index < inputs.size(); ++index) {
+      remote_inputs_.push_back(resolve(work.inputs[index], inputs[index], rooms.room_of(index)));
+    }
+    for (size_t index = 0; index < outputs.size(); ++index) {
+      remote_outputs_.push_back(resolve(work.outputs[index], outputs[index], rooms.output_room));
+    }
+    has_commands_ = true;
+    kernel.enqueue(*frame_.queue, {remote_inputs_, remote_outputs_, work.scratch});
+  });
+}
+
 void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena) {
-  await_transfers();
   Buffers buffers{.scratch = arena.data() + work.scratch_offset, .pool = &frame_.pool};
-  if (frame_.state != nullptr) {
-    in_context(step,
-               [&] { frame_.state->place(step.instructions[0], frame_.values.known, frame_.addresses, buffers); });
+  // A download may be its operand, and an upload may still read where it writes.
+  const auto is_read = [&](ValueId id) {
+    return is_being_uploaded(frame_.addresses[id], frame_.values.known[id]->bytes);
+  };
+  if (has_commands_ && (has_downloads_ || is_being_uploaded(buffers.scratch, work.kernel->scratch_bytes) ||
+                        std::ranges::any_of(step.instructions.back().outputs, is_read))) {
+    await_commands();
   }
+  if (frame_.state != nullptr) in_context(step, [&] { frame_.state->place(step.instructions[0], frame_, buffers); });
   inputs_.clear();
   outputs_.clear();
   const std::span<const ValueId> inputs = inputs_of(step.instructions);

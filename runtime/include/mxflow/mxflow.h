@@ -136,10 +136,26 @@ MXFLOW_API void mxflow_canceller_free(mxflow_canceller* canceller);
 
 typedef struct mxflow_state mxflow_state;
 
+/* Which ports of a frame lie in the memory of the session's GPU, on the cuda device. mxflow/gpu.h has the rules. One
+ * frame or call at a time. */
+typedef struct mxflow_gpu_ports mxflow_gpu_ports;
+
+/* For that session's model, with all ports on the host. */
+MXFLOW_API mxflow_status mxflow_gpu_ports_create(const mxflow_session* session, mxflow_gpu_ports** ports);
+MXFLOW_API void mxflow_gpu_ports_free(mxflow_gpu_ports* ports);
+/* From now on, that input's `data` is an address on the GPU. */
+MXFLOW_API mxflow_status mxflow_gpu_ports_set_input(mxflow_gpu_ports* ports, size_t index);
+/* Makes frames write that output to the caller's memory on the GPU or, with NULL, to memory that the handle owns. */
+MXFLOW_API mxflow_status mxflow_gpu_ports_set_output(mxflow_gpu_ports* ports, size_t index, void* address,
+                                                     size_t bytes);
+/* Such an output of the last frame. The view is valid until the next one, and its `data` is an address on the GPU. */
+MXFLOW_API mxflow_status mxflow_gpu_ports_get_output(const mxflow_gpu_ports* ports, size_t index, mxflow_view* view);
+
 typedef struct mxflow_run_options {
   size_t struct_size;
   const mxflow_canceller* canceller;
   mxflow_state* state; /* An input whose view is all zeros comes from it, and the outputs that it carries stay in it. */
+  mxflow_gpu_ports* gpu;
 } mxflow_run_options;
 
 MXFLOW_API mxflow_status mxflow_session_open(const mxflow_program* program, const mxflow_session_options* options,

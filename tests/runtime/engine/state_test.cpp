@@ -9,6 +9,7 @@
 #include <random>
 
 #include "runtime/engine/run/state_tensor.h"
+#include "tests/support/devices.h"
 #include "tests/support/harness.h"
 #include "tests/support/heap/allocations.h"
 
@@ -177,7 +178,7 @@ class Pair {
 };
 
 TEST(State, EqualsPassingTheArraysBack) {
-  for (const char* device : {"reference", "cpu", "opencl"}) {
+  for (const char* device : test::all_devices()) {
     for (const char* middle : {kInPlace, kPadded, kAlsoRead, kJoined, kBranching}) {
       SCOPED_TRACE(std::string(device) + middle);
       Session session = open_decoder(middle, {.device = device});
@@ -203,6 +204,88 @@ TEST(State, EqualsPassingTheArraysBack) {
   }
 }
 
+std::vector<const char*> gpus() {
+  std::vector all = test::all_devices();
+  return {all.begin() + 2, all.end()};
+}
+
+// The bytes that the frames of a session's first stream upload, download and copy.
+class Traffic {
+ public:
+  explicit Traffic(Session& session) {
+    session.stream(0).observe([this](const LayerRun& run) {
+      const std::string& kernel = run.layer.kernel;
+      if (kernel == "upload" || kernel == "download" || (kernel == "copy" && run.layer.operators.empty())) {
+        bytes_ += static_cast<size_t>(run.layer.bytes);
+      }
+    });
+  }
+
+  size_t take() { return std::exchange(bytes_, 0); }
+
+ private:
+  size_t bytes_ = 0;
+};
+
+TEST(State, ADecodingStepOnAGpuMovesNoCacheAndOutlivesItsSession) {
+  const Tensor prompt = noise({1, 255, 2, 4}, 1);
+  const Tensor x = noise({1, 1, 2, 4}, 2);
+  const Tensor index = test::ints({1}, {0});
+  const Tensor none = floats({1, 2, 0, 4}, {});
+  for (const char* device : gpus()) {
+    for (const char* middle : {kInPlace, kPadded, kAlsoRead, kJoined, kBranching}) {
+      SCOPED_TRACE(std::string(device) + middle);
+      const auto decode = [&](const char* on, size_t most_bytes) {
+        Session session = open_decoder(middle, {.device = on});
+        State state(session);
+        run(session, state, {prompt.view(), index.view(), index.view(), none.view(), none.view()});
+        Traffic traffic(session);
+        for (int64_t length = 255; length < 258; ++length) {
+          run(session, state, {x.view(), test::ints({1}, {length}).view(), index.view()});
+          EXPECT_LE(traffic.take(), most_bytes);
+        }
+        return state;
+      };
+      // The step goes up as it is and doubled, its result comes down, and there are two indices.
+      State state = decode(device, 3 * x.bytes().size() + 2 * sizeof(int64_t)).copy();
+      State expected = decode("cpu", 0);
+      state.truncate(257);
+      expected.truncate(257);
+      EXPECT_TRUE(near(read(state, "past_key_values.0.value"), read(expected, "past_key_values.0.value"), 0));
+    }
+  }
+}
+
+// The GPU reads what is held and makes the first sum. Only the host touches the second.
+TEST(State, StaysOnTheSideThatUsesIt) {
+  for (const char* device : gpus()) {
+    Session session = open(R"(graph (%x: float32[1,32], %held: float32[32,32], %a: float32[1,32], %b: float32[1,32])
+        -> ("first", "second") {
+      %product = matmul(%x, %held)
+      %first = binary(%product, %a)
+      %second = binary(%x, %b)
+      yield %first, %second
+    })",
+                           {.device = device});
+    const Tensor x = noise({1, 32}, 1);
+    const Tensor held = noise({32, 32}, 2);
+    const Tensor zeros = floats({1, 32}, std::vector(32, 0.0));
+    Tensors expected;
+    session.run({{x.view(), held.view(), zeros.view(), zeros.view()}}, expected);
+    State state(session, {{"", "held"}, {"first", "a"}, {"second", "b"}});
+    Traffic traffic(session);
+    run(session, state, {x.view(), held.view()});
+    EXPECT_LT(traffic.take(), held.bytes().size());
+    for (int turn = 0; turn < 3; ++turn) {
+      run(session, state, {x.view()});
+      EXPECT_EQ(traffic.take(), x.bytes().size());
+    }
+    for (float& value : expected[0].elements<float>()) value *= 4;
+    EXPECT_TRUE(near(read(state, "a"), expected[0]));
+    EXPECT_TRUE(near(read(state, "held"), held, 0));
+  }
+}
+
 // There is no room for two such caches.
 TEST(State, GrowsInPlaceAlsoInABranch) {
   constexpr int64_t kSteps = 100'000;
@@ -225,7 +308,8 @@ TEST(State, GrowsInPlaceAlsoInABranch) {
 }
 
 TEST(State, LeavesSpareRoomUntouched) {
-  const runtime::StateTensor dense{std::make_shared<Tensor>(noise({1, 2, 1024, 1024}, 1))};
+  const runtime::StateTensor dense{std::make_shared<runtime::PlacedTensor>()};
+  dense.tensor->tensor() = noise({1, 2, 1024, 1024}, 1);
   const runtime::StateTensor roomy = dense.copy_with_room_for(dense.tensor->shape());
   const std::span<std::byte> bytes = roomy.room.bytes();
   std::vector<unsigned char> pages(bytes.size() / sysconf(_SC_PAGESIZE));
@@ -279,7 +363,7 @@ constexpr const char* kSum = R"(graph (%x: float32[?0,2], %sum: float32[?1,2]) -
 })";
 
 TEST(State, CarriesARecurrenceOnEveryDeviceAndStream) {
-  for (const char* device : {"reference", "cpu", "opencl"}) {
+  for (const char* device : test::all_devices()) {
     Session session = open(kSum, {.device = device, .streams = 2});
     const Tensor x = floats({2, 2}, {1, 2, 3, 4});
     const std::vector<TensorView> inputs{x.view(), {}};
@@ -327,7 +411,7 @@ TEST(State, ACancelledFrameChangesNothingAndABusyStateIsRefused) {
 }
 
 // The first branch projects the source. The second gives %RESULT for it.
-Session open_merged(const std::string& result, uint64_t max_memory = 0) {
+Session open_merged(const std::string& result, uint64_t max_memory = 0, const char* device = "cpu") {
   return open(R"(graph (%source: float32[?,1,?,2], %is_first: bool[], %past: float32[?,1,?,2]) -> ("y", "present") {
   %y, %present = if(%is_first) {
     %projected = binary(%source, %source)
@@ -338,7 +422,7 @@ Session open_merged(const std::string& result, uint64_t max_memory = 0) {
     %read = attention(%source, %past, %past) {heads_outer = 1}
     yield %read, %)" +
                   result + "\n}\nyield %y, %present }",
-              {.limits = {.max_memory = max_memory}});
+              {.device = device, .limits = {.max_memory = max_memory}});
 }
 
 // There is no room for a cache in each fork.
@@ -365,6 +449,33 @@ TEST(State, NeverCopiesACrossAttentionCache) {
     run(session, forks[1], {query.view(), {ElementType::kBool, {}, &no}, query.view()});
     EXPECT_TRUE(near(read(forks[1], "past"), query, 0));
     EXPECT_TRUE(near(read(forks[2], "past"), cache, 0));
+  }
+}
+
+TEST(State, KeepsACrossAttentionCacheOnAGpu) {
+  const Tensor source = noise({1, 1, 500, 2}, 1);
+  const Tensor query = noise({1, 1, 1, 2}, 2);
+  const bool yes = true;
+  const bool no = false;
+  for (const char* device : gpus()) {
+    for (const char* result : {"placeholder", "past"}) {
+      Session session = open_merged(result, 0, device);
+      State state(session);
+      run(session, state, {source.view(), {ElementType::kBool, {}, &yes}});
+      const Tensor cache = read(state, "past");
+      const std::vector<TensorView> fed{query.view(), {ElementType::kBool, {}, &no}, cache.view()};
+      Tensors expected;
+      open_merged(result).run(fed, expected);
+      std::array states{state.copy(), State(session)};
+      run(session, states[1], fed);
+      run(session, state, {query.view(), {ElementType::kBool, {}, &yes}});
+      Traffic traffic(session);
+      for (State& each : states) {
+        EXPECT_TRUE(near(run(session, each, {fed[0], fed[1]})[0], expected[0]));
+        EXPECT_EQ(traffic.take(), 2 * query.bytes().size());
+        EXPECT_TRUE(near(read(each, "past"), cache, 0));
+      }
+    }
   }
 }
 
