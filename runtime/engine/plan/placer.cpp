@@ -6,6 +6,9 @@
 namespace mxflow::runtime {
 namespace {
 
+// A kernel that wrote where an upload has yet to read would have to wait for the queue, so small sources stay a while.
+constexpr size_t kMostKeptUploadBytes = size_t{64} << 10;
+
 size_t first_transfer_id(const Instruction& instruction) { return instruction.id - instruction.inputs.size(); }
 
 }  // namespace
@@ -24,6 +27,7 @@ void Placer::begin_first(Segment& segment) {
   begin(segment);
   arena_.clear();
   remote_arena_.clear();
+  uploaded_.clear();
   held_references_.clear();
   free_tensors_.clear();
   for (uint32_t port = 0; port < block_.arguments.size(); ++port) {
@@ -75,6 +79,7 @@ void Placer::hand_out_results() {
 
 void Placer::end_segment(const Instruction* ending) {
   ending != nullptr ? hand_to(*ending) : hand_out_results();
+  release_uploaded();
   segment_->ending = ending;
   segment_->arena_bytes = arena_.peak();
   segment_->remote_bytes = remote_arena_.peak();
@@ -249,7 +254,13 @@ void Placer::fetch(std::span<const ValueId> ids, size_t first_id) {
     if (!is_remote_only(ids[index])) continue;
     bind(ids[index], allocate(ids[index]));
     segment_->steps.push_back({Transfer{ids[index], slots_[ids[index]].remote}, first_id + index});
+    release_uploaded();
   }
+}
+
+void Placer::release_uploaded() {
+  for (const ArenaLayout::Handle block : uploaded_) arena_.release(block);
+  uploaded_.clear();
 }
 
 RemotePlace Placer::send(ValueId id, size_t transfer_id) {
@@ -257,6 +268,10 @@ RemotePlace Placer::send(ValueId id, size_t transfer_id) {
   if (slots_[id].remote.bytes > 0) return slots_[id].remote;
   if (schedule_.is_constant(id)) return schedule_.coprocessor()->place_of_constant(*values_[id]->fact.value);
   allocate_remote(id);
+  if (const Place& place = slots_[id].place;
+      place.kind == Place::Kind::kArena && values_[id]->bytes <= kMostKeptUploadBytes) {
+    arena_.retain(uploaded_.emplace_back(place.index));
+  }
   segment_->steps.push_back({Transfer{id, slots_[id].remote, true}, transfer_id});
   return slots_[id].remote;
 }

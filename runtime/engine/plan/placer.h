@@ -61,6 +61,7 @@ class Placer {
   bool is_remote_only(ValueId id) const;
   // Downloads those of the values that need it. The transfers take the ids from `first_id` on.
   void fetch(std::span<const ValueId> ids, size_t first_id);
+  void release_uploaded();
   RemotePlace send(ValueId id, size_t transfer_id);
 
   const Schedule& schedule_;
@@ -71,7 +72,8 @@ class Placer {
   Segment* segment_ = nullptr;
   ArenaLayout arena_;
   ArenaLayout remote_arena_;
-  std::vector<size_t> held_references_;  // By tensor.
+  std::vector<ArenaLayout::Handle> uploaded_;  // Blocks of the host's that are kept until it next waits for the queue.
+  std::vector<size_t> held_references_;        // By tensor.
   std::vector<uint32_t> free_tensors_;
 };
 

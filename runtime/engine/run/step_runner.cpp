@@ -169,7 +169,8 @@ void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<s
   buffers.inputs = inputs_;
   buffers.outputs = outputs_;
   if (step.instructions[0].op.signature().is_random) buffers.draw = {frame_.seed, frame_.draws[outputs[0]]++};
-  const OpenParts open(arena);
+  // A driver's thread may be reading the arena for an upload.
+  const OpenParts open(kIsChecked && !uploads_.empty() ? std::span<std::byte>() : arena);
   for (const std::span<const ValueId> ids : {inputs, outputs}) {
     for (const ValueId id : ids) {
       if (kIsChecked && id != kNoValue) open.add(frame_.addresses[id], frame_.values.known[id]->bytes);

@@ -10,6 +10,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import commands
+import language_models as tiny
 import models
 import mxflow
 
@@ -59,6 +60,14 @@ def test_a_forked_child_is_told_and_does_not_hang():
         finally:
             os._exit(1)
     assert os.waitpid(child, 0)[1] == 0
+
+
+@pytest.mark.parametrize("merged", [False, True])
+def test_an_encoder_decoder_writes_the_same_text(folder, merged):
+    path = tiny.encoder_decoder(merged=merged)
+    texts = [list(mxflow.generate(path, "ab b", chat=False, max_tokens=6, device=name)) for name in ("cpu", "opencl")]
+    assert len(texts[0]) == 6
+    assert texts[0] == texts[1]
 
 
 def test_half_says_where_it_has_no_effect():

@@ -156,6 +156,27 @@ TEST_F(GpuPort, AnInputIsCopiedIfItIsMisalignedOrAnOutput) {
   EXPECT_TRUE(near(results(), test::run(*graph, inputs)));
 }
 
+// A small upload's source is kept, and the second sum takes the place of a large one.
+TEST_F(GpuPort, TheHostWaitsForAnUploadOnlyToOverwriteItsSource) {
+  open(R"(graph (%a: float32[?0,16], %b: float32[?0,16]) {
+    %w = constant float32[16,16] random 1
+    %axis = constant int64[] [1]
+    %p = cumulate(%a, %axis)
+    %first = matmul(%p, %w)
+    %q = cumulate(%b, %axis)
+    %second = matmul(%q, %w)
+    yield %first, %second
+  })");
+  for (const auto& [rows, waits] : {std::pair{3, 1}, {2048, 2}}) {
+    give(test::random_inputs(*graph, 1, rows));
+    gpu.inputs.clear();
+    views = test::views(inputs);
+    run();
+    EXPECT_EQ(growth_in_a_frame("cuStreamSynchronize"), waits);
+    EXPECT_TRUE(near(results(), test::run(*graph, inputs)));
+  }
+}
+
 TEST_F(GpuPort, AStateIsFedFromTheGpu) {
   State state(*session, {{"y", "x"}});
   run(&state);

@@ -10,7 +10,7 @@ from mxflow._compiler import NeuralCompiler
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._generation.folder import Folder
 from mxflow._model import Array, NodeArg
-from mxflow._providers import providers_for
+from mxflow._providers import CPU, providers_for
 from mxflow._session import InferenceSession
 from mxflow._session_options import SessionOptions
 
@@ -116,7 +116,15 @@ class Reading:
     def __init__(self, network: Network, source: Sequence[int] = ()) -> None:
         self._network = network
         self._seen = 0
-        self._state = network.decoder.session.new_state(network.carried)
+        self._held: list[str] = []
+        decoder = network.decoder
+        if isinstance(decoder.session, InferenceSession) and decoder.session.get_providers() != [CPU]:
+            # A GPU would otherwise be sent what comes of the encoder for every token.
+            lasting = {*_ENCODER_RESULTS, *decoder.pasts} - {*network.carried.values()}
+            self._held = [name for name in decoder.inputs if name in lasting]
+            self._state = decoder.session.new_state(network.carried, hold=self._held)
+        else:
+            self._state = decoder.session.new_state(network.carried)
         self._starting = network.empty_cache  # These set the state in the next step.
         self._lasting: dict[str, Array] = {}
         if encoder := network.encoder:
@@ -148,4 +156,6 @@ class Reading:
         outputs = graph.session.run(names, feed, state=state)
         self._seen += len(tokens)
         self._starting = {}
+        if state is not None and self._held:
+            self._lasting = {name: value for name, value in self._lasting.items() if name not in self._held}
         return outputs
