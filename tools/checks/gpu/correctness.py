@@ -48,7 +48,7 @@ def check_suite(stage: Stage, engines: Sequence[Engine]) -> None:
             with stage.check(engine.device):
                 raise SkippedError("the suite runs on OpenCL's first device only")
             continue
-        jobs += _Tests(f"{engine.device} state", engine.device, "engine_test", "State.*").sharded(1)
+        jobs.append(_Tests(f"{engine.device} state", engine.device, "engine_test", "State.*"))
         jobs += _Tests(engine.device, engine.device, "devices_test", _SUITES[engine.kind]).sharded(_SHARDS)
     in_parallel(lambda tests: _run_tests(stage, tests), jobs, CORES // 2)
 
@@ -76,7 +76,7 @@ def _run_tests(stage: Stage, tests: _Tests) -> None:
     if kind == "cuda":
         visible = os.environ.get("CUDA_VISIBLE_DEVICES")
         variables |= {
-            "MXFLOW_TEST_CUDA": "1",
+            "MXFLOW_TEST_CUDA": "alone",
             "CUDA_VISIBLE_DEVICES": visible.split(",")[int(number)] if visible else number,
         }
     with stage.check(tests.name) as check:
