@@ -165,11 +165,14 @@ TEST_F(CudnnOnDoubles, DoesNotAskForKernelsThatItWouldNotGenerate) {
   EXPECT_EQ(lane_.run(cudnn_->plan(shape), 3), Floats({21, 32, 43}));
 }
 
-TEST_F(CudnnOnDoubles, AFallbackEngineTakesNoEpilogue) {
+TEST_F(CudnnOnDoubles, AFallbackEngineTakesAnEpilogueOnlyInFloat32) {
   gpu::ConvolutionShape shape = line();
   shape.axes[0].dilation = shape.axes[0].narrow = 2;
   EXPECT_EQ(lane_.run(cudnn_->plan(shape), 2), Floats({31, 42}));
   shape.epilogue.has_bias = true;
+  lane_.put(gpu::kBias, {100});
+  EXPECT_EQ(lane_.run(cudnn_->plan(shape), 2), Floats({131, 142}));
+  shape.precision = gpu::Precision::kTf32;
   EXPECT_EQ(cudnn_->plan(shape), nullptr);
 }
 

@@ -20,11 +20,11 @@ class CudnnDescriptor {
 
   template <class Value>
   CudnnDescriptor& set(CudnnAttribute name, const Value& value) {
-    return set(name, type_of(value), 1, &value);
+    return set(name, type_of(value), 1, static_cast<const void*>(&value));
   }
   template <class Value>
   CudnnDescriptor& set(CudnnAttribute name, const std::vector<Value>& values) {
-    return set(name, type_of(Value{}), std::ssize(values), values.data());
+    return set(name, type_of(Value{}), std::ssize(values), static_cast<const void*>(values.data()));
   }
   CudnnDescriptor& set(CudnnAttribute name, const CudnnDescriptor& part) { return set(name, std::vector{part}); }
   CudnnDescriptor& set(CudnnAttribute name, const std::vector<CudnnDescriptor>& parts);

@@ -57,8 +57,9 @@ std::optional<CudnnPlan> choose_engine(const CudnnApi& api, const CudnnTarget& t
 
   int compilations_left = graph.may_compile ? kCudnnMostCompilations : 0;
   for (const CudnnHeuristicsMode mode : {CudnnHeuristicsMode::kRanked, CudnnHeuristicsMode::kFallback}) {
-    // The fallbacks are not tuned, so a ranked engine with a separate epilogue is the better choice.
-    if (mode == CudnnHeuristicsMode::kFallback && !graph.is_last_resort) break;
+    // Tensor cores with a separate epilogue beat the fallbacks, which are not tuned. Where they are ruled out, there
+    // is nothing to gain: for an H100, cuDNN 9.28 may rank no other engines at all.
+    if (mode == CudnnHeuristicsMode::kFallback && graph.may_use_tensor_cores && !graph.is_last_resort) break;
     for (const CudnnDescriptor& configuration : cudnn_configurations(api, target, operations, mode)) {
       const CudnnDescriptor engine = configuration.get_one(kConfigurationEngine, CudnnKind::kEngine);
       const auto numerics = engine.get<CudnnNumerics>(kEngineNumerics, kCudnnMostNotes);

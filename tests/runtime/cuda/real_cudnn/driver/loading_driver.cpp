@@ -24,6 +24,12 @@ NO_DEVICE(cuLaunchKernel)
 NO_DEVICE(cuLaunchKernelEx)
 NO_DEVICE(cuLaunchCooperativeKernel)
 NO_DEVICE(cuLibraryLoadFromFile)
+NO_DEVICE(cuKernelGetFunction)
+NO_DEVICE(cuModuleGetFunction)
+NO_DEVICE(cuModuleLoadData)
+NO_DEVICE(cuModuleUnload)
+NO_DEVICE(cuTensorMapEncodeIm2col)
+NO_DEVICE(cuTensorMapEncodeTiled)
 NO_DEVICE(cuOccupancyMaxPotentialClusterSize)
 
 // These take more arguments, which are of no use here.
