@@ -15,10 +15,10 @@ namespace {
 constexpr size_t kCudnnMostPlans = 512;
 
 // Threads may not share a handle at the same time.
-std::shared_ptr<cudnnContext> make_cudnn_handle(const CudnnApi& api) {
+cudnnContext* make_cudnn_handle(const CudnnApi& api) {
   cudnnContext* handle = nullptr;
   api.check(api.create_handle(&handle), "start");
-  return {handle, api.destroy_handle};
+  return handle;
 }
 
 // Any handle can run a plan, but two threads may not put the same one on their streams at once.
@@ -57,7 +57,7 @@ class CudnnCall final : public LibraryCall {
   cudnnContext* handle_for(StreamHandles& handles) const {
     std::shared_ptr<void>& entry = handles.by_library[&api_];
     if (entry == nullptr) {
-      const std::shared_ptr<cudnnContext> handle = make_cudnn_handle(api_);
+      const std::shared_ptr<cudnnContext> handle(make_cudnn_handle(api_), api_.destroy_handle);
       api_.check(api_.set_stream(handle.get(), handles.stream), "take a stream");
       entry = handle;
     }
@@ -118,13 +118,14 @@ class LoadedCudnn final : public Cudnn {
 
   std::shared_ptr<SharedCudnnPlan> make_plan(const std::optional<CudnnGraph>& graph) const {
     if (!graph) return nullptr;
-    std::optional<CudnnPlan> chosen = choose_engine(api_, planner_.get(), *graph);
+    std::optional<CudnnPlan> chosen = choose_engine(api_, planner_, *graph);
     return chosen ? std::make_shared<SharedCudnnPlan>(std::move(*chosen), graph->ids) : nullptr;
   }
 
   const CudnnApi api_;
   mutable std::mutex mutex_;  // For all that follows.
-  std::shared_ptr<cudnnContext> planner_;
+  // Like the GPU's context, it stays until the process ends: destroying it would need that context to be current.
+  cudnnContext* planner_ = nullptr;
   mutable std::map<std::variant<gpu::ConvolutionShape, gpu::AttentionShape>, Entry> plans_;
   mutable uint64_t uses_ = 0;
 };
