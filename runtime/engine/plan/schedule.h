@@ -42,7 +42,7 @@ struct Instruction {
   std::vector<Block> blocks;  // Of an `if` or a `loop`.
 
   // Whether it is an `if`, whose operands are the condition and then each branch's captures.
-  bool is_branching() const { return blocks.size() == 2; }
+  bool is_branching() const { return op.signature().regions == 2; }
   std::string describe() const { return dfp::describe_node(op, origins); }
 };
 
