@@ -5,6 +5,7 @@
 #include <map>
 #include <mutex>
 
+#include "dfp-format/core/ops/attention.h"
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/gpu/command_queue.h"
 #include "runtime/devices/gpu/memory.h"
@@ -103,7 +104,9 @@ class GpuKernels final : public Coprocessor {
       : programs_(programs),
         settings_(settings),
         weights_(programs.backend, settings.uses_half),
-        memory_(make_memory(programs.backend)) {}
+        memory_(make_memory(programs.backend)) {
+    fixed_sizes_.operands = 0;
+  }
 
   std::string name() const override { return programs_.backend.traits().device; }
 
@@ -116,6 +119,8 @@ class GpuKernels final : public Coprocessor {
   }
 
   const Packed* create(const ir::Node& node) override {
+    const auto is_fixed = [](const ir::Value* input) { return input == nullptr || input->type().is_static(); };
+    if (node.as<dfp::Attention>() && std::ranges::all_of(node.inputs(), is_fixed)) return &fixed_sizes_;
     return entry_for(node.op())->demand == Demand::kWeighted ? weights_.add(node) : nullptr;
   }
 
@@ -129,8 +134,8 @@ class GpuKernels final : public Coprocessor {
   std::optional<RemoteKernel> reshape(std::span<const Call> calls) const override {
     const Entry& entry = *entry_for(*calls[0].op);
     if (entry.make != nullptr && calls.size() > 1) return std::nullopt;
-    const Target target{programs_, static_cast<const Weights*>(calls[0].packed), settings_.uses_half,
-                        settings_.uses_tf32};
+    const Target target{programs_, dynamic_cast<const Weights*>(calls[0].packed), settings_.uses_half,
+                        settings_.uses_tf32, calls[0].packed == &fixed_sizes_};
     if (is_too_large(calls)) {
       if (target.weights == nullptr && entry.demand != Demand::kHeavy) return std::nullopt;
       unsupported("the {} device takes no tensor of more than {} elements; use the cpu device", name(), kMostElements);
@@ -148,6 +153,7 @@ class GpuKernels final : public Coprocessor {
   const Programs& programs_;
   Settings settings_;
   WeightStore weights_;
+  Packed fixed_sizes_;  // It holds no operand, and only marks a node.
   std::shared_ptr<const RemoteMemory> memory_;
   mutable std::mutex mutex_;
   mutable std::map<const Tensor*, std::unique_ptr<RemoteBuffer>> constants_;

@@ -1,6 +1,8 @@
 // Handing products and attention to the GPU maker's libraries.
 #include "runtime/devices/gpu/libraries.h"
 
+#include <utility>
+
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/reference/attention.h"
 
@@ -39,11 +41,10 @@ void add_work(Sequence& sequence, Work work, const Programs& programs) {
   sequence.add(std::move(launch));
 }
 
-// The library is first offered the epilogue's leading steps, and then none. `plan` may want a result in half for that.
-template <class Shape, class Adapt>
+// The library is first offered the epilogue's leading steps, and then none.
+template <class Shape>
 bool add_product_routine(Sequence& sequence, Shape shape, int64_t input_elements, int64_t columns,
-                         const Launch::Argument& weights, const StepList& steps, const Target& target,
-                         const Adapt& without_epilogue) {
+                         const Launch::Argument& weights, const StepList& steps, const Target& target) {
   Launch trial;
   if (!steps.append_to(trial, columns)) return false;
   shape.precision = target.has_half_weights() ? Precision::kHalf
@@ -52,17 +53,16 @@ bool add_product_routine(Sequence& sequence, Shape shape, int64_t input_elements
   Work work{.rest = steps};
   const StepList::Leading leading = work.rest.take_leading(columns);
   shape.epilogue = {leading.bias.has_value(), leading.addend.has_value(), leading.has_relu};
-  const Shape fused = shape;
   work.routine = target.programs.backend.plan(shape);
   if (work.routine) {
     if (leading.bias) work.arguments[kBias] = Launch::Input{*leading.bias};
     if (leading.addend) work.arguments[kAddend] = Launch::Input{*leading.addend};
   } else {
-    shape.epilogue = {};
-    work = {.rest = steps, .has_half_result = without_epilogue(shape)};
-    if (shape != fused) work.routine = target.programs.backend.plan(shape);
+    work.rest = steps;
+    if (std::exchange(shape.epilogue, {}) != Epilogue()) work.routine = target.programs.backend.plan(shape);
     if (!work.routine) return false;
   }
+  work.has_half_result = std::is_same_v<Shape, ConvolutionShape> && target.has_half_weights();
   work.arguments[kWeights] = weights;
   work.arguments[kInput] = Launch::Input{0};
   if (target.has_half_weights()) work.arguments[kInput] = add_narrowing(sequence, 0, input_elements, target.programs);
@@ -88,9 +88,10 @@ std::optional<ConvolutionAxis> axis_for_library(const dfp::WindowAxis& axis) {
 
 bool add_by_library(Sequence& sequence, const ProductShape& shape, int64_t input_elements,
                     const Launch::Argument& weights, const StepList& steps, const Target& target) {
-  return target.programs.backend.traits().has_products &&
-         add_product_routine(sequence, shape, input_elements, shape.columns, weights, steps, target,
-                             [](ProductShape& /*plain*/) { return false; });
+  // A library may sum all the terms in one float, which loses too much beyond this.
+  constexpr int64_t kDeepest = 1 << 16;
+  return target.programs.backend.traits().has_products && shape.depth <= kDeepest &&
+         add_product_routine(sequence, shape, input_elements, shape.columns, weights, steps, target);
 }
 
 bool add_by_library(Sequence& sequence, const Call& convolution, const std::vector<dfp::WindowAxis>& axes,
@@ -103,16 +104,14 @@ bool add_by_library(Sequence& sequence, const Call& convolution, const std::vect
                          .narrow_channels = is_transposed ? inputs : outputs,
                          .groups = groups_of(*convolution.op),
                          .rank = std::ssize(axes),
-                         .is_transposed = is_transposed,
-                         .is_lasting = target.weights->is_lasting};
+                         .is_transposed = is_transposed};
   for (size_t index = 0; index < axes.size(); ++index) {
     const std::optional<ConvolutionAxis> axis = axis_for_library(axes[index]);
     if (!axis) return false;
     shape.axes[index] = *axis;
   }
-  return add_product_routine(
-      sequence, shape, convolution.input(0).element_count(), outputs, target.weights_argument(), steps, target,
-      [](ConvolutionShape& plain) { return plain.has_half_result = plain.precision == Precision::kHalf; });
+  return add_product_routine(sequence, shape, convolution.input(0).element_count(), outputs, target.weights_argument(),
+                             steps, target);
 }
 
 bool add_by_library(Sequence& sequence, const Call& attention, const Target& target) {
@@ -123,8 +122,8 @@ bool add_by_library(Sequence& sequence, const Call& attention, const Target& tar
     const dfp::TensorType& type = attention.input(operand);
     return type.element == ElementType::kFloat32 && type.dim(0).number() == geometry.batch && type.element_count() > 0;
   };
-  if (!target.uses_half || !target.programs.backend.traits().has_convolutions || op.causal || op.heads_outer ||
-      op.soft_cap > 0 || !std::ranges::all_of(std::array{kQueries, kKeys, kValues}, is_plain) ||
+  if (!target.uses_half || !target.has_fixed_sizes || !target.programs.backend.traits().has_convolutions || op.causal ||
+      op.heads_outer || op.soft_cap > 0 || !std::ranges::all_of(std::array{kQueries, kKeys, kValues}, is_plain) ||
       std::ranges::any_of(std::array{kBias, kStarts, kEnds, kSinks}, [&](size_t one) { return attention.has(one); })) {
     return false;
   }

@@ -12,6 +12,7 @@ struct Target {
   const Weights* weights = nullptr;
   bool uses_half = false;
   bool uses_tf32 = false;
+  bool has_fixed_sizes = false;  // Of attention: it is then worth compiling a kernel for them.
 
   bool has_half_weights() const { return weights != nullptr && weights->is_half; }
   Launch::Argument weights_argument(size_t index = 0) const {

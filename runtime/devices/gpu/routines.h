@@ -60,17 +60,15 @@ struct ConvolutionShape {
   int64_t rank = 2;  // From 1 to 3. So many of the axes count, with the outermost first.
   std::array<ConvolutionAxis, 3> axes;
   bool is_transposed = false;
-  Precision precision = Precision::kFloat32;
-  bool has_half_result = false;  // Only in half precision, and with no epilogue. Otherwise it is float32.
+  Precision precision = Precision::kFloat32;  // In half, the result is float16 too, and there can be no epilogue.
   Epilogue epilogue;
-  bool is_lasting = false;  // The model fixes these sizes, so it pays to compile something for them.
 
   auto operator<=>(const ConvolutionShape&) const = default;
 };
 
 // softmax(scale * q @ transpose(k)) @ v for each head, where each group of k and v serves a run of heads. All
 // tensors are dense float16: q [batch, queries, heads, size], k [batch, keys, groups, size], v [batch, keys, groups,
-// width] and the result [batch, queries, heads, width].
+// width] and the result [batch, queries, heads, width]. Planning one may compile for a second.
 struct AttentionShape {
   int64_t batch = 1;
   int64_t heads = 1;

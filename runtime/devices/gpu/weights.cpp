@@ -97,7 +97,6 @@ const Weights* WeightStore::add(const ir::Node& node) {
   Weights& weights = *all_.emplace_back(std::make_unique<Weights>());
   weights.operands = operands;
   weights.is_filter = form.groups > 0;
-  weights.is_lasting = node.input(0)->type().is_static();
   for (size_t index = 0; index < operands; ++index) {
     if (inputs[1 + index] == nullptr) continue;
     const Copy& copy = copy_of(*inputs[1 + index], op, form);

@@ -11,8 +11,7 @@ namespace mxflow::runtime::gpu {
 struct Weights : Packed {
   std::array<Launch::Own, 3> buffers;  // Only a packed matrix has more than the first.
   bool is_half = false;
-  bool is_filter = false;   // They lie as a ConvolutionShape has them.
-  bool is_lasting = false;  // The model fixes the size of the node's input.
+  bool is_filter = false;  // They lie as a ConvolutionShape has them.
 };
 
 // Whether a convolution with such weights takes the depthwise kernel.

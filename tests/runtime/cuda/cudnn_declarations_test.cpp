@@ -125,7 +125,6 @@ static_assert(is_same_number(CudnnHeuristicsMode::kRanked, CUDNN_HEUR_MODE_A));
 static_assert(is_same_number(CudnnNans::kPropagate, CUDNN_PROPAGATE_NAN));
 
 static_assert(is_same_number(CudnnPointwiseMode::kAdd, CUDNN_POINTWISE_ADD));
-static_assert(is_same_number(CudnnPointwiseMode::kIdentity, CUDNN_POINTWISE_IDENTITY));
 static_assert(is_same_number(CudnnPointwiseMode::kRelu, CUDNN_POINTWISE_RELU_FWD));
 
 static_assert(is_same_number(CudnnNumerics::kTensorCores, CUDNN_NUMERICAL_NOTE_TENSOR_CORE));

@@ -136,33 +136,27 @@ TEST_F(CudnnOnDoubles, OnlyTf32RoundsTheFactors) {
   EXPECT_EQ(lane_.run(cudnn_->plan(shape), 1), Floats({1}));
 }
 
-TEST_F(CudnnOnDoubles, OnlyLastingShapesCompile) {
+TEST_F(CudnnOnDoubles, HalvesGiveHalvesWithoutCompiling) {
   lane_.put<uint16_t>(gpu::kInput, {0x3c00, 0x4000, 0x4200, 0x4400});
   lane_.put<uint16_t>(gpu::kWeights, {0x3c00, 0x4900});
   gpu::ConvolutionShape shape = line();
   shape.precision = gpu::Precision::kHalf;
   const int64_t before = count("cudnn compilations");
-  EXPECT_EQ(cudnn_->plan(shape), nullptr);
-  shape.has_half_result = true;
   EXPECT_EQ(lane_.run<uint16_t>(cudnn_->plan(shape), 3), std::vector<uint16_t>({0x4d40, 0x5000, 0x5160}));
   EXPECT_EQ(count("cudnn compilations"), before);
-  shape.has_half_result = false;
-  shape.is_lasting = true;
-  EXPECT_EQ(lane_.run(cudnn_->plan(shape), 3), Floats({21, 32, 43}));
-  EXPECT_EQ(count("cudnn compilations"), before + 1);
+  shape.epilogue.has_bias = true;
+  EXPECT_EQ(cudnn_->plan(shape), nullptr);
 }
 
-TEST_F(CudnnOnDoubles, DoesNotAskForKernelsThatItWouldNotGenerate) {
+TEST_F(CudnnOnDoubles, DoesNotAskForKernelsThatItWouldHaveToGenerate) {
   const int64_t before = count("cudnn graphs");
   gpu::ConvolutionShape shape = line();
   shape.precision = gpu::Precision::kTf32;
   shape.epilogue.has_relu = true;
   EXPECT_EQ(cudnn_->plan(shape), nullptr);
-  shape.is_lasting = shape.is_transposed = true;
+  shape.epilogue.has_bias = shape.is_transposed = true;
   EXPECT_EQ(cudnn_->plan(shape), nullptr);
   EXPECT_EQ(count("cudnn graphs"), before);
-  shape.is_transposed = false;
-  EXPECT_EQ(lane_.run(cudnn_->plan(shape), 3), Floats({21, 32, 43}));
 }
 
 TEST_F(CudnnOnDoubles, AFallbackEngineTakesAnEpilogueOnlyInFloat32) {

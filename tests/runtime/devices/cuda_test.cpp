@@ -73,6 +73,7 @@ TEST_P(CudaKernels, AttentionInHalf) {
   };
   check(attention(""), "half attention, by library");
   check(attention(", causal = 1"), "attention");
+  check("graph (%q: float32[?0,40,4,64]) { %y = attention(%q, %q, %q) yield %y }", "attention");
 }
 
 TEST_P(CudaKernels, ReplayedFramesSeeNewInputsAndShapes) {

@@ -36,6 +36,8 @@ inline bool is_under_oclgrind(Kind kind) {
 
 // Without half arithmetic, weights in half are widened as they are for CUDA.
 inline std::unique_ptr<Device> test_device(Kind kind, Settings settings) {
+  // So that the doubles and compute-sanitizer also see a kernel that strays into its neighbour.
+  settings.isolates_tensors = kind == Kind::kCuda || is_under_oclgrind(kind);
   if (kind == Kind::kCuda) return make_device("cuda", cuda_programs(0, settings.uses_half), settings);
   static auto& built = *new std::map<std::pair<Kind, bool>, Programs>;
   Tuning tuning =
@@ -44,7 +46,6 @@ inline std::unique_ptr<Device> test_device(Kind kind, Settings settings) {
   const auto [programs, is_new] = built.try_emplace({kind, settings.uses_half}, test_context(), tuning);
   if (is_new) programs->second.build_all();
   if (is_new && settings.uses_half) programs->second.build_half();
-  settings.isolates_tensors = is_under_oclgrind(kind);
   return make_device("opencl", programs->second, settings);
 }
 

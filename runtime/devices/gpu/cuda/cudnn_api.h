@@ -116,7 +116,7 @@ enum class CudnnElement : int { kFloat = 0, kHalf = 2 };
 enum class CudnnConvolutionMode : int { kCrossCorrelation = 1 };
 enum class CudnnHeuristicsMode : int { kFallback = 2, kRanked = 3 };
 enum class CudnnNans : int { kPropagate = 1 };
-enum class CudnnPointwiseMode : int { kAdd = 0, kIdentity = 21, kRelu = 100 };
+enum class CudnnPointwiseMode : int { kAdd = 0, kRelu = 100 };
 
 enum class CudnnNumerics : int {
   kTensorCores = 0,

@@ -138,40 +138,33 @@ std::optional<CudnnGraph> describe(const CudnnApi& api, const gpu::ConvolutionSh
   // From 9.8 to 9.15, some 3-D kernels for tensor cores give wrong results.
   const bool is_faulty = shape.rank == 3 && api.version() >= 90800 && api.version() < 91600;
   graph.may_use_tensor_cores = shape.precision != gpu::Precision::kFloat32 && !is_faulty;
-  graph.may_compile = shape.is_lasting;
   CudnnGraphBuilder builder(api, graph);
-  const CudnnElement factor = shape.precision == gpu::Precision::kHalf ? CudnnElement::kHalf : CudnnElement::kFloat;
-  const CudnnElement sum = shape.has_half_result ? CudnnElement::kHalf : CudnnElement::kFloat;
+  const bool is_half = shape.precision == gpu::Precision::kHalf;
+  const CudnnElement element = is_half ? CudnnElement::kHalf : CudnnElement::kFloat;
 
   // The precompiled engines take one type for all tensors, and an epilogue only forwards and with a bias. For the rest
-  // cuDNN generates kernels. Those are good only on tensor cores and with one group, and take seconds if transposed.
-  // Even to ask can take a tenth of a second.
-  const bool is_precompiled =
-      factor == sum && (shape.epilogue == gpu::Epilogue{} || (shape.epilogue.has_bias && !shape.is_transposed));
-  const bool is_worth_generating =
-      graph.may_compile && graph.may_use_tensor_cores && shape.groups == 1 && !shape.is_transposed;
-  if (!is_precompiled && !is_worth_generating) return std::nullopt;
+  // cuDNN would generate kernels, in about a second for each layer and process. Even to ask can take a tenth of that.
+  if (shape.epilogue != gpu::Epilogue{} && (is_half || shape.is_transposed || !shape.epilogue.has_bias))
+    return std::nullopt;
 
-  // In the precompiled engines' order. For a graph of their form cuDNN ranks no others, so one of mixed types gets a
-  // step that does nothing.
+  // In the precompiled engines' order.
   std::vector<std::pair<CudnnPointwiseMode, std::optional<CudnnDescriptor>>> steps;
-  if (factor != sum) steps.emplace_back(CudnnPointwiseMode::kIdentity, std::nullopt);
   if (shape.epilogue.has_addend) {
-    steps.emplace_back(CudnnPointwiseMode::kAdd, builder.argument(gpu::kAddend, sum, result_sizes));
+    steps.emplace_back(CudnnPointwiseMode::kAdd, builder.argument(gpu::kAddend, element, result_sizes));
   }
   if (shape.epilogue.has_bias) {
     CudnnSizes sizes(result_sizes.size(), 1);
     sizes[1] = result_sizes[1];
-    steps.emplace_back(CudnnPointwiseMode::kAdd, builder.argument(gpu::kBias, sum, sizes));
+    steps.emplace_back(CudnnPointwiseMode::kAdd, builder.argument(gpu::kBias, element, sizes));
   }
   if (shape.epilogue.has_relu) steps.emplace_back(CudnnPointwiseMode::kRelu, std::nullopt);
 
   std::vector<CudnnDescriptor> stages;
   stages.reserve(steps.size() + 1);
   while (stages.size() < steps.size()) stages.push_back(builder.intermediate(result_sizes));
-  stages.push_back(builder.argument(gpu::kResult, sum, result_sizes));
-  const CudnnDescriptor input = builder.argument(gpu::kInput, factor, shape.is_transposed ? narrow : wide);
-  builder.convolve(axes, shape.is_transposed, input, builder.argument(gpu::kWeights, factor, kernel), stages.front());
+  stages.push_back(builder.argument(gpu::kResult, element, result_sizes));
+  const CudnnDescriptor input = builder.argument(gpu::kInput, element, shape.is_transposed ? narrow : wide);
+  builder.convolve(axes, shape.is_transposed, input, builder.argument(gpu::kWeights, element, kernel), stages.front());
   for (size_t i = 0; i < steps.size(); ++i)
     builder.pointwise(steps[i].first, stages[i], steps[i].second, stages[i + 1]);
 

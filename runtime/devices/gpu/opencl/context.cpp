@@ -48,7 +48,7 @@ Context::Context(Hardware hardware)
                (hardware_.can_divide_exactly ? " -cl-fp32-correctly-rounded-divide-sqrt" : "")),
       traits_{.device = "opencl",
               .name = hardware_.name,
-              .detail = hardware_.name_and_kind(),
+              .detail = hardware_.detail(),
               .identity = hardware_.identity + options_} {
   cl_int status = CL_SUCCESS;
   handle_.reset(api().clCreateContext(nullptr, 1, &hardware_.id, nullptr, nullptr, &status));

@@ -56,6 +56,7 @@ Hardware describe(cl_platform_id platform, cl_device_id id) {
       .id = id,
       .name = printable(text(CL_DEVICE_NAME)),
       .kind = std::string(kind_of(id)),
+      .driver = printable(text(CL_DRIVER_VERSION)),
       .identity = fmt::format("{}\n{}\n{}\n{}\n{}", text(CL_DEVICE_VENDOR), text(CL_DEVICE_NAME), version,
                               text(CL_DRIVER_VERSION), text_of(api().clGetPlatformInfo, platform, CL_PLATFORM_VERSION)),
       .memory_bytes = number_of<cl_ulong>(id, CL_DEVICE_GLOBAL_MEM_SIZE),

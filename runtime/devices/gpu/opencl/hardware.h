@@ -9,11 +9,12 @@
 namespace mxflow::runtime::opencl {
 
 struct Hardware {
-  std::string name_and_kind() const { return name + ", " + kind; }
+  std::string detail() const { return name + ", " + kind + (driver.empty() ? "" : ", driver " + driver); }
 
   cl_device_id id = nullptr;
   std::string name;
-  std::string kind;      // "GPU", "integrated GPU", "CPU" or "accelerator".
+  std::string kind;  // "GPU", "integrated GPU", "CPU" or "accelerator".
+  std::string driver;
   std::string identity;  // With the driver's version. Compiled kernels hold only for the same one.
   std::string problem;   // Why mxflow cannot use it, if it cannot.
   uint64_t memory_bytes = 0;

@@ -50,7 +50,7 @@ std::vector<DeviceInfo> list() {
   std::vector<DeviceInfo> infos;
   for (const Hardware& hardware : all_hardware()) {
     infos.push_back({fmt::format("opencl:{}", infos.size()),
-                     fmt::format("{}, {} MiB{}", hardware.name_and_kind(), hardware.memory_bytes >> 20,
+                     fmt::format("{}, {} MiB{}", hardware.detail(), hardware.memory_bytes >> 20,
                                  hardware.has_half ? ", has half" : ""),
                      hardware.problem});
   }

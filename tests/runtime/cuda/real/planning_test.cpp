@@ -127,8 +127,7 @@ class RealCudnn : public ::testing::TestWithParam<DescribedGpu> {
 TEST_P(RealCudnn, CommonLayersHaveEnginesThatNeedNoCompiler) {
   for (const Layer& layer : common_layers()) {
     for (const Precision precision : {Precision::kFloat32, Precision::kTf32, Precision::kHalf}) {
-      ConvolutionShape shape = shape_of(layer, precision);
-      shape.has_half_result = precision == Precision::kHalf;
+      const ConvolutionShape shape = shape_of(layer, precision);
       SCOPED_TRACE(fmt::format("{} in precision {}", name_of(shape), static_cast<int>(precision)));
       const std::optional<CudnnPlan> chosen = plan(shape);
       ASSERT_TRUE(chosen);
@@ -149,15 +148,6 @@ TEST_P(RealCudnn, AnEpilogueWithABiasIsFused) {
       }
     }
   }
-}
-
-TEST_P(RealCudnn, HalvesGiveFloatsOnlyByACompiledEngine) {
-  ConvolutionShape shape = shape_of({2, 56, 64, 64, 3}, Precision::kHalf, {true, true, true});
-  EXPECT_FALSE(plan(shape));
-  shape.is_lasting = true;
-  const std::optional<CudnnPlan> chosen = plan(shape);
-  ASSERT_TRUE(chosen);
-  EXPECT_TRUE(chosen->is_compiled && chosen->uses_tensor_cores);
 }
 
 TEST_P(RealCudnn, AttentionHasAnEngine) { EXPECT_TRUE(plan(gpu::AttentionShape{2, 9, 3, 77, 100, 64, 64, 0.125F})); }
@@ -192,9 +182,7 @@ TEST_P(RealCudnn, DISABLED_Survey) {
   for (const Layer& layer : common_layers()) {
     for (const Precision precision : {Precision::kFloat32, Precision::kTf32, Precision::kHalf}) {
       for (const bool is_fused : {false, true}) {
-        ConvolutionShape shape = shape_of(layer, precision, {is_fused, false, is_fused});
-        shape.has_half_result = precision == Precision::kHalf && !is_fused;
-        shape.is_lasting = true;
+        const ConvolutionShape shape = shape_of(layer, precision, {is_fused, false, is_fused});
         const std::clock_t start = std::clock();
         const std::optional<CudnnPlan> chosen = plan(shape);
         fmt::print("{:1}{:1} {:6.1f} | ",
