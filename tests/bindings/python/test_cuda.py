@@ -12,10 +12,11 @@ import onnx
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
+import commands
 import language_models as tiny
 import mxflow
 from cuda_doubles import CPU, CUDA, open_session
-from models import dense, floats, model
+from models import SMALL, convolutional, dense, floats, model
 from mxflow._trial import difference
 
 pytestmark = pytest.mark.filterwarnings("error", "ignore:.*slower kernels")
@@ -100,6 +101,14 @@ def test_it_generates_text(doubles, folder):
     assert doubles.count("bytes_uploaded") > uploaded
     with pytest.raises(mxflow.InvalidError, match="not 'sim'"):
         mxflow.generate(path, "ab", device="sim")
+
+
+def test_it_predicts_volumes(doubles, folder):
+    onnx.save(convolutional(SMALL), "net.onnx")
+    np.save("volume.npy", np.random.default_rng(0).random((3, 12, 12), np.float32))
+    for device in ("cpu", "cuda"):
+        commands.run("mxpredict", "net.onnx", "volume.npy", f"{device}.npy", "--device", device)
+    assert_allclose(np.load("cuda.npy"), np.load("cpu.npy"), atol=1e-5)
 
 
 def test_only_the_first_frame_is_checked(doubles, monkeypatch):

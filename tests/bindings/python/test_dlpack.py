@@ -187,7 +187,8 @@ def test_element_types_go_through(doubles, name, dtype, rows):
 
 def test_sequences_stay_on_the_host(doubles):
     session = open_session(
-        model("""g (seq(float[]) s, optional(float[2, 2]) o) => (seq(float[]) t, optional(float[2, 2]) p, float[2, 2] y) {
+        model("""g (seq(float[]) s, optional(float[2, 2]) o)
+            => (seq(float[]) t, optional(float[2, 2]) p, float[2, 2] y) {
             t = Identity(s)
             p = Identity(o)
             y = OptionalGetElement(o)

@@ -8,6 +8,7 @@
 #include "tests/runtime/cuda/doubles/control.h"
 #include "tests/support/devices.h"
 #include "tests/support/harness.h"
+#include "tests/support/networks.h"
 
 namespace mxflow::gpu_ports {
 namespace {
