@@ -13,7 +13,6 @@
 #include "bindings/python/interpreter.h"
 #include "bindings/python/output_pool.h"
 #include "dfp-format/base/overwriting.h"
-#include "dfp-format/core/ops/elementwise.h"
 #include "mxflow/report.h"
 #include "mxflow/state.h"
 #include "mxflow/version.h"
@@ -169,23 +168,6 @@ void raise_error(const std::exception_ptr& exception, void* /*payload*/) {
   }
 }
 
-// Whether the first model computes with values of 16 bits or fewer, on some device.
-bool rounds_values(const Program& program) {
-  const auto is_narrow = [](const ir::Value* value) {
-    return value->type().element != ElementType::kBool && dfp::size_of(value->type().element) <= 2;
-  };
-  const runtime::Contents& contents = runtime::Contents::of(program);
-  bool rounds = false;
-  if (contents.program.models.empty()) return rounds;
-  ir::walk(contents.program.models[0].body(), [&](const ir::Node& node) {
-    using enum dfp::UnaryFunction;
-    const auto* unary = node.as<dfp::Unary>();
-    rounds = rounds || std::ranges::any_of(node.outputs(), is_narrow) || node.op().name() == "packed_matmul" ||
-             (unary != nullptr && (unary->function == kSnap || unary->function == kRoundToHalf));
-  });
-  return rounds;
-}
-
 void bind_program(nb::module_& module) {
   nb::class_<Program>(module, "Program")
       .def_static("load", [](const nb::bytes& path) { return Program::load(string_of(path)); })
@@ -204,7 +186,7 @@ void bind_program(nb::module_& module) {
              for (const ModelInfo& model : program.models()) models.append(describe(model));
              return models;
            })
-      .def("rounds_values", rounds_values)
+      .def("rounds_values", [](const Program& program) { return runtime::Contents::of(program).rounds_values(); })
       .def("estimate", [](const Program& program, size_t model) -> nb::object {
         const ProgramReport report = report_on(program);
         if (model >= report.models.size())

@@ -24,6 +24,8 @@ struct Contents {
   static const Contents& of(const Program& program) { return *program.contents_; }
   // Throws unless there is such a model.
   void require_model(size_t model) const;
+  // Whether the first model computes with values of 16 bits or fewer, on some device.
+  bool rounds_values() const;
 };
 
 }  // namespace mxflow::runtime

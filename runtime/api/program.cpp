@@ -4,6 +4,8 @@
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
+#include "dfp-format/core/ops/elementwise.h"
+#include "dfp-format/core/ops/packed.h"
 #include "dfp-format/dfp/reader.h"
 #include "runtime/api/contents.h"
 #include "runtime/api/report.h"
@@ -45,6 +47,21 @@ std::shared_ptr<const runtime::Contents> read_bytes(std::vector<std::byte> bytes
 }
 
 }  // namespace
+
+bool runtime::Contents::rounds_values() const {
+  const auto is_narrow = [](const ir::Value* value) {
+    return value->type().element != ElementType::kBool && dfp::size_of(value->type().element) <= 2;
+  };
+  bool rounds = false;
+  if (program.models.empty()) return rounds;
+  ir::walk(program.models[0].body(), [&](const ir::Node& node) {
+    using enum dfp::UnaryFunction;
+    const auto* unary = node.as<dfp::Unary>();
+    rounds = rounds || std::ranges::any_of(node.outputs(), is_narrow) || node.as<dfp::PackedMatMul>() ||
+             (unary != nullptr && (unary->function == kSnap || unary->function == kRoundToHalf));
+  });
+  return rounds;
+}
 
 void runtime::Contents::require_model(size_t model) const {
   if (vendor || model < infos.size()) return;

@@ -45,6 +45,9 @@ class GpuTensor:
         """A copy on the host."""
         return self._native.download().view(self.dtype)
 
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        raise TypeError("a GpuTensor lies on the GPU; numpy() gives a copy on the host")
+
     def __dlpack_device__(self) -> tuple[int, int]:
         return _CUDA, self._native.gpu
 
@@ -56,22 +59,28 @@ class GpuTensor:
         dl_device: tuple[int, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
+        if dl_device is not None and dl_device[0] in _ON_HOST and copy is not False:
+            return self.numpy().__dlpack__(max_version=max_version)
+        if copy or dl_device not in (None, self.__dlpack_device__()):
+            raise BufferError("a GpuTensor is shared where it lies, or copied to the host")
         # Runs wait only for the default stream, so they could overwrite what another has yet to read.
         if stream not in (None, _LEGACY_DEFAULT_STREAM):
             self._native.forbid_reuse()
-        return self._native.exporter().__dlpack__(max_version=max_version, dl_device=dl_device, copy=copy)
+        return self._native.exporter().__dlpack__(max_version=max_version)
 
     def __repr__(self) -> str:
         return f"GpuTensor(shape={self.shape}, dtype={self.dtype}, device='cuda:{self._native.gpu}')"
 
 
 def borrow(name: str, value: Any) -> core.GpuInput | None:
-    """None for what lies on the host. The producer makes the default stream wait for the elements."""
+    """None for what NumPy must convert. The producer makes the default stream wait for the elements."""
     if not hasattr(value, "__dlpack_device__") or isinstance(value, np.ndarray):
         return None
     if (kind := value.__dlpack_device__()[0]) in _ON_HOST:
         return None
     if kind not in (_CUDA, _CUDA_MANAGED):
+        if hasattr(value, "__array__"):
+            return None
         raise InvalidError(f"input {name!r}: it is on neither the host nor a CUDA device (DLPack's type {int(kind)})")
     try:
         capsule = value.__dlpack__(stream=_LEGACY_DEFAULT_STREAM, max_version=(1, 0))

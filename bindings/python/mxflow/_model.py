@@ -78,8 +78,10 @@ class NodeArg:
             raise InvalidError(f"input {self.name!r}: a value does not fit {self._element}")
         return converted
 
-    def _pack(self, value: Any) -> list[Any]:
-        if type(value) is not np.ndarray and not self._is_sequence and (borrowed := borrow(self.name, value)):
+    def _pack(self, value: Any, on_cuda: bool = False) -> list[Any]:
+        # Elsewhere, what can convert itself does, as JAX's arrays do from any device.
+        may_borrow = type(value) is not np.ndarray and (on_cuda or not hasattr(value, "__array__"))
+        if may_borrow and not self._is_sequence and (borrowed := borrow(self.name, value)):
             return [borrowed, np.array(True)] if self._is_optional else [borrowed]
         if self._is_plain:
             return [self._tensor(value)]

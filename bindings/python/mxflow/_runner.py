@@ -73,7 +73,7 @@ class Runner:
             raise InvalidError(f"the model takes {len(ports)} inputs, but got {len(values)}")
         tensors = []
         for index, port in enumerate(ports):
-            tensors += port._pack(values[index])
+            tensors += port._pack(values[index], self.gpu is not None)
         if on_gpu:
             return self._unpack(self.session.run(tensors, poll, None, self._lone_outputs({}), self.gpu or 0))
         return self._unpack(self.session.run(tensors, poll))
@@ -122,7 +122,7 @@ class Runner:
         tensors: list[Any] = []
         for name, port in self._inputs.items():
             if name in feed:
-                tensors += port._pack(feed[name])
+                tensors += port._pack(feed[name], self.gpu is not None)
             elif name in carried:
                 tensors.append(None)
             elif port._is_optional:

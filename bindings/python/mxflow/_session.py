@@ -184,11 +184,11 @@ class InferenceSession:
                 return None
             verdict = trial.run(feed, state, poll)
             self._provider = self._provider if verdict.fault is None else _ON_CPU
-            self._runner, self._trial = verdict.runner, None
+            self._runner, self._trial = verdict.runner, None if verdict.is_final else trial
         if verdict.fault is not None:
             warnings.warn(
                 f"{CUDA} failed the check of its first frame, so the session goes on with the CPU: {verdict.fault}",
-                stacklevel=3,
+                stacklevel=4,
             )
         return verdict.outputs
 

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from mxflow._errors import CancelledError, Error
-from mxflow._gpu import to_host
+from mxflow._errors import CancelledError, Error, InvalidError, ResourceError
+from mxflow._gpu import borrow, to_host
 from mxflow._model import Array
 from mxflow._runner import Runner
 from mxflow._state import State
@@ -18,6 +18,11 @@ from mxflow._state import State
 _FLOAT32 = 0.005
 _FEWER_BITS = 0.05
 _ROUNDED = 0.2
+# Large elements would hide the others from that, so only this share may be off by so many tolerances of their own size.
+_SHARE_OF_STRAYS = 0.01
+_STRAY_TOLERANCES = 10
+# A graph is captured in the second frame, and only replayed from the third.
+_GPU_RUNS = 3
 # What is left where terms cancel.
 _NEGLIGIBLE = 1e-6
 # Near ties decide an index or a comparison either way.
@@ -33,6 +38,7 @@ class Verdict:
     runner: Runner  # The one to go on with.
     outputs: list[Any]  # Its own. Those that the state carries are among them.
     fault: str | None = None  # The GPU's.
+    is_final: bool = True  # Empty outputs prove nothing.
 
 
 class Trial:
@@ -48,13 +54,20 @@ class Trial:
         """A frame that the CPU fails too, or that is cancelled, raises and changes nothing."""
         if state is not None:
             self._gpu.require_own(state)
-        cpu = self._open_cpu()
-        expected, cpu_state = self._run_on(
-            cpu, {name: to_host(name, value) for name, value in feed.items()}, state, poll
-        )
+        self._require_own_gpu(feed)
         try:
-            outputs, own_state = self._run_on(self._gpu, feed, state, poll)
-            fault = self._first_difference(outputs, expected)
+            cpu = self._open_cpu()
+            on_host = {name: to_host(name, value) for name, value in feed.items()}
+            expected, cpu_state = self._run_on(cpu, on_host, state, poll)
+        except ResourceError as error:
+            raise ResourceError(
+                f"{error}; that was on the CPU, which checks the first frame unless CUDA is the only provider"
+            ) from None
+        try:
+            for _ in range(_GPU_RUNS):
+                outputs, own_state = self._run_on(self._gpu, feed, state, poll)
+                if fault := self._first_difference(outputs, expected):
+                    break
         except CancelledError:
             raise
         except Error as error:
@@ -65,7 +78,13 @@ class Trial:
             runner, outputs, own_state = cpu, expected, cpu_state
         if state is not None and own_state is not None:
             state._become(own_state)
-        return Verdict(runner, outputs, fault)
+        is_empty = all(isinstance(value, np.ndarray) and value.size == 0 for value in expected)
+        return Verdict(runner, outputs, fault, is_final=fault is not None or state is not None or not is_empty)
+
+    def _require_own_gpu(self, feed: Mapping[str, Any]) -> None:
+        for name, value in feed.items():
+            if (borrowed := borrow(name, value)) and borrowed.gpu != self._gpu.gpu:
+                raise InvalidError(f"input {name!r} is on cuda:{borrowed.gpu}, and the session on cuda:{self._gpu.gpu}")
 
     def _run_on(
         self, runner: Runner, feed: Mapping[str, Any], state: State | None, poll: Callable[[], None] | None
@@ -118,7 +137,9 @@ def _difference_of_magnitudes(value: Array, expected: Array, tolerance: float) -
         return None
     value, expected = value[finite], expected[finite]
     unit = max(np.abs(value).max(), np.abs(expected).max(), 1)  # Squares of large doubles would overflow.
-    error, size = (np.sqrt(np.mean(np.square(part))) for part in (value / unit - expected / unit, expected / unit))
-    if error <= tolerance * size + _NEGLIGIBLE / unit:
-        return None
-    return f"is off by {error * unit:.3g} in the root mean square, where the CPU's has {size * unit:.3g}"
+    errors, sizes = np.abs(value / unit - expected / unit), np.abs(expected / unit)
+    error, size = (np.sqrt(np.mean(np.square(part))) for part in (errors, sizes))
+    if error > tolerance * size + _NEGLIGIBLE / unit:
+        return f"is off by {error * unit:.3g} in the root mean square, where the CPU's has {size * unit:.3g}"
+    strays = np.count_nonzero(errors > _STRAY_TOLERANCES * tolerance * (sizes + np.median(sizes)) + _NEGLIGIBLE / unit)
+    return f"is off in {strays} of {sizes.size} elements" if strays > _SHARE_OF_STRAYS * sizes.size else None

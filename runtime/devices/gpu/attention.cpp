@@ -9,6 +9,8 @@ namespace {
 // The keys are split until there are about so many work-groups, which would fill a large GPU twice.
 constexpr int64_t kWantedAttentionGroups = 256;
 constexpr int64_t kMostKeyParts = 32;
+// Merging the parts is one more launch, which takes about as long as a block.
+constexpr int64_t kMostUnsplitBlocks = 2;
 
 Attention arguments_of(const Call& call, const reference::AttentionGeometry& geometry) {
   using enum dfp::Attention::Operand;
@@ -53,7 +55,9 @@ Made make_attention(const Call& call, const Target& target) {
   const int64_t tiles = geometry.batch * geometry.groups * divide_up(geometry.width, kAttentionWidth) *
                         divide_up(geometry.heads / geometry.groups * geometry.queries, kAttentionRows);
   const int64_t blocks = std::max<int64_t>(divide_up(geometry.keys, kAttentionKeys), 1);
-  const int64_t part_blocks = divide_up(blocks, std::clamp<int64_t>(kWantedAttentionGroups / tiles, 1, kMostKeyParts));
+  const int64_t parts =
+      blocks <= kMostUnsplitBlocks ? 1 : std::clamp<int64_t>(kWantedAttentionGroups / tiles, 1, kMostKeyParts);
+  const int64_t part_blocks = divide_up(blocks, parts);
   attention.parts = static_cast<int>(divide_up(blocks, part_blocks));
   attention.part_keys = static_cast<int>(part_blocks * kAttentionKeys);
 

@@ -59,6 +59,10 @@ class Commands {
   virtual void run(const Task& task, std::span<const Argument> arguments) = 0;
   // Has the next commands wait for what the process has put on the GPU's default stream so far.
   virtual void follow_default_stream() {}
+  // Says that a buffer which earlier commands used is about to be freed.
+  virtual void forget_buffers() {}
+  // How often it has replayed commands in one launch.
+  virtual int64_t replays() const { return 0; }
 
   virtual void wait() = 0;
   virtual void drain() noexcept = 0;

@@ -15,6 +15,7 @@ void CommandQueue::use_arena(int depth, size_t bytes, bool keeps_contents) {
   std::unique_ptr<RemoteBuffer>& arena = arenas_[depth];
   if (isolates_tensors_ || bytes <= (arena ? arena->bytes : 0)) return;
   if (arena) bytes += std::min(bytes / 4, kMostSpareBytes);
+  if (arena) commands_->forget_buffers();
   if (!keeps_contents) arena.reset();
   std::unique_ptr<RemoteBuffer> larger = backend_.allocate(bytes, kTensors, nullptr);
   if (arena) {

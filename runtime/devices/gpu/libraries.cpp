@@ -1,8 +1,6 @@
 // Handing products and attention to the GPU maker's libraries.
 #include "runtime/devices/gpu/libraries.h"
 
-#include <utility>
-
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/reference/attention.h"
 
@@ -41,7 +39,8 @@ void add_work(Sequence& sequence, Work work, const Programs& programs) {
   sequence.add(std::move(launch));
 }
 
-// The library is first offered the epilogue's leading steps, and then none.
+// The library is first offered the whole epilogue, and then none. With a part, it would have fewer kernels to choose
+// from, and no launch would be saved.
 template <class Shape>
 bool add_product_routine(Sequence& sequence, Shape shape, int64_t input_elements, int64_t columns,
                          const Launch::Argument& weights, const StepList& steps, const Target& target) {
@@ -53,13 +52,14 @@ bool add_product_routine(Sequence& sequence, Shape shape, int64_t input_elements
   Work work{.rest = steps};
   const StepList::Leading leading = work.rest.take_leading(columns);
   shape.epilogue = {leading.bias.has_value(), leading.addend.has_value(), leading.has_relu};
-  work.routine = target.programs.backend.plan(shape);
+  if (work.rest.is_empty() && shape.epilogue != Epilogue()) work.routine = target.programs.backend.plan(shape);
   if (work.routine) {
     if (leading.bias) work.arguments[kBias] = Launch::Input{*leading.bias};
     if (leading.addend) work.arguments[kAddend] = Launch::Input{*leading.addend};
   } else {
     work.rest = steps;
-    if (std::exchange(shape.epilogue, {}) != Epilogue()) work.routine = target.programs.backend.plan(shape);
+    shape.epilogue = {};
+    work.routine = target.programs.backend.plan(shape);
     if (!work.routine) return false;
   }
   work.has_half_result = std::is_same_v<Shape, ConvolutionShape> && target.has_half_weights();

@@ -24,6 +24,7 @@ class Executor {
   void observe(std::function<void(const LayerRun&)> observer) { frame_.observer = std::move(observer); }
 
   const BlockRunner& body() const { return body_; }
+  const Queue* queue() const { return frame_.queue.get(); }
 
  private:
   void run_with_state(std::span<const TensorView> inputs, std::vector<Tensor>& outputs, GpuPorts* gpu);

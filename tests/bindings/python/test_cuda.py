@@ -122,6 +122,45 @@ def test_only_the_first_frame_is_checked(doubles, monkeypatch):
         assert unchecked.get_providers() == [CUDA]
 
 
+def test_a_graph_is_checked_too(doubles):
+    session = open_session(dense(), CPU)
+    doubles.fail("cuGraphLaunch", LAUNCH_FAILED)
+    with pytest.warns(UserWarning, match="goes on with the CPU") as caught:
+        assert_array_equal(session.run(None, FEED)[0], [[4, 6]])
+    assert caught[0].filename == __file__
+
+
+def test_an_empty_frame_does_not_use_up_the_check(doubles, monkeypatch):
+    text = "open (float[n, 2] x) => (float[n, 2] y) <float[2, 2] w = {1, 2, 3, 4}> { y = MatMul(x, w) }"
+    session = open_session(model(text), CPU)
+    session.run(None, {"x": np.zeros((0, 2), np.float32)})
+    monkeypatch.setenv("CUDA_DOUBLE_WRONG_RESULTS", "1")
+    with pytest.warns(UserWarning, match="goes on with the CPU"):
+        assert_array_equal(session.run(None, FEED)[0], [[4, 6]])
+
+
+def test_one_large_element_hides_no_wrong_ones():
+    right, wrong = np.random.default_rng(0).normal(size=(2, 1000))
+    right[0] = wrong[0] = -1e4
+    assert "of 1000 elements" in difference(wrong, right, 0.005)
+    assert difference(right * 1.001, right, 0.005) is None
+
+
+def test_an_array_that_converts_itself_may_lie_on_any_device():
+    class Elsewhere:
+        def __init__(self, kind):
+            self.kind = kind
+
+        def __dlpack_device__(self):
+            return self.kind, 0
+
+        def __array__(self, dtype=None, copy=None):
+            return FEED["x"]
+
+    for kind in (2, 8):
+        assert_array_equal(mxflow.InferenceSession(dense()).run(None, {"x": Elsewhere(kind)})[0], [[4, 6]])
+
+
 def test_a_mismatch_hands_all_threads_over_to_the_cpu(doubles, monkeypatch):
     open_session(dense()).run(None, FEED)
     gc.collect()

@@ -121,6 +121,22 @@ def test_a_wrong_input_is_named(doubles, fields, message):
     assert x.events in ([], [1, "released"])
 
 
+def test_an_output_goes_to_numpy_only_on_request(doubles):
+    (y,) = open_session(dense()).run(None, {"x": X}, on_gpu=True)
+    with pytest.raises(TypeError, match=r"numpy\(\) gives a copy"):
+        np.asarray(y)
+    assert_array_equal(np.from_dlpack(y, device="cpu"), Y)
+    with pytest.raises(BufferError, match="shared where it lies"):
+        y.__dlpack__(copy=True)
+
+
+def test_another_gpus_tensor_is_the_callers_fault_also_in_the_checked_frame(doubles):
+    session = open_session(dense(), CPU)
+    with pytest.raises(InvalidError, match="input 'x' is on cuda:1, and the session on cuda:0"):
+        session.run(None, {"x": Foreign(device_id=1)})
+    assert session.get_providers() == [CUDA]
+
+
 def test_only_cuda_takes_them(doubles):
     with pytest.raises(InvalidError, match="input 'x': only a session on the cuda device"):
         mxflow.InferenceSession(dense()).run(None, {"x": Foreign()})

@@ -15,7 +15,6 @@ static_assert(is_declared_alike(decltype(CudnnApi::cuda_version){}, cudnnGetCuda
 static_assert(is_declared_alike(decltype(CudnnApi::status_name){}, cudnnGetErrorString));
 static_assert(is_declared_alike(decltype(CudnnApi::last_error){}, cudnnGetLastErrorString));
 static_assert(is_declared_alike(decltype(CudnnApi::create_handle){}, cudnnCreate));
-static_assert(is_declared_alike(decltype(CudnnApi::destroy_handle){}, cudnnDestroy));
 static_assert(is_declared_alike(decltype(CudnnApi::set_stream){}, cudnnSetStream));
 static_assert(is_declared_alike(decltype(CudnnApi::create){}, cudnnBackendCreateDescriptor));
 static_assert(is_declared_alike(decltype(CudnnApi::destroy){}, cudnnBackendDestroyDescriptor));

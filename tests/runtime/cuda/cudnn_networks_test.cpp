@@ -215,16 +215,17 @@ TEST_F(CudnnOnDoubles, RemembersTheLatestPlansOnly) {
   EXPECT_EQ(lane_.run(first, 3), Floats({21, 32, 43}));
 }
 
-TEST_F(CudnnOnDoubles, LeavesOnlyItsPlanningHandleBehind) {
+TEST_F(CudnnOnDoubles, StreamsReuseHandlesAndLeaveNoDescriptors) {
   const int64_t handles = count("cudnn handles"), descriptors = count("cudnn descriptors");
   {
     const std::unique_ptr<Cudnn> other = open_cudnn();
-    Lane lane;
-    lane.run(other->plan(line()), 3);
-    lane.run(other->plan(line(5)), 4);
-    EXPECT_EQ(count("cudnn handles"), handles + 2);
+    for (int stream = 0; stream < 3; ++stream) {
+      Lane lane;
+      lane.run(other->plan(line()), 3);
+      lane.run(other->plan(line(5)), 4);
+    }
   }
-  EXPECT_EQ(count("cudnn handles"), handles + 1);
+  EXPECT_EQ(count("cudnn handles"), handles + 2);
   EXPECT_EQ(count("cudnn descriptors"), descriptors);
 }
 

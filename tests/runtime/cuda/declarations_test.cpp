@@ -71,6 +71,7 @@ TEST(Declarations, CublasLt) {
   static_assert(is_same_number(Status::kOutOfMemory, CUBLAS_STATUS_ALLOC_FAILED));
   static_assert(is_same_number(DataType::kFloat32, CUDA_R_32F) && is_same_number(DataType::kFloat16, CUDA_R_16F));
   static_assert(is_same_number(ComputeType::kFloat32, CUBLAS_COMPUTE_32F));
+  static_assert(is_same_number(ComputeType::kStrictFloat32, CUBLAS_COMPUTE_32F_PEDANTIC));
   static_assert(is_same_number(ComputeType::kTf32, CUBLAS_COMPUTE_32F_FAST_TF32));
   static_assert(is_same_number(OperationAttribute::kEpilogue, CUBLASLT_MATMUL_DESC_EPILOGUE));
   static_assert(is_same_number(OperationAttribute::kBias, CUBLASLT_MATMUL_DESC_BIAS_POINTER));

@@ -102,14 +102,35 @@ TEST_F(CudaHost, ASessionGivesEverythingBack) {
   }
 }
 
-TEST_F(CudaHost, GoesOnWithoutAGraphIfThereIsNone) {
+TEST_F(CudaHost, AFailedCaptureIsTriedAgain) {
   for (const char* call :
        {"cuStreamBeginCapture", "cuLaunchKernel", "cuStreamEndCapture", "cuGraphInstantiateWithFlags"}) {
     open();
     run();
     fail_next(call, CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED);
-    EXPECT_EQ(growth("graph_launches", [&] { run(1, 3); }), 0) << call;
+    EXPECT_EQ(growth("graph_launches", [&] { run(1, 3); }), 2) << call;
   }
+}
+
+TEST_F(CudaHost, GivesUpCapturingAfterAFewFailuresOrIfToldTo) {
+  const auto run_spoilt = [&] {
+    for (int frame = 0; frame < 9; ++frame) {
+      fail_next("cuStreamEndCapture", CUDA_ERROR_STREAM_CAPTURE_INVALIDATED);
+      run();
+    }
+    fail_next("cuStreamEndCapture", 0);
+  };
+  EXPECT_EQ(growth("cuStreamBeginCapture", run_spoilt), 3);
+  const test::ScopedVariable off("MXFLOW_CUDA_GRAPHS", "0");
+  open();
+  EXPECT_EQ(growth("cuStreamBeginCapture", [&] { run(1, 4); }), 0);
+}
+
+TEST_F(CudaHost, NvidiasSwitchForTf32LeavesFloat32Alone) {
+  const test::ScopedVariable tf32("NVIDIA_TF32_OVERRIDE", "1");
+  const auto product = std::move(ir::parse("graph (%x: float32[9,9]) { %y = matmul(%x, %x) yield %y }")[0]);
+  const test::Tensors inputs = test::random_inputs(*product);
+  EXPECT_TRUE(test::near(test::run(*product, inputs, "cuda"), test::run(*product, inputs), 1e-6));
 }
 
 TEST_F(CudaHost, AFailedCallIsAnErrorAndTheNextFrameWorks) {

@@ -1,4 +1,6 @@
 // What only the cuda device has: NVIDIA's libraries and their precisions, and frames that are replayed.
+#include "runtime/devices/gpu/command_queue.h"
+#include "runtime/engine/run/executor.h"
 #include "tests/runtime/devices/gpu_kernels.h"
 
 namespace mxflow::runtime::gpu {
@@ -74,6 +76,21 @@ TEST_P(CudaKernels, AttentionInHalf) {
   check(attention(""), "half attention, by library");
   check(attention(", causal = 1"), "attention");
   check("graph (%q: float32[?0,40,4,64]) { %y = attention(%q, %q, %q) yield %y }", "attention");
+}
+
+// A capture that fails is no error, so only this tells that the libraries allow it.
+TEST_P(CudaKernels, LibrariesAreReplayedInAGraph) {
+  for (const bool is_half : {false, true}) {
+    const auto graph = std::move(ir::parse(R"(graph (%x: float32[1,32,32,64]) {
+      %w = constant float32[3,3,64,64] random 1 %m = constant float32[64,64] random 2
+      %c = conv(%x, %w) %p = matmul(%c, %m) %y = attention(%p, %p, %p) yield %y })")[0]);
+    const auto schedule = test_device(Kind::kCuda, {.uses_half = is_half})->prepare(*graph)->schedule();
+    Executor executor(schedule, 1);
+    const Tensors inputs = test::random_inputs(*graph);
+    Tensors outputs;
+    for (int frame = 0; frame < 4; ++frame) executor.run(test::views(inputs), outputs);
+    EXPECT_GE(static_cast<const CommandQueue*>(executor.queue())->commands().replays(), 2) << is_half;
+  }
 }
 
 TEST_P(CudaKernels, ReplayedFramesSeeNewInputsAndShapes) {

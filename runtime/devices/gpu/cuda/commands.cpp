@@ -99,7 +99,11 @@ void Commands::flush(bool is_timed) {
       check(driver().cuStreamWaitEvent(stream_.get(), default_stream_mark_.get(), 0), kAction);
     }
     if (is_timed) check(driver().cuEventRecord(start_.get(), stream_.get()), "time a command");
-    is_timed || has_direct_transfer_ ? script_.issue(handles_, pinned) : graphs_.run(script_, handles_, pinned);
+    if (is_timed || has_direct_transfer_) {
+      script_.issue(handles_, pinned);
+    } else if (graphs_.run(script_, handles_, pinned)) {
+      ++replays_;
+    }
     if (is_timed) check(driver().cuEventRecord(end_.get(), stream_.get()), "time a command");
     check(driver().cuStreamSynchronize(stream_.get()), "finish the frame");
     for (const Staged& one : staged_) {

@@ -15,6 +15,8 @@ class Commands final : public gpu::Commands {
   void copy(gpu::Address source, gpu::Address target, const Rows& rows) override;
   void run(const gpu::Task& task, std::span<const gpu::Argument> arguments) override;
   void follow_default_stream() override { follows_default_stream_ = true; }
+  void forget_buffers() override { graphs_.clear(); }
+  int64_t replays() const override { return replays_; }
   void wait() override { flush(false); }
   void drain() noexcept override;
   std::chrono::nanoseconds time(const std::function<void()>& enqueue) override;
@@ -43,6 +45,7 @@ class Commands final : public gpu::Commands {
   Owned<PinnedBytes> pinned_;
   size_t pinned_bytes_ = 0;
   GraphCache graphs_;
+  int64_t replays_ = 0;
   std::map<std::pair<const gpu::Module*, std::string_view>, CUfunc_st*> functions_;
 
   // What has been gathered.

@@ -13,7 +13,6 @@ CudnnApi::CudnnApi(const Library& library) {
   library.find(status_name, "cudnnGetErrorString");
   library.find(last_error, "cudnnGetLastErrorString");
   library.find(create_handle, "cudnnCreate");
-  library.find(destroy_handle, "cudnnDestroy");
   library.find(set_stream, "cudnnSetStream");
   library.find(create, "cudnnBackendCreateDescriptor");
   library.find(destroy, "cudnnBackendDestroyDescriptor");

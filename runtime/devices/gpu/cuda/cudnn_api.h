@@ -140,7 +140,6 @@ struct CudnnApi {
   const char* (*status_name)(CudnnStatus status) = nullptr;
   void (*last_error)(char* text, size_t bytes) = nullptr;
   CudnnStatus (*create_handle)(cudnnContext** handle) = nullptr;
-  CudnnStatus (*destroy_handle)(cudnnContext* handle) = nullptr;
   CudnnStatus (*set_stream)(cudnnContext* handle, CUstream_st* stream) = nullptr;
   CudnnStatus (*create)(CudnnKind kind, void** descriptor) = nullptr;
   CudnnStatus (*destroy)(void* descriptor) = nullptr;

@@ -21,6 +21,34 @@ cudnnContext* make_cudnn_handle(const CudnnApi& api) {
   return handle;
 }
 
+// Destroying a handle waits for the whole GPU, which would spoil another stream's capture. So they are kept for reuse.
+class CudnnHandles : public std::enable_shared_from_this<CudnnHandles> {
+ public:
+  std::shared_ptr<cudnnContext> lend(const CudnnApi& api) {
+    const std::scoped_lock lock(mutex_);
+    if (free_.empty()) free_.push_back(make_cudnn_handle(api));
+    cudnnContext* const handle = free_.back();
+    free_.pop_back();
+    return {handle, [pool = shared_from_this()](cudnnContext* lent) {
+              const std::scoped_lock again(pool->mutex_);
+              pool->free_.push_back(lent);
+            }};
+  }
+
+ private:
+  std::mutex mutex_;
+  std::vector<cudnnContext*> free_;
+};
+
+// It opens its parts by their bare names, and would take another version's from LD_LIBRARY_PATH.
+Library load_cudnn() {
+  Library library("cuDNN 9", {"libcudnn.so.9"}, kInstallAdvice);
+  for (const char* part : {"graph", "engines_precompiled", "engines_runtime_compiled", "heuristic"}) {
+    library.load_beside(fmt::format("libcudnn_{}.so.9", part));
+  }
+  return library;
+}
+
 // Any handle can run a plan, but two threads may not put the same one on their streams at once.
 struct SharedCudnnPlan {
   SharedCudnnPlan(CudnnPlan chosen, std::vector<int64_t> tensors) : plan(std::move(chosen)), ids(std::move(tensors)) {}
@@ -32,8 +60,8 @@ struct SharedCudnnPlan {
 
 class CudnnCall final : public LibraryCall {
  public:
-  CudnnCall(const CudnnApi& api, std::shared_ptr<SharedCudnnPlan> shared, float scale)
-      : scale_(scale), api_(api), shared_(std::move(shared)) {
+  CudnnCall(const CudnnApi& api, CudnnHandles& pool, std::shared_ptr<SharedCudnnPlan> shared, float scale)
+      : scale_(scale), api_(api), pool_(pool), shared_(std::move(shared)) {
     workspace_bytes = shared_->plan.workspace_bytes;
   }
 
@@ -57,7 +85,7 @@ class CudnnCall final : public LibraryCall {
   cudnnContext* handle_for(StreamHandles& handles) const {
     std::shared_ptr<void>& entry = handles.by_library[&api_];
     if (entry == nullptr) {
-      const std::shared_ptr<cudnnContext> handle(make_cudnn_handle(api_), api_.destroy_handle);
+      const std::shared_ptr<cudnnContext> handle = pool_.lend(api_);
       api_.check(api_.set_stream(handle.get(), handles.stream), "take a stream");
       entry = handle;
     }
@@ -66,14 +94,15 @@ class CudnnCall final : public LibraryCall {
 
   alignas(kCudnnAlignment) float scale_;
   const CudnnApi& api_;
+  CudnnHandles& pool_;
   std::shared_ptr<SharedCudnnPlan> shared_;
 };
 
 class LoadedCudnn final : public Cudnn {
  public:
-  // The library finds its parts, NVRTC and cuBLASLt by itself, also among pip's packages. With no NVRTC of its own
+  // The library finds NVRTC by itself, also among pip's packages. With no NVRTC of its own
   // CUDA version, it offers no engines that compile.
-  LoadedCudnn() : api_(Library("cuDNN 9", {"libcudnn.so.9"}, kInstallAdvice)) {
+  LoadedCudnn() : api_(load_cudnn()) {
     // This is where one built for a newer CUDA than the driver's fails.
     planner_ =
         with_context([&] { return fmt::format("version {}", release()); }, [&] { return make_cudnn_handle(api_); });
@@ -113,7 +142,7 @@ class LoadedCudnn final : public Cudnn {
     }
     entry->second.last_use = ++uses_;
     if (entry->second.plan == nullptr) return nullptr;
-    return std::make_unique<CudnnCall>(api_, entry->second.plan, scale);
+    return std::make_unique<CudnnCall>(api_, *handles_, entry->second.plan, scale);
   }
 
   std::shared_ptr<SharedCudnnPlan> make_plan(const std::optional<CudnnGraph>& graph) const {
@@ -123,6 +152,7 @@ class LoadedCudnn final : public Cudnn {
   }
 
   const CudnnApi api_;
+  const std::shared_ptr<CudnnHandles> handles_ = std::make_shared<CudnnHandles>();
   mutable std::mutex mutex_;  // For all that follows.
   // Like the GPU's context, it stays until the process ends: destroying it would need that context to be current.
   cudnnContext* planner_ = nullptr;

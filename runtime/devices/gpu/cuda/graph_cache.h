@@ -11,23 +11,26 @@ namespace mxflow::runtime::cuda {
 // it is captured, and from then on one launch does it all.
 class GraphCache {
  public:
-  explicit GraphCache(CUctx_st* context) : context_(context) {}
+  // With MXFLOW_CUDA_GRAPHS=0 it never captures.
+  explicit GraphCache(CUctx_st* context);
 
   // The context must be current, and the stream idle. It may leave `script` with other contents.
-  void run(Script& script, StreamHandles& handles, std::byte* pinned);
-  // For when the pinned memory moves.
+  // True if it launched a graph.
+  bool run(Script& script, StreamHandles& handles, std::byte* pinned);
+  // For when memory that the scripts use is freed.
   void clear() { entries_.clear(); }
 
  private:
   struct Entry {
     Script script;
     Owned<CUgraphExec_st> graph;
-    bool was_captured = false;  // Whether that worked or not.
+    int attempts = 0;  // To capture it.
   };
 
   Owned<CUgraphExec_st> capture(const Script& script, StreamHandles& handles, std::byte* pinned) const;
 
   CUctx_st* context_;
+  int most_attempts_;
   std::list<Entry> entries_;  // The last one used comes first.
 };
 

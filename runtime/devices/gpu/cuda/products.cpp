@@ -4,6 +4,7 @@
 // then by row, as it wants.
 #include "runtime/devices/gpu/cuda/products.h"
 
+#include <cstdlib>
 #include <mutex>
 #include <numeric>
 
@@ -12,15 +13,25 @@
 #include "runtime/devices/gpu/cuda/loader.h"
 
 namespace mxflow::runtime::cuda {
+namespace {
+
+// These two variables make cuBLASLt round the factors of its usual float32. The strict one may have fewer kernels.
+lt::ComputeType compute_type_for(gpu::Precision precision) {
+  if (precision == gpu::Precision::kTf32) return lt::ComputeType::kTf32;
+  const bool is_overridden =
+      std::getenv("NVIDIA_TF32_OVERRIDE") != nullptr || std::getenv("CUBLAS_EMULATE_SINGLE_PRECISION") != nullptr;
+  return precision == gpu::Precision::kFloat32 && is_overridden ? lt::ComputeType::kStrictFloat32
+                                                                : lt::ComputeType::kFloat32;
+}
+
+}  // namespace
 
 class CublasLt::Product final : public LibraryCall {
  public:
   Product(const CublasLt& library, const gpu::ProductShape& shape)
       : library_(library), api_(library.api_), shape_(shape) {
     lt::Operation* operation = nullptr;
-    const bool is_tf32 = shape.precision == gpu::Precision::kTf32;
-    check(api_.cublasLtMatmulDescCreate(&operation, is_tf32 ? lt::ComputeType::kTf32 : lt::ComputeType::kFloat32,
-                                        lt::DataType::kFloat32));
+    check(api_.cublasLtMatmulDescCreate(&operation, compute_type_for(shape.precision), lt::DataType::kFloat32));
     operation_ = {operation, api_.cublasLtMatmulDescDestroy};
     using enum lt::Epilogue;
     const lt::Epilogue epilogue = shape.epilogue.has_bias ? (shape.epilogue.has_relu ? kBiasAndRelu : kBias)

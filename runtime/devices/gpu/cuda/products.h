@@ -12,7 +12,7 @@ namespace lt {
 
 enum class Status : unsigned { kSuccess = 0, kOutOfMemory = 3 };
 enum class DataType : unsigned { kFloat32 = 0, kFloat16 = 2 };
-enum class ComputeType : unsigned { kFloat32 = 68, kTf32 = 77 };
+enum class ComputeType : unsigned { kFloat32 = 68, kStrictFloat32 = 69, kTf32 = 77 };
 enum class OperationAttribute : unsigned { kEpilogue = 7, kBias = 8 };
 enum class LayoutAttribute : unsigned { kBatch = 5, kStride = 6 };
 enum class PreferenceAttribute : unsigned {

@@ -126,16 +126,19 @@ INLINE void weigh_block(int turn, int quads, LOCAL Tables* tables) {
 INLINE void add_block(Cache values, int first_column, int width, int quads, int first_key, int end_key,
                       LOCAL Tables* tables) {
   const int vectors = divide_up(min(width, (int)kAttentionWidth), LANES);
-  FOR_TASKS(task, quads * vectors) {
-    const int row = task / vectors * QUAD;
+  // With narrow values, whole quads would leave most items idle.
+  const int rows = quads * vectors * 2 <= (int)get_local_size(0) ? 1 : QUAD;
+  FOR_TASKS(task, quads * QUAD / rows * vectors) {
+    const int row = task / vectors * rows;
     const int vector = task % vectors;
     vec sums[QUAD];
-    FOR_QUAD sums[i] = tables->sums[row + i][vector] * tables->factors[row + i];
+    FOR_QUAD sums[i] = i < rows ? tables->sums[row + i][vector] * tables->factors[row + i] : (vec)(0);
+#pragma unroll 4
     for (int key = 0; key < min((int)kAttentionKeys, end_key - first_key); ++key) {
       const vec value = load_step(values, first_key + key, first_column + vector * LANES, width - vector * LANES);
-      FOR_QUAD sums[i] += ((LOCAL const float*)tables->weights[row + i])[key] * value;
+      FOR_QUAD if (i < rows) sums[i] += ((LOCAL const float*)tables->weights[row + i])[key] * value;
     }
-    FOR_QUAD tables->sums[row + i][vector] = sums[i];
+    FOR_QUAD if (i < rows) tables->sums[row + i][vector] = sums[i];
   }
 }
 

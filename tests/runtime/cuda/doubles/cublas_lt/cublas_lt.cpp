@@ -178,7 +178,10 @@ std::vector<float> pack(const Product& product, const Layout& layout, const void
                                                            : static_cast<const float*>(data)[index];
     }
   }
-  if (product.operation.compute_type == CUBLAS_COMPUTE_32F_FAST_TF32) {
+  const char* override = std::getenv("NVIDIA_TF32_OVERRIDE");
+  const bool is_overridden =
+      override != nullptr && *override == '1' && product.operation.compute_type == CUBLAS_COMPUTE_32F;
+  if (is_overridden || product.operation.compute_type == CUBLAS_COMPUTE_32F_FAST_TF32) {
     std::ranges::transform(packed, packed.begin(), round_to_tf32);
   }
   return packed;
