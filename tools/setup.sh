@@ -89,14 +89,10 @@ install_python_packages() {
   ) 9>"$venv.lock" || die "cannot install $*"
 }
 
-# Sets `cuda_toolkit` to a folder with the headers and libraries of CUDA 13 and cuDNN, in include/ and lib/. It is that of
-# the nvcc on the path if that has them all. Otherwise they are installed from NVIDIA's Python packages.
+# Sets `cuda_toolkit` to a folder with the headers and libraries of CUDA and cuDNN, in include/ and lib/, from NVIDIA's
+# Python packages.
 install_cuda_toolkit() {
-  local venv nvcc package part
-  if nvcc=$(command -v nvcc); then
-    cuda_toolkit=$(dirname -- "$(dirname -- "$(realpath -- "$nvcc")")")
-    if [[ -f $cuda_toolkit/include/cudnn.h && -f $cuda_toolkit/lib/libnvrtc.so.13 ]]; then return; fi
-  fi
+  local venv package part
   install_python_packages cuda nvidia-cuda-runtime==13.0.96 nvidia-cuda-crt==13.0.88 nvidia-cuda-cccl==13.0.85 \
     nvidia-cuda-nvrtc==13.0.88 nvidia-cublas==13.1.0.3 nvidia-cudnn-cu13==9.19.0.56
   cuda_toolkit=$venv/toolkit

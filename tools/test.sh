@@ -9,7 +9,7 @@ Usage: tools/test.sh [--werror] [--cuda] [CTEST_ARGUMENT...]
 
 Installs the system and Python packages that are missing, builds everything into build/ and runs every test.
 --werror turns compiler warnings into errors. --cuda also tests the cuda device, without a GPU: for that it installs
-NVIDIA's headers and libraries, about 1 GB, unless the toolkit is on the path.
+NVIDIA's headers and libraries, about 1 GB, from PyPI.
 
 Examples:
   tools/test.sh
