@@ -22,9 +22,11 @@ TEST(Compatibility, CStructsKeepTheirMembersInPlace) {
   EXPECT_EQ((Offsets{offsetof(Session, device), offsetof(Session, model), offsetof(Session, threads),
                      offsetof(Session, streams), offsetof(Session, no_winograd), offsetof(Session, device_timeout_ms),
                      offsetof(Session, chips), offsetof(Session, half), offsetof(Session, max_memory),
-                     offsetof(Session, timeout_ms)}),
-            (Offsets{8, 16, 24, 28, 32, 36, 40, 44, 48, 56}));
-  EXPECT_EQ((Offsets{offsetof(mxflow_run_options, canceller), offsetof(mxflow_run_options, state)}), (Offsets{8, 16}));
+                     offsetof(Session, timeout_ms), offsetof(Session, tf32)}),
+            (Offsets{8, 16, 24, 28, 32, 36, 40, 44, 48, 56, 64}));
+  EXPECT_EQ((Offsets{offsetof(mxflow_run_options, canceller), offsetof(mxflow_run_options, state),
+                     offsetof(mxflow_run_options, gpu)}),
+            (Offsets{8, 16, 24}));
   EXPECT_EQ((Offsets{offsetof(mxflow_carry, input), sizeof(mxflow_carry)}), (Offsets{8, 16}));
   using Connection = mxflow_connection_options;
   EXPECT_EQ((Offsets{offsetof(Connection, on_input), offsetof(Connection, on_output), offsetof(Connection, context),
@@ -34,7 +36,7 @@ TEST(Compatibility, CStructsKeepTheirMembersInPlace) {
 
 // When one grows, its size from this list goes into kFirstSize in runtime/c-api/boundary.h.
 TEST(Compatibility, CStructsHaveTheirFirstSizes) {
-  EXPECT_EQ((Offsets{sizeof(mxflow_port), sizeof(mxflow_session_options), offsetof(mxflow_run_options, state),
+  EXPECT_EQ((Offsets{sizeof(mxflow_port), offsetof(mxflow_session_options, tf32), offsetof(mxflow_run_options, state),
                      sizeof(mxflow_connection_options)}),
             (Offsets{40, 64, 16, 40}));
 }
