@@ -38,6 +38,9 @@ endif()
 # A batch includes its files by their whole paths, which would otherwise end up in the objects.
 add_compile_options(-fmacro-prefix-map=${PROJECT_SOURCE_DIR}/=)
 
+# The cache tells builds apart by this hash.
+add_link_options(LINKER:--build-id)
+
 # Operators are built with designated initializers that leave most fields at their defaults.
 add_compile_options(-Wall -Wextra -Wno-missing-field-initializers -Wno-sign-compare)
 if(MXFLOW_WERROR)

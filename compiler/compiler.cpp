@@ -4,7 +4,6 @@
 #include <llvm/ADT/StringRef.h>
 
 #include <algorithm>
-#include <cfenv>
 #include <chrono>
 #include <utility>
 
@@ -22,6 +21,7 @@
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
 #include "dfp-format/base/overwriting.h"
+#include "dfp-format/base/usual_arithmetic.h"
 #include "dfp-format/dfp/writer.h"
 #include "dfp-format/graph/verifier.h"
 #include "runtime/api/report.h"
@@ -72,21 +72,6 @@ bool is_first_input_pinned(const ir::Graph& graph, const CompileOptions& options
     return shape.name.empty() || (!graph.input_names.empty() && shape.name == graph.input_names[0]);
   });
 }
-
-// A program must not depend on how its compiler's caller rounds, or whether that flushes subnormals to zero.
-class UsualArithmetic {
- public:
-  UsualArithmetic() {
-    std::fegetenv(&callers_);
-    std::fesetenv(FE_DFL_ENV);
-  }
-  ~UsualArithmetic() { std::fesetenv(&callers_); }
-  UsualArithmetic(const UsualArithmetic&) = delete;
-  UsualArithmetic& operator=(const UsualArithmetic&) = delete;
-
- private:
-  std::fenv_t callers_{};
-};
 
 // Reports stages, each timed from the end of the one before.
 class StageTimer {
@@ -250,8 +235,12 @@ void Compilation::write_into(const std::function<std::span<std::byte>(size_t)>& 
   dfp::reporting_memory([&] { dfp::write_into(state_->program, allocate); });
 }
 
+void Compilation::write_to(const std::function<void(std::span<const std::byte>)>& sink) const {
+  dfp::reporting_memory([&] { dfp::write_to(state_->program, sink); });
+}
+
 Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options) {
-  const UsualArithmetic arithmetic;
+  const dfp::UsualArithmetic arithmetic;
   dfp::Allowance allowance = dfp::Allowance::of(options.limits);
   allowance.stop = options.stop;
   return dfp::within(allowance, [&] {

@@ -9,6 +9,8 @@ target_compile_definitions(mxflow_test_support PRIVATE FILECHECK="${FILECHECK}")
 add_library(mxflow_test_onnx STATIC support/onnx/onnx_model.cpp)
 target_link_libraries(mxflow_test_onnx PUBLIC mxflow_test_support onnx_proto)
 
+add_library(mxflow_test_cache OBJECT support/cache/own_cache.cpp)
+
 add_library(mxflow_test_heap OBJECT support/heap/allocations.cpp)
 target_include_directories(mxflow_test_heap PRIVATE ${PROJECT_SOURCE_DIR})
 if(MXFLOW_SANITIZE MATCHES thread AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang")
@@ -21,7 +23,7 @@ endif()
 
 # CTest runs a test program as one test, to keep start-up costs down.
 function(mxflow_add_test name)
-  target_link_libraries(${name} PRIVATE mxflow_test_support GTest::gtest_main)
+  target_link_libraries(${name} PRIVATE mxflow_test_support mxflow_test_cache GTest::gtest_main)
   set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   add_test(NAME ${name} COMMAND ${name} --gtest_brief=1)
 endfunction()

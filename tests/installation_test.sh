@@ -8,6 +8,7 @@ examples=$(cd -- "$(dirname -- "${BASH_SOURCE[0]}")/../examples" && pwd)
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT
 cd "$work"
+export MXFLOW_CACHE=$work/cache
 fail() {
   echo "$*"
   exit 1

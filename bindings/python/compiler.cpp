@@ -6,21 +6,20 @@
 #include <chrono>
 #include <future>
 
-#include "bindings/python/interpreter.h"
+#include "bindings/python/cache.h"
 #include "dfp-format/base/limits.h"
+#include "dfp-format/cache/build_identity.h"
 #include "tools/cli/console.h"
 #include "tools/mxcc/job.h"
 
 namespace mxflow::python {
 namespace {
 
-// A path and None, or a name and the model's bytes.
-using Source = std::pair<nb::bytes, nb::object>;
-
 struct Job {
-  std::vector<std::string> words{"mxcc"};
+  std::vector<std::string> flags;
   std::vector<ModelSource> models;
   std::map<std::string, int> layer_bits;
+  bool may_keep = false;  // For one model, of which the flags and the files decide the program.
   std::stop_source stop;
 };
 
@@ -28,6 +27,7 @@ struct Done {
   Compilation compilation;
   std::string summary;
   std::vector<std::string> notes;
+  std::optional<cache::KeptProgram> kept;
 };
 
 // The weights that were compiled lie freed in the heap of a thread that has ended, where glibc would keep them.
@@ -42,21 +42,34 @@ struct ReturningMemory {
   }
 };
 
+cache::ProgramEntry entry_for(const Job& job) {
+  const auto* model = std::get_if<ModelBytes>(job.models.data());
+  if (model != nullptr) return {cache::own_build_identity(), job.flags, model->name, model->bytes};
+  return {cache::own_build_identity(), job.flags, std::get<std::string>(job.models[0]), std::nullopt};
+}
+
 Done work(const Job& job) {
   tools::NoteCollector collector;
-  std::vector<const char*> arguments;
-  arguments.reserve(job.words.size());
-  for (const std::string& word : job.words) arguments.push_back(word.c_str());
+  std::vector<const char*> arguments{"mxcc"};
+  for (const std::string& flag : job.flags) arguments.push_back(flag.c_str());
+  arguments.push_back("model");  // The command line needs one.
   std::optional<tools::CompilerFlags> flags =
       tools::parse_compiler_flags(static_cast<int>(arguments.size()), arguments.data());
   if (!flags) invalid("there is nothing to compile");
   flags->compile.weight_bits.layers = job.layer_bits;
   flags->compile.stop = job.stop.get_token();
+  std::optional<cache::ProgramEntry> entry;
+  if (job.may_keep) {
+    entry = entry_for(job);
+    flags->compile.on_external_data = [&](const std::string& location) { entry->add_data(location); };
+  }
   Compilation compilation = tools::compile_as_asked(*flags, job.models);
   const ProgramReport report = compilation.report();
   tools::note_outcome(*flags, compilation, report);
   std::string summary = tools::describe_outcome(*flags, compilation, report);
-  return {std::move(compilation), std::move(summary), std::move(collector.notes)};
+  std::optional<cache::KeptProgram> kept;
+  if (entry) kept = entry->keep([&](const auto& sink) { compilation.write_to(sink); }, collector.notes);
+  return {std::move(compilation), std::move(summary), std::move(collector.notes), std::move(kept)};
 }
 
 // On a thread of its own, so that this one can give Python's signal handlers a turn. What they raise stops it.
@@ -76,10 +89,9 @@ Done work_interruptibly(Job& job, const WithoutGil& released) {
 }
 
 nb::tuple compile_models(const std::vector<nb::bytes>& flags, const std::vector<Source>& sources,
-                         const std::vector<std::pair<nb::bytes, int>>& layer_bits) {
-  Job job;
-  for (const nb::bytes& flag : flags) job.words.push_back(string_of(flag));
-  job.words.emplace_back("model");  // The command line needs one.
+                         const std::vector<std::pair<nb::bytes, int>>& layer_bits, bool may_keep) {
+  Job job{.may_keep = may_keep};
+  for (const nb::bytes& flag : flags) job.flags.push_back(string_of(flag));
   for (const auto& [name, contents] : sources) {
     if (contents.is_none()) {
       job.models.emplace_back(string_of(name));
@@ -92,9 +104,10 @@ nb::tuple compile_models(const std::vector<nb::bytes>& flags, const std::vector<
 
   const ReturningMemory afterwards;
   nb::object program;
-  const Done done = dfp::reporting_memory([&] {
+  Done done = dfp::reporting_memory([&] {
     const WithoutGil released;
     Done compiled = work_interruptibly(job, released);
+    if (compiled.kept) return compiled;
     compiled.compilation.write_into([&](size_t size) {
       released.with_gil([&] {
         program = nb::steal(PyBytes_FromStringAndSize(nullptr, static_cast<Py_ssize_t>(size)));
@@ -104,11 +117,9 @@ nb::tuple compile_models(const std::vector<nb::bytes>& flags, const std::vector<
     });
     return compiled;
   });
-  nb::list files;
-  for (const std::string& file : done.compilation.sources()) files.append(nb::bytes(file.data(), file.size()));
-  nb::list notes;
-  for (const std::string& note : done.notes) notes.append(text(note));
-  return nb::make_tuple(program, files, text(done.summary), notes);
+  const nb::tuple compiled =
+      done.kept ? hand_over(std::move(*done.kept)) : describe_compiled(program, done.compilation.sources(), done.notes);
+  return nb::make_tuple(compiled, text(done.summary));
 }
 
 void raise_compile_error(const std::exception_ptr& exception, void* /*payload*/) {

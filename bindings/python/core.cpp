@@ -9,6 +9,7 @@
 #include <algorithm>
 #include <array>
 
+#include "bindings/python/cache.h"
 #include "bindings/python/gpu_tensors.h"
 #include "bindings/python/interpreter.h"
 #include "bindings/python/output_pool.h"
@@ -311,6 +312,7 @@ NB_MODULE(core, module) {  // NOLINT(performance-unnecessary-value-param)
   module.attr("devices") = devices;
   module.def("list_devices", mxflow::python::describe_devices);
   module.def("check_may_overwrite", mxflow::python::check_may_overwrite);
+  module.def("find_program", mxflow::python::find_program);
   mxflow::python::bind_program(module);
   mxflow::python::bind_session(module);
   mxflow::python::bind_state(module);

@@ -64,7 +64,8 @@ bool are_in_one_cache(const fs::path& folder, const fs::path& model, const fs::p
 
 }  // namespace
 
-ExternalData::ExternalData(const std::string& model_path) : model_path_(model_path) {}
+ExternalData::ExternalData(const std::string& model_path, std::function<void(const std::string&)> on_location)
+    : model_path_(model_path), on_location_(std::move(on_location)) {}
 
 std::string ExternalData::resolve(const std::string& location) const {
   if (!model_path_) unsupported("external data needs the model's folder; compile the model from its file");
@@ -87,7 +88,10 @@ Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::strin
     invalid("its external data has no usable location");
   }
   const std::string& location = named->second;
-  if (!resolved_.contains(location)) resolved_.emplace(location, resolve(location));
+  if (!resolved_.contains(location)) {
+    resolved_.emplace(location, resolve(location));
+    if (on_location_) on_location_(location);
+  }
   const dfp::InputFile file(resolved_.at(location));
 
   const uint64_t size = type.byte_size();

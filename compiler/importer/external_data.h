@@ -1,12 +1,13 @@
 // The files beside a model that hold its tensors' bytes.
 #pragma once
 
+#include <functional>
 #include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
-#include "dfp-format/core/tensor_type.h"
+#include "compiler/importer/model_file.h"
 
 namespace mxflow::importer {
 
@@ -16,7 +17,8 @@ class ExternalData {
  public:
   // For a model that is no file, and so can have none.
   ExternalData() = default;
-  explicit ExternalData(const std::string& model_path);
+  // `on_location` is as CompileOptions::on_external_data.
+  explicit ExternalData(const std::string& model_path, std::function<void(const std::string&)> on_location = {});
 
   // `entries` are ONNX's: "location", and optionally "offset" and "length". Checks the size before it allocates.
   Tensor read(const dfp::TensorType& type, const std::map<std::string, std::string>& entries);
@@ -24,10 +26,14 @@ class ExternalData {
   // Those read so far.
   std::vector<std::string> files() const;
 
+  // The model's own, which has the elements that were not parsed. It may be null.
+  const ModelFile* model_file = nullptr;
+
  private:
   std::string resolve(const std::string& location) const;
 
   std::optional<std::string> model_path_;
+  std::function<void(const std::string&)> on_location_;
   std::map<std::string, std::string> resolved_;  // By location.
 };
 

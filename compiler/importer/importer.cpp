@@ -1,7 +1,6 @@
 // Parsing an ONNX file, and checking that it is a whole model.
 #include "compiler/importer/importer.h"
 
-#include <google/protobuf/io/zero_copy_stream_impl_lite.h>
 #include <onnx/onnx_pb.h>
 
 #include <filesystem>
@@ -9,7 +8,7 @@
 
 #include "compiler/importer/census.h"
 #include "compiler/importer/half_precision.h"
-#include "compiler/importer/message_limits.h"
+#include "compiler/importer/model_file.h"
 #include "compiler/importer/ports.h"
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
@@ -17,44 +16,17 @@
 namespace mxflow::importer {
 namespace {
 
-namespace io = google::protobuf::io;
-
 constexpr uint64_t kLargestMessage = std::numeric_limits<int>::max();
-// Small enough to stay in cache between the read and protobuf's copy.
-constexpr int kReadBlock = 256 << 10;
-
-// Feeds protobuf a block at a time, so that the file is never in memory beside its parsed form.
-class FileBlocks : public io::CopyingInputStream {
- public:
-  explicit FileBlocks(const dfp::InputFile& file) : file_(&file) {}
-
-  int Read(void* buffer, int size) override {
-    const size_t count = std::min<uint64_t>(size, file_->size() - offset_);
-    file_->read(offset_, {static_cast<std::byte*>(buffer), count});
-    offset_ += count;
-    return static_cast<int>(count);
-  }
-
-  int Skip(int count) override {
-    const auto skipped = static_cast<int>(std::min<uint64_t>(count, file_->size() - offset_));
-    offset_ += skipped;
-    return skipped;
-  }
-
- private:
-  const dfp::InputFile* file_;
-  uint64_t offset_ = 0;
-};
 
 // Protobuf has neither a mark nor an end, so other files may parse by luck, and so may a model cut between fields.
-// Each call of `open` gives a stream from the start.
-onnx::ModelProto parse_model(const std::function<std::unique_ptr<io::ZeroCopyInputStream>()>& open,
-                             std::string_view head, uint64_t size) {
-  if (size <= kLargestMessage) check_message_limits(*open());
+onnx::ModelProto parse_model(ModelFile& file) {
+  const uint64_t size = file.size();
   onnx::ModelProto model;
-  const bool parsed = size <= kLargestMessage && model.ParseFromZeroCopyStream(open().get());
+  const bool parsed = size <= kLargestMessage && file.parse(model);
   if (parsed && model.has_graph() && !model.opset_import().empty()) return model;
 
+  std::string head(std::min<uint64_t>(size, dfp::kFileHeadSize), '\0');
+  file.read(0, std::as_writable_bytes(std::span(head)));
   if (!dfp::looks_like_onnx(head)) {
     const std::string kind = dfp::identify_file(head);
     if (!kind.empty()) invalid("not an ONNX model: the file is {}", kind);
@@ -73,8 +45,9 @@ Metadata metadata_of(const onnx::ModelProto& model) {
   return metadata;
 }
 
-Imported import_model(onnx::ModelProto model, std::string name, const CompileOptions& options,
-                      ExternalData external = {}) {
+Imported import_model(ModelFile file, std::string name, const CompileOptions& options, ExternalData external = {}) {
+  onnx::ModelProto model = parse_model(file);
+  external.model_file = &file;
   ModelReader reader(model, std::move(external));
   auto graph = std::make_unique<ir::Graph>();
   graph->name = std::move(name);
@@ -88,23 +61,20 @@ Imported import_model(onnx::ModelProto model, std::string name, const CompileOpt
 
 Imported import_file(const std::string& path, const CompileOptions& options) {
   const dfp::InputFile file(path);
-  const std::string head = file.head(dfp::kFileHeadSize);
-  std::optional<FileBlocks> blocks;
-  const auto open = [&] { return std::make_unique<io::CopyingInputStreamAdaptor>(&blocks.emplace(file), kReadBlock); };
+  const auto read = [&](uint64_t offset, std::span<std::byte> part) { file.read(offset, part); };
   return with_context([&] { return printable(path); },
                       [&] {
-                        return import_model(parse_model(open, head, file.size()), std::filesystem::path(path).stem(),
-                                            options, ExternalData(path));
+                        return import_model({file.size(), read}, std::filesystem::path(path).stem(), options,
+                                            ExternalData(path, options.on_external_data));
                       });
 }
 
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options) {
-  const std::string_view head = bytes.substr(0, dfp::kFileHeadSize);
-  const auto open = [&] {
-    return std::make_unique<io::ArrayInputStream>(bytes.data(), static_cast<int>(bytes.size()));
+  const auto read = [&](uint64_t offset, std::span<std::byte> part) {
+    std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, part.size()), part.begin());
   };
   return with_context([&] { return printable(name); },
-                      [&] { return import_model(parse_model(open, head, bytes.size()), name, options); });
+                      [&] { return import_model({bytes.size(), read}, name, options); });
 }
 
 }  // namespace mxflow::importer

@@ -27,11 +27,10 @@ TensorType checked_type(ElementType element, const google::protobuf::RepeatedFie
   return type;
 }
 
-Tensor from_raw_data(const TensorType& type, const std::string& bytes) {
-  if (bytes.size() != type.byte_size()) {
-    invalid("{} takes {} bytes, but there are {}", to_string(type), type.byte_size(), bytes.size());
-  }
-  Tensor tensor(TensorView{type.element, type.sizes(), bytes.data()});
+Tensor from_raw_data(const TensorType& type, uint64_t size, const std::function<void(std::span<std::byte>)>& read) {
+  if (size != type.byte_size()) invalid("{} takes {} bytes, but there are {}", to_string(type), type.byte_size(), size);
+  Tensor tensor(type.element, type.sizes());
+  read(tensor.bytes());
   dfp::normalize_bools(tensor);
   return tensor;
 }
@@ -82,7 +81,12 @@ Tensor read_elements(const onnx::TensorProto& proto, const TensorType& type, Ext
     for (const auto& entry : proto.external_data()) entries[entry.key()] = entry.value();
     return external.read(type, entries);
   }
-  if (!proto.raw_data().empty()) return from_raw_data(type, proto.raw_data());
+  if (const ModelFile::Extent* extent = external.model_file ? external.model_file->raw_data_of(proto) : nullptr) {
+    return from_raw_data(type, extent->size, [&](auto bytes) { external.model_file->read(extent->offset, bytes); });
+  }
+  if (const std::span raw = std::as_bytes(std::span(proto.raw_data())); !raw.empty()) {
+    return from_raw_data(type, raw.size(), [&](auto bytes) { std::ranges::copy(raw, bytes.begin()); });
+  }
   switch (type.element) {
     case ElementType::kFloat32:
       return from_field(type, proto.float_data());

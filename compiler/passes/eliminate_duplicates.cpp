@@ -31,13 +31,26 @@ llvm::StringRef contents_of(const Value& constant) {
   return {reinterpret_cast<const char*>(bytes.data()), bytes.size()};
 }
 
+// Of its shape and its ends, which tell most weights apart.
+size_t quick_hash_of(const Value& constant) {
+  constexpr size_t kEndBytes = 256;
+  const llvm::StringRef contents = contents_of(constant);
+  return llvm::hash_combine(hash_of(constant.constant()->shape()), contents.take_front(kEndBytes),
+                            contents.take_back(kEndBytes));
+}
+
 // Constants are compared by their bits, so 0 and -0 differ and a NaN equals itself.
 void merge_constants(Graph& graph) {
+  std::unordered_map<size_t, int> counts;
+  for (const Value* constant : graph.constants()) {
+    if (constant->is_used()) ++counts[quick_hash_of(*constant)];
+  }
   std::unordered_map<size_t, Values> seen;
   for (Value* constant : graph.constants()) {
     if (!constant->is_used()) continue;
-    Values& alike =
-        seen[llvm::hash_combine(hash_of(constant->constant()->shape()), llvm::xxHash64(contents_of(*constant)))];
+    const size_t quick = quick_hash_of(*constant);
+    if (counts[quick] == 1) continue;
+    Values& alike = seen[llvm::hash_combine(quick, llvm::xxHash64(contents_of(*constant)))];
     const auto twin = llvm::find_if(alike, [&](const Value* other) {
       return other->type() == constant->type() && contents_of(*other) == contents_of(*constant);
     });

@@ -66,8 +66,10 @@ std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axi
   std::vector<double> zero_points = by_block(source.input(2));
   for (double& point : zero_points) point += offset;
   const uint8_t* bytes = weights->constant()->elements<uint8_t>().data();
+  const int64_t row_stride = depth_axis == 0 ? columns : 1;
+  const int64_t column_stride = depth_axis == 0 ? 1 : depth;
   const auto level_at = [=](int64_t row, int64_t column) {
-    return bytes[depth_axis == 0 ? row * columns + column : column * depth + row] + offset;
+    return bytes[row * row_stride + column * column_stride] + offset;
   };
   return BlockedMatrix(format, format.pack(depth, columns, level_at), columns, by_block(source.input(1)), zero_points);
 }

@@ -134,7 +134,13 @@ void OutputFile::write(std::span<const std::byte> bytes) {
     if (count < 0 && errno == EINTR) continue;
     if (count < 0) system_failure("write", path_, errno);
     bytes = bytes.subspan(count);
+    waiting_ += count;
   }
+  // The disk works while more is written, so that the commit has little left to wait for.
+  constexpr uint64_t kMostWaiting = 8 << 20;
+  if (target_.empty() || waiting_ < kMostWaiting) return;
+  ::sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE);
+  waiting_ = 0;
 }
 
 void OutputFile::commit() {

@@ -18,6 +18,7 @@ class InputFile {
   InputFile& operator=(const InputFile&) = delete;
 
   uint64_t size() const { return size_; }
+  int descriptor() const { return descriptor_; }
   // Fills all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   // The first `count` bytes, or all if there are fewer.
@@ -51,6 +52,7 @@ class OutputFile {
   std::string target_;     // `path_` with symbolic links followed. Empty when writing directly.
   std::string temporary_;  // Its name until the commit, if it has one.
   int descriptor_ = -1;
+  uint64_t waiting_ = 0;  // Bytes that the disk has not been given yet.
 };
 
 // Whether both paths exist and lead to one file or folder.

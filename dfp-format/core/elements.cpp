@@ -56,21 +56,23 @@ struct HalfFormat {
   static constexpr int kTopExponent = (1 << (15 - kFraction)) - 1;
   static constexpr int kBias = kTopExponent / 2;
   static constexpr int kInfinity = kTopExponent << kFraction;
+  static constexpr int kDoubleFraction = 52;
+  static constexpr int kDoubleBias = 1023;
 
   static uint16_t encode(double value) {
     const int sign = std::signbit(value) ? 0x8000 : 0;
     if (std::isnan(value)) return sign | kInfinity | (1 << (kFraction - 1));
-    if (std::isinf(value)) return sign | kInfinity;
-    if (value == 0) return sign;
     // Subnormals share the least exponent. A significand that rounds up carries into the exponent by itself.
-    const int exponent = std::max(std::ilogb(value), 1 - kBias);
-    const auto significand = static_cast<int>(std::nearbyint(std::ldexp(std::abs(value), kFraction - exponent)));
+    const auto stored = static_cast<int>(std::bit_cast<uint64_t>(std::abs(value)) >> kDoubleFraction);
+    const int exponent = std::max(stored - kDoubleBias, 1 - kBias);
+    if (exponent > kBias) return sign | kInfinity;
+    const auto scale =
+        std::bit_cast<double>(static_cast<uint64_t>(kDoubleBias + kFraction - exponent) << kDoubleFraction);
+    const auto significand = static_cast<int>(std::rint(std::abs(value) * scale));
     return sign | std::min(((exponent + kBias - 1) << kFraction) + significand, kInfinity);
   }
 
   static double decode(uint16_t bits) {
-    constexpr int kDoubleFraction = 52;
-    constexpr int kDoubleBias = 1023;
     constexpr double kLeast = std::bit_cast<double>(uint64_t{kDoubleBias + 1 - kBias - kFraction} << kDoubleFraction);
     const uint64_t rest = bits & 0x7fff;
     auto magnitude =

@@ -8,6 +8,7 @@
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
+#include "dfp-format/cache/cache.h"
 #include "dfp-format/dfp/container.h"
 #include "dfp_generated.h"
 
@@ -19,6 +20,7 @@ struct Source {
   std::string name;  // For messages.
   uint64_t size;
   std::function<void(uint64_t offset, std::span<std::byte>)> read;
+  std::function<cache::Digest(cache::Cache&)> digest;
 };
 
 [[noreturn]] void cut_off(const Source& source, uint64_t needed) {
@@ -319,35 +321,43 @@ Program read(Source opened, void (*check)(const Program&)) {
   const Tensor description = read_description(*source);
   const fb::Program& stored = *fb::GetSizePrefixedProgram(description.bytes().data());
   Reader reader(source, stored, description.bytes().size());
-  return with_context([&] { return source->name; },
-                      [&] {
-                        Program program = reader.load(stored);
-                        check(program);
-                        return program;
-                      });
+  Program program;
+  with_context([&] { return source->name; }, [&] { check(program = reader.load(stored)); });
+  // A file may be overwritten after its description was read.
+  program.stored = {source->size, [source, described = checksum(description.bytes())](cache::Cache& cache) {
+                      const cache::Digest digest = source->digest(cache);
+                      return digest.empty() ? "" : fmt::format("{} {}", digest, described);
+                    }};
+  return program;
+}
+
+// The source keeps `owner`.
+Source in_memory(std::string name, std::span<const std::byte> bytes, const std::shared_ptr<const void>& owner) {
+  return {std::move(name), bytes.size(),
+          [bytes, owner](uint64_t offset, std::span<std::byte> part) {
+            std::ranges::copy(bytes.subspan(offset, part.size()), part.begin());
+          },
+          [bytes](cache::Cache& cache) { return cache.digester().add(bytes).digest(); }};
 }
 
 Source in_memory(std::string name, std::vector<std::byte> bytes) {
   const auto all = std::make_shared<const std::vector<std::byte>>(std::move(bytes));
-  return {std::move(name), all->size(), [all](uint64_t offset, std::span<std::byte> part) {
-            std::copy_n(all->begin() + static_cast<ptrdiff_t>(offset), part.size(), part.begin());
-          }};
+  return in_memory(std::move(name), *all, all);
 }
 
 }  // namespace
 
 Program read_file(const std::string& path) {
   const auto file = std::make_shared<const InputFile>(path);
-  return read({quote(path), file->size(), [file](uint64_t offset, auto bytes) { file->read(offset, bytes); }}, verify);
+  return read({quote(path), file->size(), [file](uint64_t offset, auto bytes) { file->read(offset, bytes); },
+               [file](cache::Cache& cache) { return cache.digest_of(file->descriptor()); }},
+              verify);
 }
 
 Program read_bytes(std::vector<std::byte> bytes) { return read(in_memory("the program", std::move(bytes)), verify); }
 
 Program read_borrowed(std::span<const std::byte> bytes) {
-  const auto copy = [bytes](uint64_t offset, std::span<std::byte> part) {
-    std::ranges::copy(bytes.subspan(offset, part.size()), part.begin());
-  };
-  return read({"the program", bytes.size(), copy}, verify);
+  return read(in_memory("the program", bytes, nullptr), verify);
 }
 
 Mapping read_partitions(std::vector<std::byte> bytes) {

@@ -235,6 +235,8 @@ uint64_t write_file(const Program& program, const std::string& path) {
   return size;
 }
 
+void write_to(const Program& program, const Sink& sink) { Writer(program).write_to(sink); }
+
 void write_into(const Program& program, const std::function<std::span<std::byte>(size_t)>& allocate) {
   const Writer writer(program);
   const uint64_t size = writer.write_to([](std::span<const std::byte> /*bytes*/) {});

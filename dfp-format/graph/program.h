@@ -5,6 +5,10 @@
 
 #include "dfp-format/graph/graph.h"
 
+namespace mxflow::cache {
+class Cache;
+}
+
 namespace mxflow::dfp {
 
 // What one layer of a partition is given.
@@ -35,9 +39,17 @@ struct Mapping {
   std::vector<Host> hosts;  // One for each model. A device image has none.
 };
 
+// The bytes that a program was read from.
+struct Stored {
+  uint64_t size = 0;
+  // Equal only for equal programs. Empty if it cannot be told.
+  std::function<std::string(cache::Cache&)> identity;
+};
+
 struct Program {
   std::vector<ir::Graph> models;   // Empty in a program for the accelerator alone.
   std::optional<Mapping> mapping;  // Absent in a program for the CPU alone.
+  Stored stored;                   // Whoever changes a program that was read must clear it.
 
   size_t model_count() const { return mapping ? mapping->hosts.size() : models.size(); }
   // The model as it was compiled or, if the program lacks that, its part for the CPU.

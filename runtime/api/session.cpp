@@ -14,13 +14,12 @@ constexpr int kMostThreads = 1024;
 
 std::shared_ptr<const runtime::Executable> share_or_prepare(const runtime::Contents& contents,
                                                             const runtime::Device& device, size_t model) {
-  const ir::Graph& graph = device.choose(contents.program, model);
-  if (device.sharing_key().empty()) return device.prepare(graph);
+  if (device.sharing_key().empty()) return device.prepare_stored(contents.program, model);
   const runtime::ForkBarrier barrier;
   const std::lock_guard lock(contents.mutex);
   std::weak_ptr<const runtime::Executable>& known = contents.executables[{model, device.sharing_key()}];
   std::shared_ptr<const runtime::Executable> executable = known.lock();
-  if (!executable) known = executable = device.prepare(graph);
+  if (!executable) known = executable = device.prepare_stored(contents.program, model);
   return executable;
 }
 

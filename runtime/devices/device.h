@@ -41,6 +41,10 @@ class Device {
   virtual std::string sharing_key() const { return name() + ' ' + detail(); }
   // Reads the weights that this device needs, one at a time.
   virtual std::unique_ptr<Executable> prepare(const ir::Graph& model) const = 0;
+  // For the graph that it chooses. As the program can be recognised, a device may take what it needs from the cache.
+  virtual std::unique_ptr<Executable> prepare_stored(const dfp::Program& program, size_t model) const {
+    return prepare(choose(program, model));
+  }
 };
 
 struct OpenDevice {

@@ -52,7 +52,7 @@ TEST_F(CudaTool, RunsWithoutCublasAndCudnnAndSaysSo) {
 }
 
 TEST_F(CudaTool, KernelsAreCompiledOnce) {
-  const std::string run = kOnDoubles + "MXFLOW_CACHE_DIR=cache mxrun net.dfp --device cuda --frames 1";
+  const std::string run = kOnDoubles + "MXFLOW_CACHE=cache mxrun net.dfp --device cuda --frames 1";
   const std::string entries = "find cache -type f -printf '%p %i\\n' | sort";
   succeed(run);
   const std::string before = succeed(entries).out;

@@ -42,8 +42,8 @@ TEST_F(OpenClTool, TheProfileShowsWhereEachLayerRan) {
 }
 
 TEST_F(OpenClTool, ANewShapeCompilesNothingAndADamagedCacheIsRebuilt) {
-  const std::string run = "MXFLOW_CACHE_DIR=cache mxrun net.dfp --device opencl --frames 1";
-  const std::string entries = "stat -c '%n %i %y' cache/opencl/*";
+  const std::string run = "MXFLOW_CACHE=cache mxrun net.dfp --device opencl --frames 1";
+  const std::string entries = "stat -c '%n %i' cache/entries/*.opencl";
   succeed(run);
   const std::string before = succeed(entries).out;
   succeed("mxrun net.dfp --device cpu --input-shape 300,8 --output-dir right");
@@ -56,10 +56,10 @@ TEST_F(OpenClTool, ANewShapeCompilesNothingAndADamagedCacheIsRebuilt) {
       "for file in $(find cache -type f -size +2); do printf damaged | dd of=$file bs=1 seek=200 conv=notrunc; done");
   ASSERT_EQ(shell("grep -lr damaged cache").status, 0);
   succeed(checked);
-  succeed("truncate -s 5 cache/opencl/*");
+  succeed("truncate -s 5 cache/entries/*.opencl");
   succeed(checked);
   EXPECT_GE(std::stoi(succeed("find cache -type f -size +2 | wc -l").out), 4);
-  succeed("touch file && MXFLOW_CACHE_DIR=file/cache mxrun net.dfp --device opencl --frames 1");
+  succeed("touch file && MXFLOW_CACHE=file/cache mxrun net.dfp --device opencl --frames 1");
 }
 
 TEST_F(OpenClTool, NamesWhyItCannotWork) {
@@ -71,7 +71,7 @@ TEST_F(OpenClTool, NamesWhyItCannotWork) {
   succeed("MXFLOW_OPENCL_LIBRARY=./none.so mxrun net.dfp");
 
   const std::string pocl = "OCL_ICD_VENDORS=/etc/OpenCL/vendors/pocl.icd ";
-  refuse(pocl + "MXFLOW_CACHE_DIR=fresh POCL_EXTRA_BUILD_FLAGS=-Dfinish=" + run, "cannot build the kernels: error");
+  refuse(pocl + "MXFLOW_CACHE=fresh POCL_EXTRA_BUILD_FLAGS=-Dfinish=" + run, "cannot build the kernels: error");
   compile("large", R"(graph (%x: float32[20000,1], %y: float32[1,20000]) {
     %p = matmul(%x, %y) %z = matmul(%p, %x) yield %z })");
   refuse(pocl + "POCL_MEMORY_LIMIT=1 mxrun large.dfp --device opencl", "is out of memory: a frame's tensors need 152");

@@ -6,6 +6,7 @@ Each must work or end with a message, and a damaged DFP that works must give the
 
 import argparse
 import filecmp
+import os
 import random
 import resource
 import shutil
@@ -65,6 +66,7 @@ def main() -> int:
     verdicts: Counter[tuple[str, str]] = Counter()
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
+        os.environ["MXFLOW_CACHE"] = str(work / "cache")
 
         def mxrun(program: Path, outputs: Path) -> str:
             return run(given.bin / "mxrun", program, "--frames=1", "--warmup=0", "--output-dir", outputs)

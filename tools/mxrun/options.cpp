@@ -37,7 +37,8 @@ MXFLOW_ISA caps the instruction set: amx, avx512_bf16, avx512_vnni, avx512, avx2
 neon_i8mm, neon_dot or portable.
 MXFLOW_DRIVER names the accelerator's driver library, and MXFLOW_OPENCL_LIBRARY the OpenCL library.
 MXFLOW_CUDA_LIBRARIES lists folders with NVIDIA's libraries.
-MXFLOW_CACHE_DIR holds compiled GPU kernels (default ~/.cache/mxflow).)";
+MXFLOW_CACHE is the folder for packed weights and compiled GPU kernels (default ~/.cache/mxflow),
+or 'off'. MXFLOW_CACHE_SIZE bounds it (default 16G).)";
 
 std::string device_choices() { return fmt::format("{}, opencl:N, cuda:N", fmt::join(device_names(), ", ")); }
 

@@ -12,10 +12,11 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 from mxflow._calibration import Calibration, Preprocessing
-from mxflow._dfp import Dfp, is_dfp
+from mxflow._dfp import Dfp, is_dfp, take_dfp
 from mxflow._errors import InvalidError, InvalidModelError
 from mxflow._files import PathLike
 from mxflow._limits import Limits
+from mxflow._native import core
 from mxflow._sources import onnx_source
 
 Sizes: TypeAlias = Sequence[int | None]
@@ -73,6 +74,8 @@ class NeuralCompiler:
             raise InvalidError("there is no model to compile")
         self._verbose = verbose
         self._is_lossy = precision != "fp32" or weight_bits == "auto"
+        # The cache knows of no other files than the model's, and keeps no summary.
+        self._is_cacheable = len(self._models) == 1 and calibration is None and weight_bits is None and not verbose
         self._dfp_fname = dfp_fname
         self._weight_bits = weight_bits
         self._flags = ["--target", target, *_shape_flags(input_shapes), *(limits or Limits())._flags()]
@@ -99,13 +102,20 @@ class NeuralCompiler:
             self._flags.append("--verbose")
 
     def run(self) -> Dfp:
+        return self._run(may_use_cache=False)
+
+    def _run(self, *, may_use_cache: bool) -> Dfp:
         bits = self._weight_bits
         layers = [(name.encode(), int(width)) for name, width in bits.items()] if isinstance(bits, Mapping) else []
         sources = [onnx_source(model) for model in self._models]
-        program, files, summary, notes = _native_compiler()(
-            [os.fsencode(flag) for flag in self._flags], sources, layers
-        )
-        dfp = Dfp(program)
+        flags = [os.fsencode(flag) for flag in self._flags]
+        may_use_cache = may_use_cache and self._is_cacheable
+        compiled = core.find_program(os.fsencode(_compiler_module()), flags, sources[0]) if may_use_cache else None
+        summary = ""
+        if compiled is None:
+            compiled, summary = _native_compiler()(flags, sources, layers, may_use_cache)
+        program, files, notes = compiled
+        dfp = Dfp(program) if isinstance(program, bytes) else take_dfp(program)
         if isinstance(bits, str | os.PathLike):
             files.append(os.fsencode(bits))
         dfp._sources = [os.path.realpath(os.fsdecode(file)) for file in files]
@@ -115,25 +125,30 @@ class NeuralCompiler:
         elif self._is_lossy:
             for note in notes:
                 if bits == "auto" or "is compiled for the CPU only" not in note:
-                    warnings.warn(note, stacklevel=2)
+                    warnings.warn(note, stacklevel=3)
         if self._dfp_fname is not None:
             dfp.write(os.fspath(self._dfp_fname).removesuffix(".dfp") + ".dfp")
         return dfp
 
 
-@functools.cache
-def _native_compiler() -> Callable[..., tuple[bytes, list[bytes], str, list[str]]]:
-    """It is loaded so that it prefers its own Protocol Buffers to any that another library has made global."""
+def _compiler_module() -> str:
     spec = importlib.util.find_spec("mxflow._native.compiler")
     assert spec is not None
-    ctypes.CDLL(spec.origin, mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
+    assert spec.origin is not None
+    return spec.origin
+
+
+@functools.cache
+def _native_compiler() -> Callable[..., tuple["core.Compiled", str]]:
+    """It is loaded so that it prefers its own Protocol Buffers to any that another library has made global."""
+    ctypes.CDLL(_compiler_module(), mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
     from mxflow._native import compiler
 
     return compiler.compile
 
 
 def open_program(source: Any, **options: Any) -> Dfp:
-    """A DFP as it is, or a model compiled with NeuralCompiler's options."""
+    """A DFP as it is, or a model compiled with NeuralCompiler's options, which the cache may have."""
     if isinstance(source, Dfp):
         return source
     head = b""
@@ -142,7 +157,7 @@ def open_program(source: Any, **options: Any) -> Dfp:
             head = file.read(12)
     elif isinstance(source, bytes | bytearray | memoryview):
         head = bytes(source[:12])
-    return Dfp(source) if is_dfp(head) else NeuralCompiler([source], **options).run()
+    return Dfp(source) if is_dfp(head) else NeuralCompiler([source], **options)._run(may_use_cache=True)
 
 
 def target_for(device: str) -> Literal["all", "cpu", "mxa"]:

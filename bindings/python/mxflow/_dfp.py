@@ -88,6 +88,14 @@ def as_dfp(dfp: DfpLike) -> Dfp:
     return dfp if isinstance(dfp, Dfp) else Dfp(dfp)
 
 
+def take_dfp(descriptor: int) -> Dfp:
+    """From an open file, which it closes. That may have lost its name."""
+    try:
+        return Dfp(f"/proc/self/fd/{descriptor}")
+    finally:
+        os.close(descriptor)
+
+
 def is_dfp(head: bytes) -> bool:
     """By its first 12 bytes: mxflow's identifier, or a version of MemryX's format."""
     return head[8:12] == b"MXDF" or (len(head) >= 8 and int.from_bytes(head[:8], "little") in (5, 6))

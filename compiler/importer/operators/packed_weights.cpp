@@ -48,6 +48,17 @@ int number_at(const uint8_t* bytes, int64_t bits, int64_t index) {
   return bytes[index * bits >> 3] >> (index * bits & 7) & ((1 << bits) - 1);
 }
 
+template <int kBits>
+void unpack_run(const uint8_t* bytes, int64_t count, uint8_t* numbers) {
+  constexpr int kPerByte = kByteBits / kBits;
+  const int64_t whole = count / kPerByte * kPerByte;
+  for (int64_t first = 0; first < whole; first += kPerByte) {
+    const uint8_t byte = *bytes++;
+    for (int i = 0; i < kPerByte; ++i) numbers[first + i] = number_at(&byte, kBits, i);
+  }
+  for (int64_t i = whole; i < count; ++i) numbers[i] = number_at(bytes, kBits, i - whole);
+}
+
 // The uint8 matrix [rows, columns] that `bytes` holds, in rows with room for `room` numbers.
 Value* unpack(NodeContext& node, Value* bytes, int64_t bits, int64_t rows, int64_t columns, int64_t room) {
   const int64_t row_bytes = divide_up(room * bits, kByteBits);
@@ -56,9 +67,9 @@ Value* unpack(NodeContext& node, Value* bytes, int64_t bits, int64_t rows, int64
   if (const Tensor* packed = constant_behind(bytes)) {
     Tensor matrix(ElementType::kUint8, Ints{rows, columns});
     uint8_t* target = matrix.elements<uint8_t>().data();
+    const auto unpack_row = bits == 2 ? unpack_run<2> : bits == 4 ? unpack_run<4> : unpack_run<kByteBits>;
     for (int64_t row = 0; row < rows; ++row) {
-      const uint8_t* source = packed->elements<uint8_t>().data() + row * row_bytes;
-      for (int64_t column = 0; column < columns; ++column) *target++ = number_at(source, bits, column);
+      unpack_row(packed->elements<uint8_t>().data() + row * row_bytes, columns, target + row * columns);
     }
     return node.constant(std::move(matrix));
   }
@@ -79,6 +90,24 @@ const Tensor& elements_of(const Value* value, int64_t count) {
             count);
   }
   return tensor;
+}
+
+// PackedMatrix::pack for whole strips of 4 bits and an even depth, from columns that lie `stride` bytes apart. A byte
+// has two rows there and two columns here, so it takes two at a time.
+Tensor pack_nibbles(const uint8_t* bytes, int64_t stride, int64_t depth, int64_t columns) {
+  constexpr int64_t kStrip = dfp::PackedMatrix::kStripColumns;
+  constexpr int64_t kRun = kStrip / 2;
+  Tensor weights(ElementType::kUint8, Ints{columns / kStrip, depth, kRun});
+  uint8_t* target = weights.elements<uint8_t>().data();
+  for (int64_t strip = 0; strip < columns; strip += kStrip) {
+    for (int64_t pair = 0; pair < depth / 2; ++pair, target += 2 * kRun) {
+      std::array<uint8_t, kStrip> given;
+      for (int64_t i = 0; i < kStrip; ++i) given[i] = bytes[(strip + i) * stride + pair];
+      for (int64_t i = 0; i < kRun; ++i) target[i] = (given[i] & 0x0f) | given[kRun + i] << 4;
+      for (int64_t i = 0; i < kRun; ++i) target[kRun + i] = given[i] >> 4 | (given[kRun + i] & 0xf0);
+    }
+  }
+  return weights;
 }
 
 class NBitsProduct {
@@ -144,6 +173,7 @@ class NBitsProduct {
       std::vector<double> sorted;
       if (parameters == nullptr) return sorted;
       const std::vector<double> given = dfp::to_doubles(elements_of(parameters, columns_ * blocks_).view());
+      sorted.reserve(format.blocks(depth_) * columns_);
       for (int64_t place = 0; place < depth_; place += format.block_size) {
         for (int64_t column = 0; column < columns_; ++column)
           sorted.push_back(given[column * blocks_ + groups[rows[place]]]);
@@ -153,9 +183,13 @@ class NBitsProduct {
     const auto level_at = [bytes, row_bytes, bits = format.bits, order = rows.data()](int64_t row, int64_t column) {
       return number_at(bytes + column * row_bytes, bits, order[row]);
     };
-    const ir::BlockedMatrix matrix(format, format.pack(depth_, columns_, level_at), columns_, by_block(scales_),
-                                   by_block(zero_points_));
-    if (!std::ranges::is_sorted(rows)) {
+    const bool is_in_order = std::ranges::is_sorted(rows);
+    const bool is_usual =
+        is_in_order && format.bits == 4 && depth_ % 2 == 0 && columns_ % dfp::PackedMatrix::kStripColumns == 0;
+    Tensor weights =
+        is_usual ? pack_nibbles(bytes, row_bytes, depth_, columns_) : format.pack(depth_, columns_, level_at);
+    const ir::BlockedMatrix matrix(format, std::move(weights), columns_, by_block(scales_), by_block(zero_points_));
+    if (!is_in_order) {
       if (a->type().has_rank() && conflict(a->type().dim(-1), depth_)) {
         invalid("the input is {}, but K is {}", to_string(a->type()), depth_);
       }

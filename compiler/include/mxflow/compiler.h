@@ -122,6 +122,9 @@ struct CompileOptions {
   // Outputs that keep only their last step: the last index of the axis before their last one. What only the other steps
   // needed is not computed, such as a language model's logits for a prompt. It applies to every model given.
   std::vector<std::string> last_step;
+
+  // Called before each file of external data is first read, with the location that the model gives it.
+  std::function<void(const std::string&)> on_external_data;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -203,6 +206,8 @@ class MXFLOW_API Compilation {
   std::vector<std::byte> bytes() const;
   // The same in memory of the caller's, for Program::borrow. `allocate` is called once, with the size.
   void write_into(const std::function<std::span<std::byte>(size_t)>& allocate) const;
+  // The same in order, a part at a time.
+  void write_to(const std::function<void(std::span<const std::byte>)>& sink) const;
 
  private:
   friend Compilation compile_sources(const std::vector<ModelSource>& models, const CompileOptions& options);

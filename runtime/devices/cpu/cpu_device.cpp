@@ -3,6 +3,8 @@
 
 #include <array>
 
+#include "dfp-format/base/usual_arithmetic.h"
+#include "dfp-format/cache/build_identity.h"
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/packed.h"
 #include "runtime/devices/cpu/attention/attention.h"
@@ -86,6 +88,10 @@ class CpuKernels final : public KernelLibrary {
         level2_bytes_(level2_bytes),
         find_amx_(imitated_amx == nullptr && isa == Isa::kAmx ? find_amx : imitated_amx) {}
 
+  WeightStore& store() { return store_; }
+
+  dfp::TensorPtr load(const ir::Value& constant) override { return store_.plain(constant); }
+
   const Packed* create(const ir::Node& node) override {
     const ir::Value* weights = node.input(1);
     if (weights == nullptr || !weights->is_constant()) return nullptr;
@@ -159,16 +165,36 @@ class CpuDevice final : public Device {
   std::string name() const override { return "cpu"; }
   std::string detail() const override { return std::string(name_of(isa_)); }
   std::string sharing_key() const override { return Device::sharing_key() + (may_use_winograd_ ? " winograd" : ""); }
-  std::unique_ptr<Executable> prepare(const ir::Graph& stored) const override {
+  std::unique_ptr<Executable> prepare(const ir::Graph& stored) const override { return prepare(stored, nullptr, ""); }
+
+  std::unique_ptr<Executable> prepare_stored(const dfp::Program& program, size_t model) const override {
+    const ir::Graph& graph = choose(program, model);
+    const std::unique_ptr<cache::Cache> cache =
+        program.stored.size >= cache::kLeastBlobBytes ? cache::Cache::open_for_blobs(program.stored.size) : nullptr;
+    const std::string identity = cache ? program.stored.identity(*cache) : "";
+    if (identity.empty()) return prepare(graph);
+    // All that the passes and `create` can see. The number of threads comes in only later.
+    const std::string device = fmt::format("{} {} {} {}", sharing_key(), level2_bytes_, static_cast<int>(arithmetic_),
+                                           imitated_amx_ != nullptr);
+    return prepare(graph, cache.get(),
+                   cache::join({cache::own_build_identity(), identity, std::to_string(model), device}));
+  }
+
+ private:
+  std::unique_ptr<Executable> prepare(const ir::Graph& stored, cache::Cache* cache, const std::string& key) const {
+    const dfp::UsualArithmetic usual;
     const ir::Graph model = adapt_to_device(stored, [&](const ir::Graph& graph) -> PrefersFloats {
       if (arithmetic_ == Arithmetic::kFaster) return find_faster_in_floats(graph, isa_, may_use_winograd_);
       return [&](const ir::Node& /*product*/) { return arithmetic_ == Arithmetic::kFloats; };
     });
-    return make_host_executable(model,
-                                std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_, imitated_amx_));
+    auto kernels = std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_, imitated_amx_);
+    WeightStore& store = kernels->store();
+    if (cache != nullptr) store.use_cache(*cache, key);
+    std::unique_ptr<Executable> executable = make_host_executable(model, std::move(kernels));
+    store.finish();
+    return executable;
   }
 
- private:
   Isa isa_;
   bool may_use_winograd_;
   int64_t level2_bytes_;

@@ -4,12 +4,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "dfp-format/cache/cache.h"
 #include "dfp-format/core/ops/attention.h"
 #include "dfp-format/core/ops/elementwise.h"
 #include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/pool.h"
 #include "dfp-format/core/ops/reduction.h"
-#include "runtime/devices/gpu/disk_cache.h"
 #include "runtime/devices/gpu/kernel_sources.h"
 
 namespace mxflow::runtime::gpu {
@@ -78,11 +78,11 @@ std::vector<std::string> sources_of(std::string_view device, const Tuning& tunin
 std::unique_ptr<Module> Programs::build(const std::string& source) const {
   const Backend::Traits& traits = backend.traits();
   const std::string key = traits.identity + source;
-  if (const std::optional<std::string> binary = read_cache(traits.device, key)) {
+  if (const std::optional<std::string> binary = cache::read_note(traits.device, key)) {
     if (std::unique_ptr<Module> module = backend.load(*binary)) return module;
   }
   std::unique_ptr<Module> module = backend.compile(source);
-  if (const std::string binary = module->binary(); !binary.empty()) write_cache(traits.device, key, binary);
+  if (const std::string binary = module->binary(); !binary.empty()) cache::write_note(traits.device, key, binary);
   return module;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <optional>
 #include <vector>
 
 #include "runtime/devices/reference/strided_loop.h"
@@ -28,6 +29,7 @@ class StridedCopy {
 
  private:
   StridedLoop loop_;
+  std::optional<StridedLoop> tiled_;  // For a transpose: the same rows, in the order in which the source has them.
   int64_t element_size_;
   int64_t source_first_;
   int64_t destination_first_;

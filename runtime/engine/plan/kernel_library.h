@@ -30,6 +30,8 @@ class KernelLibrary {
 
   // Sees every node once, before any shape. It may pack a constant operand, and then keeps that.
   virtual const Packed* create(const ir::Node& /*node*/) { return nullptr; }
+  // Is asked once for each constant that is needed as it is. The result need not outlive the library.
+  virtual dfp::TensorPtr load(const ir::Value& constant) { return constant.load(); }
 
   // One kernel for a node, or for a group of which only the last node's results are wanted. It may decline a group.
   // `threads` is the size of the pool that the kernel will be given.

@@ -63,7 +63,7 @@ class Scheduler {
     auto& ids = value->is_constant() ? constant_ids_ : draft.ids;
     if (const auto found = ids.find(value); found != ids.end()) return found->second;
     if (value->is_constant()) {
-      const KnownPtr known = knowns_.of(value->load());
+      const KnownPtr known = knowns_.of(schedule_.library_->load(*value));
       return ids[value] = add_constant(known, known->fact.value->bytes().data());
     }
     draft.block.captures.push_back(id_of(value, *draft.outer));

@@ -4,6 +4,7 @@ import gc
 import os
 import signal
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -11,6 +12,14 @@ from cuda_doubles import Doubles
 
 # A job in a shell's background ignores Ctrl-C.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """In place of the user's. That of the other test programs saves tuning for OpenCL again."""
+    programs = os.environ.get("MXFLOW_TEST_PROGRAMS")
+    folder = Path(programs).absolute().parent / "tests/cache" if programs else tmp_path_factory.mktemp("cache")
+    os.environ.update(MXFLOW_CACHE=str(folder), MXFLOW_CACHE_SIZE="1G")
 
 
 @pytest.fixture

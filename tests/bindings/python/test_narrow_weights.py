@@ -74,8 +74,9 @@ def kernels():
 @pytest.mark.parametrize("bits", [2, 4, 8])
 @pytest.mark.parametrize("dtype", [np.float32, np.float16])
 @pytest.mark.parametrize("points", ["none", "packed"])
-def test_matmul_nbits_stays_as_small_as_its_file(folder, bits, dtype, points):
-    depth, columns, blocks = 150, 70, 5
+@pytest.mark.parametrize("columns", [64, 70])
+def test_matmul_nbits_stays_as_small_as_its_file(folder, bits, dtype, points, columns):
+    depth, blocks = 150, 5
     weights = {"w": any_bytes(columns, blocks, 4 * bits), "s": normal(columns, blocks, dtype=dtype) / 2**bits}
     if points == "packed":
         weights["z"] = any_bytes(columns, -(-blocks * bits // 8))

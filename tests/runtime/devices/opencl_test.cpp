@@ -6,6 +6,7 @@
 #include "runtime/devices/gpu/opencl/tuning.h"
 #include "tests/runtime/devices/gpu_devices.h"
 #include "tests/runtime/devices/kernel_test.h"
+#include "tests/support/networks.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
@@ -56,7 +57,7 @@ TEST(OpenCl, Float32WorksWhereHalfPrecisionDoesNotBuild) {
   Hardware boasting = test_context().hardware();
   if (std::exchange(boasting.has_half, true)) GTEST_SKIP() << "this device builds it";
   const test::TemporaryFolder cache;
-  const test::ScopedVariable variable("MXFLOW_CACHE_DIR", cache.path());
+  const test::ScopedVariable variable("MXFLOW_CACHE", cache.path());
   const Context context(boasting);
   Programs programs(context, tune(context));
   programs.build_all();

@@ -217,6 +217,19 @@ TEST(Reference, HandlesLongRows) {
   }
 }
 
+TEST(Reference, TransposesInTiles) {
+  const dfp::Ints shape{70, 5, 9};
+  std::vector<double> given(dfp::element_count(shape));
+  std::vector<double> moved(given.size());
+  for (int64_t index = 0; index < std::ssize(given); ++index) {
+    given[index] = moved[(index % 9 * 5 + index / 9 % 5) * 70 + index / 45] = static_cast<double>(index % 127);
+  }
+  for (const ElementType type : {ElementType::kInt8, ElementType::kInt16, ElementType::kInt32, ElementType::kInt64}) {
+    const std::vector operands{dfp::share(dfp::tensor_from_doubles(type, shape, given))};
+    EXPECT_TRUE(near(*evaluate(parse_op("transpose"), operands)[0], dfp::tensor_from_doubles(type, {9, 5, 70}, moved)));
+  }
+}
+
 TEST(Reference, MovesEveryElementType) {
   expect_results_for(Kind::kAny, {
                                      {"transpose", "T[2,3]{1,0,0,4,5,0}", "T[3,2]{1,4,0,5,0,0}"},

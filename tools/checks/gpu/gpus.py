@@ -37,7 +37,7 @@ class Engine(NamedTuple):
 def set_variables() -> None:
     """Those that the caller has set stay, but for the caches."""
     os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(BUNDLE / "python"), os.environ.get("PYTHONPATH")]))
-    for name in "MXFLOW_CACHE_DIR", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR":
+    for name in "MXFLOW_CACHE", "TORCHINDUCTOR_CACHE_DIR", "TMPDIR":
         (BUNDLE / name).mkdir()
         os.environ[name] = str(BUNDLE / name)
     # mxflow looks for pip's packages beside itself, and here it is not among them.

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from mxflow._compiler import NeuralCompiler
+from mxflow._compiler import open_program
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._generation.folder import Folder
 from mxflow._model import Array, NodeArg
@@ -49,7 +49,7 @@ def open_session(
     **compiling: Any,
 ) -> Session:
     providers = providers_for(device, half=half, tf32=tf32)
-    dfp = NeuralCompiler(file, target="cpu", last_step=LOGITS if is_decoder else None, **compiling).run()
+    dfp = open_program(file, target="cpu", last_step=LOGITS if is_decoder else None, **compiling)
     return InferenceSession(dfp, SessionOptions(intra_op_num_threads=threads), providers)
 
 

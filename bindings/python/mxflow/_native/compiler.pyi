@@ -1,7 +1,13 @@
-def compile(
-    flags: list[bytes], sources: list[tuple[bytes, bytes | None]], layer_bits: list[tuple[bytes, int]], /
-) -> tuple[bytes, list[bytes], str, list[str]]:
-    """mxcc's flags, and for each model a path and None, or a name and its bytes.
+from mxflow._native.core import Compiled
 
-    The result is the DFP, the files that were read, the summary and the notes.
+def compile(
+    flags: list[bytes],
+    sources: list[tuple[bytes, bytes | None]],
+    layer_bits: list[tuple[bytes, int]],
+    may_keep: bool,
+    /,
+) -> tuple[Compiled, str]:
+    """mxcc's flags, and for each model a path and None, or a name and its bytes. The text is the summary.
+
+    `may_keep` puts the program of a single model into the cache.
     """

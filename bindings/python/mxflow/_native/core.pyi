@@ -4,6 +4,8 @@ from typing import Any, TypeAlias, TypedDict, type_check_only
 from numpy.typing import NDArray
 
 _Port: TypeAlias = tuple[str, str, list[int | str | None] | None]
+# The DFP, as bytes or as a descriptor to close; the files that it is compiled from; and the compiler's notes.
+Compiled: TypeAlias = tuple[bytes | int, list[bytes], list[str]]
 
 @type_check_only
 class Model(TypedDict):
@@ -19,6 +21,8 @@ devices: list[str]
 
 def list_devices() -> list[tuple[str, str, str]]: ...
 def check_may_overwrite(path: bytes, new_head: bytes, sources: list[bytes], /) -> None: ...
+def find_program(compiler: bytes, flags: list[bytes], source: tuple[bytes, bytes | None], /) -> Compiled | None:
+    """What the compiler's module at that path has kept in the cache."""
 
 class Program:
     @staticmethod

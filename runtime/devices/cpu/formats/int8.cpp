@@ -112,18 +112,20 @@ const Packed* create_int8(const ir::Node& node, WeightStore& store) {
   if (weights->type().element_count() == 0 || (zeros != nullptr && !zeros->is_constant())) return nullptr;
   const IntegerShape shape(node.op(), weights->type());
   return store.share("int8", {weights, zeros}, {shape.taps, shape.run, shape.groups}, [&](WeightMemory& memory) {
-    const dfp::TensorPtr bytes = weights->load();
-    const dfp::TensorPtr points = zeros != nullptr ? zeros->load() : nullptr;
-    const StoredWeights stored{bytes->elements<uint8_t>().data(), bytes->type() == ElementType::kInt8,
-                               points ? points->elements<uint8_t>().data() : nullptr,
-                               points && points->element_count() > 1};
+    LazyConstant bytes(weights);
+    LazyConstant points(zeros);
+    const auto stored = [&] {
+      return StoredWeights{bytes.get()->elements<uint8_t>().data(), weights->type().element == ElementType::kInt8,
+                           zeros != nullptr ? points.get()->elements<uint8_t>().data() : nullptr,
+                           zeros != nullptr && zeros->type().element_count() > 1};
+    };
     auto packed = std::make_unique<PackedIntegers>();
-    packed->packing = IntegerWeights::best_packing(shape, stored, store.integer_kernels);
+    packed->packing = *memory.keep<Packing>(
+        1, [&](Packing* best) { *best = IntegerWeights::best_packing(shape, stored(), store.integer_kernels); });
     packed->layout = 1 + static_cast<uint32_t>(packed->packing);
-    auto* words =
-        reinterpret_cast<int32_t*>(memory.allocate(IntegerWeights::size(shape, packed->packing, store.kernels)));
-    IntegerWeights(shape, packed->packing, store.kernels, words).pack(stored);
-    packed->bytes = words;
+    packed->bytes = memory.keep<int32_t>(
+        IntegerWeights::size(shape, packed->packing, store.kernels),
+        [&](int32_t* words) { IntegerWeights(shape, packed->packing, store.kernels, words).pack(stored()); });
     return packed;
   });
 }

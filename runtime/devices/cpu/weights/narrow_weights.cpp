@@ -36,22 +36,39 @@ struct BlockParameters {
   const std::byte* zero_points = nullptr;
 };
 
-// Packs `rows` rows of `count` columns into one word for each.
+// Packs `rows` rows of `count` columns into one word for each. All columns go side by side through one integer.
 template <class T>
 void pack_words(Coding coding, const StoredColumns<T>& source, const T* top, int64_t rows, int64_t count,
                 std::byte* target) {
-  const uint32_t mask = (1U << bits_of(coding)) - 1;
-  std::array<uint32_t, kColumnsAtOnce> words{};
-  for (int64_t row = 0; row < rows; ++row) {
-    std::array<T, kColumnsAtOnce> elements{};
-    if (count == kColumnsAtOnce) {
-      std::memcpy(elements.data(), top + row * source.stride, sizeof elements);
-    } else {
-      std::copy_n(top + row * source.stride, count, elements.begin());
+  constexpr int64_t kParts = 4 / sizeof(T);  // Of a word.
+  constexpr int64_t kIntegers = kColumnsAtOnce * sizeof(T) / sizeof(uint64_t);
+  constexpr uint64_t kOnes = UINT64_MAX / std::numeric_limits<T>::max();
+  const int bits = bits_of(coding);
+  const uint64_t mask = ((1U << bits) - 1) * kOnes;
+  const uint64_t flip = source.flip * kOnes;
+  std::array<std::array<T, kColumnsAtOnce>, kParts> parts;
+  for (int64_t part = 0; part < kParts; ++part) {
+    std::array<uint64_t, kIntegers> all{};
+    // As `shift_in_word` has them.
+    for (int64_t row = part, shift = 0; row < rows; row += kParts, shift += bits) {
+      std::array<uint64_t, kIntegers> elements{};
+      if (count == kColumnsAtOnce) {
+        std::memcpy(elements.data(), top + row * source.stride, sizeof elements);
+      } else {
+        std::memcpy(elements.data(), top + row * source.stride, count * sizeof(T));
+      }
+      for (int64_t i = 0; i < kIntegers; ++i) all[i] |= (((elements[i] >> source.shift) ^ flip) & mask) << shift;
     }
-    const int shift = shift_in_word(coding, row);
-    for (int64_t i = 0; i < kColumnsAtOnce; ++i)
-      words[i] |= (((elements[i] >> source.shift) ^ source.flip) & mask) << shift;
+    std::memcpy(parts[part].data(), all.data(), sizeof all);
+  }
+  std::array<T, kColumnsAtOnce * kParts> words;
+  for (int64_t i = 0; i < kColumnsAtOnce; ++i) {
+    words[kParts * i] = parts[0][i];
+    words[kParts * i + 1] = parts[1][i];
+    if constexpr (kParts == 4) {
+      words[kParts * i + 2] = parts[2][i];
+      words[kParts * i + 3] = parts[3][i];
+    }
   }
   if (count == kColumnsAtOnce) {
     std::memcpy(target, words.data(), sizeof words);
@@ -96,20 +113,24 @@ void pack_panel(const NarrowMatrix& matrix, const Columns& columns_from, const B
 }
 
 template <class Columns>
-std::unique_ptr<NarrowWeights> pack_narrow(NarrowMatrix matrix, const Columns& columns_from,
-                                           const BlockParameters& parameters, int64_t width, WeightMemory& memory) {
+void pack_panels(const NarrowMatrix& matrix, const Columns& columns_from, const BlockParameters& parameters,
+                 int64_t width, std::byte* panels) {
+  for (int64_t column = 0; column < matrix.columns; column += width) {
+    pack_panel(matrix, columns_from, parameters, column, width, panels + column * matrix.column_bytes());
+  }
+}
+
+// `fill` is as for WeightMemory::keep, and gets the matrix with its blocks laid out.
+std::unique_ptr<NarrowWeights> pack_narrow(NarrowMatrix matrix, int64_t width, WeightMemory& memory,
+                                           const std::function<void(const NarrowMatrix&, std::byte*)>& fill) {
   const int64_t per_word = rows_per_word(matrix.coding);
   matrix.block_rows = std::min(matrix.block_rows, matrix.depth);
   const bool pads_to_spans = matrix.blocks() == 1 && matrix.scale_bytes > 0;
   matrix.block_words = round_up(matrix.block_rows, pads_to_spans ? kSpan : per_word) / per_word;
-  auto* panels = reinterpret_cast<std::byte*>(
-      memory.allocate(divide_up(round_up(matrix.columns, width) * matrix.column_bytes(), 4)));
-  for (int64_t column = 0; column < matrix.columns; column += width) {
-    pack_panel(matrix, columns_from, parameters, column, width, panels + column * matrix.column_bytes());
-  }
   auto packed = std::make_unique<NarrowWeights>();
   packed->matrix = matrix;
-  packed->bytes = panels;
+  packed->bytes = memory.keep<std::byte>(round_up(matrix.columns, width) * matrix.column_bytes(),
+                                         [&](std::byte* panels) { fill(matrix, panels); });
   // All else follows from the node's operator and the types of its operands.
   packed->layout = 256 * (1 + static_cast<uint32_t>(matrix.coding)) + matrix.zero_point_bytes;
   return packed;
@@ -124,8 +145,7 @@ bool is_scaled_by_column(const ComputedConstant& source) {
           dfp::normalize_axis(dequantize->granularity.axis, rank) == rank - 1);
 }
 
-std::unique_ptr<NarrowWeights> pack_bytes(const ComputedConstant& source, NarrowMatrix matrix, int64_t width,
-                                          WeightMemory& memory) {
+void pack_bytes(const ComputedConstant& source, const NarrowMatrix& matrix, int64_t width, std::byte* panels) {
   const auto for_each_column = [&](size_t index) {
     const bool is_there = index < source.operands.size() && source.operands[index].load;
     std::vector<double> numbers = is_there ? dfp::to_doubles(source.operands[index].load()->view()) : std::vector{0.0};
@@ -138,13 +158,18 @@ std::unique_ptr<NarrowWeights> pack_bytes(const ComputedConstant& source, Narrow
   std::vector<double> points = for_each_column(2);
   for (double& point : points) point += flip;
   const Tensor zero_points = dfp::tensor_from_doubles(ElementType::kUint8, {matrix.columns}, points);
-  matrix.coding = Coding::kLevels8;
-  matrix.scale_bytes = 4;
-  matrix.zero_point_bytes = 1;
   const auto columns_from = [&](int64_t column) {
     return StoredColumns<uint8_t>{bytes->elements<uint8_t>().data() + column, matrix.columns, 0, flip};
   };
-  return pack_narrow(matrix, columns_from, {scales.bytes().data(), zero_points.bytes().data()}, width, memory);
+  pack_panels(matrix, columns_from, {scales.bytes().data(), zero_points.bytes().data()}, width, panels);
+}
+
+void pack_halves(const ComputedConstant& source, const NarrowMatrix& matrix, int64_t width, std::byte* panels) {
+  const dfp::TensorPtr halves = source.operands[0].load();
+  const auto columns_from = [&](int64_t column) {
+    return StoredColumns<uint16_t>{reinterpret_cast<const uint16_t*>(halves->bytes().data()) + column, matrix.columns};
+  };
+  pack_panels(matrix, columns_from, {}, width, panels);
 }
 
 template <class T>
@@ -185,15 +210,18 @@ const Packed* pack_blocks(const ir::Node& node, WeightStore& store) {
                             .zero_point_bytes = size_of(zero_points),
                             .codebook = has_codes ? dfp::values_of(stored.codebook).data() : nullptr};
   const dfp::Ints numbers{stored.block_size, static_cast<int64_t>(stored.codebook)};
-  return store.share("blocks", {weights, scales, zero_points}, numbers, [&](WeightMemory& memory) {
+  const int64_t width = store.kernels.panel_width;
+  const auto fill = [&](const NarrowMatrix& laid_out, std::byte* panels) {
     const std::array tensors{weights->load(), scales->load(), zero_points != nullptr ? zero_points->load() : nullptr};
     const auto columns_from = [&](int64_t column) {
       return StoredColumns<uint8_t>{tensors[0]->elements<uint8_t>().data() + stored.byte_of(0, column, matrix.depth),
                                     stored.strip_bytes(), stored.shift_of(column)};
     };
-    std::unique_ptr<NarrowWeights> packed = pack_narrow(
-        matrix, columns_from, {tensors[1]->bytes().data(), tensors[2] ? tensors[2]->bytes().data() : nullptr},
-        store.kernels.panel_width, memory);
+    pack_panels(laid_out, columns_from, {tensors[1]->bytes().data(), tensors[2] ? tensors[2]->bytes().data() : nullptr},
+                width, panels);
+  };
+  return store.share("blocks", {weights, scales, zero_points}, numbers, [&](WeightMemory& memory) {
+    std::unique_ptr<NarrowWeights> packed = pack_narrow(matrix, width, memory, fill);
     packed->operands = 3;
     return packed;
   });
@@ -210,15 +238,18 @@ const NarrowWeights* pack_unwidened(const ir::Value& weights, const WeightShape&
   const ElementType stored = source->operands[0].type.element;
   const bool is_half = source->op.as<dfp::Cast>() != nullptr && dfp::is_half(stored);
   if (!is_half && !is_scaled_by_column(*source)) return nullptr;
-  NarrowMatrix matrix{.depth = shape.depth, .columns = shape.columns, .block_rows = shape.depth};
+  const NarrowMatrix matrix{.coding = !is_half                          ? Coding::kLevels8
+                                      : stored == ElementType::kFloat16 ? Coding::kFloat16
+                                                                        : Coding::kBfloat16,
+                            .depth = shape.depth,
+                            .columns = shape.columns,
+                            .block_rows = shape.depth,
+                            .scale_bytes = is_half ? 0 : 4,
+                            .zero_point_bytes = is_half ? 0 : 1};
   const Packed* packed = store.share("unwidened", {&weights}, {}, [&](WeightMemory& memory) {
-    if (!is_half) return pack_bytes(*source, matrix, width, memory);
-    const dfp::TensorPtr halves = source->operands[0].load();
-    const auto columns_from = [&](int64_t column) {
-      return StoredColumns<uint16_t>{reinterpret_cast<const uint16_t*>(halves->bytes().data()) + column, shape.columns};
-    };
-    matrix.coding = stored == ElementType::kFloat16 ? Coding::kFloat16 : Coding::kBfloat16;
-    return pack_narrow(matrix, columns_from, {}, width, memory);
+    return pack_narrow(matrix, width, memory, [&](const NarrowMatrix& laid_out, std::byte* panels) {
+      (is_half ? pack_halves : pack_bytes)(*source, laid_out, width, panels);
+    });
   });
   return static_cast<const NarrowWeights*>(packed);
 }

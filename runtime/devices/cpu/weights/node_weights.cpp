@@ -25,15 +25,12 @@ std::vector<float> tap_factors(const Tiling& tiling) {
 }
 
 // From [planes, taps, channels, columns] to the panels of [points, planes, channels, columns].
-NodeWeights::Transformed transform(const RowReader& source, const WeightShape& shape, const Tiling& tiling,
-                                   const Kernels& kernels, WeightMemory& memory) {
+void transform_panels(const RowReader& source, const WeightShape& shape, const Tiling& tiling, const Kernels& kernels,
+                      float* packed) {
   const int64_t taps = tiling.taps();
   const int64_t depth = shape.depth / taps;
   const int64_t channels = depth / tiling.planes;
-  Sensitivity sensitivity = sensitivity_of(source, tiling.planes * taps, channels, shape.columns, kernels);
-  if (tiling.is_on_the_fly) return {nullptr, std::move(sensitivity)};
   const PanelLayout layout(tiling.transformed(shape), kernels);
-  float* packed = memory.allocate(layout.floats());
   const std::vector<float> factors = tap_factors(tiling);
   // A band of rows at a time, so that they stay in cache for all points, and each panel is written in runs.
   constexpr int64_t kBandRows = 8;
@@ -54,20 +51,41 @@ NodeWeights::Transformed transform(const RowReader& source, const WeightShape& s
       }
     }
   }
-  return {packed, std::move(sensitivity)};
+}
+
+NodeWeights::Transformed transform(const RowReader& source, const WeightShape& shape, const Tiling& tiling,
+                                   const Kernels& kernels, WeightMemory& memory) {
+  const int64_t taps = tiling.planes * tiling.taps();
+  const int64_t channels = shape.depth / taps;
+  // The last number says whether there are holes.
+  const auto* gains = memory.keep<float>(channels + 1, [&](float* target) {
+    const Sensitivity found = sensitivity_of(source, taps, channels, shape.columns, kernels);
+    *std::ranges::copy(found.channel_gains, target).out = found.has_holes ? 1 : 0;
+  });
+  NodeWeights::Transformed transformed{.sensitivity = {{gains, gains + channels}, gains[channels] != 0}};
+  if (tiling.is_on_the_fly) return transformed;
+  transformed.panels = memory.keep<float>(PanelLayout(tiling.transformed(shape), kernels).floats(), [&](float* packed) {
+    transform_panels(source, shape, tiling, kernels, packed);
+  });
+  return transformed;
 }
 
 }  // namespace
 
-NodeWeights::NodeWeights(const float* source, const WeightShape& shape, const std::optional<Tiling>& tiling,
+NodeWeights::NodeWeights(const ir::Value& weights, const WeightShape& shape, const std::optional<Tiling>& tiling,
                          const Kernels& kernels, WeightMemory& memory, WeightMemory& seldom_read)
     : shape_(shape), kernels_(kernels), fixed_tiling_(tiling) {
-  const auto stored_row = [&](int64_t row, float* /*room*/) { return source + row * shape.columns; };
+  LazyConstant source(&weights);
+  const float* first = nullptr;
+  const auto stored_row = [&](int64_t row, float* /*room*/) {
+    if (first == nullptr) first = source.get()->elements<float>().data();
+    return first + row * shape.columns;
+  };
   if (tiling) transformed_[*tiling] = transform(stored_row, shape, *tiling, kernels, memory);
   const PanelLayout plain(shape, kernels);
-  float* packed = (tiling ? seldom_read : memory).allocate(plain.floats());
-  plain.pack(source, {0, plain.panels()}, packed);
-  bytes = packed;
+  bytes = (tiling ? seldom_read : memory).keep<float>(plain.floats(), [&](float* packed) {
+    plain.pack(stored_row(0, nullptr), {0, plain.panels()}, packed);
+  });
 }
 
 NodeWeights::NodeWeights(const NarrowWeights& plain, const std::optional<Tiling>& tiling, const Kernels& kernels,

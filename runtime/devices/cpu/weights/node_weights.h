@@ -20,7 +20,7 @@ class NodeWeights : public Packed {
  public:
   // With a tiling, the node is a convolution that always uses it. Its plain weights then serve only the tiles with
   // outliers, and go into `seldom_read`.
-  NodeWeights(const float* source, const WeightShape& shape, const std::optional<Tiling>& tiling,
+  NodeWeights(const ir::Value& weights, const WeightShape& shape, const std::optional<Tiling>& tiling,
               const Kernels& kernels, WeightMemory& memory, WeightMemory& seldom_read);
   // For a convolution whose plain weights stay narrow. Those must outlive it.
   NodeWeights(const NarrowWeights& plain, const std::optional<Tiling>& tiling, const Kernels& kernels,

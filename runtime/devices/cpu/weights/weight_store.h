@@ -17,13 +17,19 @@ class WeightStore {
   explicit WeightStore(Isa isa)
       : kernels(kernels_for(isa)), integer_kernels(integer_kernels_for(isa)), narrow_kernels(narrow_kernels_for(isa)) {}
 
+  // As those of WeightMemory.
+  void use_cache(cache::Cache& cache, const std::string& key);
+  void finish();
+
+  // A constant as it is. With a cache, processes share a large one.
+  dfp::TensorPtr plain(const ir::Value& constant);
+
   // `layout` is as in Packed.
   const NodeWeights* floats(const ir::Value& weights, const WeightShape& shape, const std::optional<Tiling>& tiling,
                             uint32_t layout) {
     std::unique_ptr<NodeWeights>& packed = floats_[{&weights, shape, tiling, layout}];
     if (!packed) {
-      packed = std::make_unique<NodeWeights>(weights.load()->elements<float>().data(), shape, tiling, kernels, memory_,
-                                             seldom_read_);
+      packed = std::make_unique<NodeWeights>(weights, shape, tiling, kernels, memory_, apart_);
       packed->layout = layout;
     }
     return packed.get();
@@ -50,7 +56,8 @@ class WeightStore {
 
  private:
   WeightMemory memory_;
-  WeightMemory seldom_read_;
+  WeightMemory apart_;  // For what a frame does not read from end to end.
+  bool is_cached_ = false;
   std::map<std::tuple<const ir::Value*, WeightShape, std::optional<Tiling>, uint32_t>, std::unique_ptr<NodeWeights>>
       floats_;
   std::map<std::pair<const NarrowWeights*, std::optional<Tiling>>, std::unique_ptr<NodeWeights>> narrow_;

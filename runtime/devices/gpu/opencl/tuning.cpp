@@ -6,9 +6,9 @@
 #include <exception>
 #include <sstream>
 
+#include "dfp-format/cache/cache.h"
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/gpu/command_queue.h"
-#include "runtime/devices/gpu/disk_cache.h"
 #include "runtime/devices/gpu/operators.h"
 
 namespace mxflow::runtime::opencl {
@@ -135,12 +135,12 @@ Tuning tune(const Context& context) {
   const std::string key = tuning_key(context.hardware());
   size_t index = 0;
   int group_items = 0;
-  std::istringstream cached(gpu::read_cache("opencl", key).value_or(""));
+  std::istringstream cached(cache::read_note("opencl", key).value_or(""));
   if (!(cached >> index >> group_items) || index >= candidates.size() || group_items < 1 ||
       group_items > gpu::kMostGroupItems) {
     index = race_tiles(context, candidates);
     group_items = race_groups(context, candidates[index]);
-    gpu::write_cache("opencl", key, fmt::format("{} {}\n", index, group_items));
+    cache::write_note("opencl", key, fmt::format("{} {}\n", index, group_items));
   }
   Tuning tuning = candidates[index];
   tuning.group_items = group_items;

@@ -1,0 +1,250 @@
+// Notes, blobs and their eviction.
+#include "dfp-format/cache/cache.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+
+#include <algorithm>
+#include <array>
+#include <charconv>
+#include <ctime>
+#include <map>
+
+#include "dfp-format/base/limits.h"
+#include "dfp-format/cache/build_identity.h"
+#include "dfp-format/cache/stamp.h"
+
+namespace mxflow::cache {
+namespace {
+
+constexpr const char* kSecretName = "secret";
+constexpr std::string_view kBlobSuffix = ".blob";
+// The kind of note that holds a file's stamp and digest.
+constexpr std::string_view kSeen = "seen";
+// Eviction looks at each.
+constexpr size_t kMostEntries = 4096;
+// A draft that has not grown for so long is from a process that was killed.
+constexpr time_t kLongestPauseSeconds = 600;
+// It stays in the CPU's cache between the read and the hash.
+constexpr size_t kDigestBlock = 256 << 10;
+
+// The file has the secret, and then its digest of itself.
+std::string sealed(const std::string& secret) { return secret + Digester(secret).add(secret).digest(); }
+
+std::string read_secret(int folder) {
+  const std::string stored = read_entry(open_entry(folder, kSecretName).get());
+  const std::string secret = stored.substr(0, kSecretSize);
+  return secret.size() == kSecretSize && stored == sealed(secret) ? secret : "";
+}
+
+// A new one finds none of the old entries.
+std::string secret_of(int folder) {
+  if (std::string secret = read_secret(folder); !secret.empty()) return secret;
+  std::string fresh = random_bytes(kSecretSize);
+  if (fresh.empty()) return {};
+  const std::string stored = sealed(fresh);
+  Draft draft(folder);
+  if (draft.write(0, std::as_bytes(std::span(stored))) && draft.add(kSecretName)) return fresh;
+  // Another process came first, or the file is damaged.
+  const std::string theirs = read_secret(folder);
+  return theirs.empty() && draft.replace(kSecretName) ? fresh : theirs;
+}
+
+std::string place_of(const struct stat& status) { return fmt::format("{} {}", status.st_dev, status.st_ino); }
+
+// Reading would bring it into memory in small pages, and mappings would get those.
+void fetch_in_huge_pages([[maybe_unused]] int file, [[maybe_unused]] uint64_t size) {
+#ifdef MADV_POPULATE_READ
+  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
+  if (memory == MAP_FAILED) return;
+  ::madvise(memory, size, MADV_HUGEPAGE);
+  ::madvise(memory, size, MADV_POPULATE_READ);
+  ::munmap(memory, size);
+#endif
+}
+
+bool is_entry(std::string_view name) {
+  return name.find_first_not_of("0123456789abcdef") == kDigestSize && name[kDigestSize] == '.';
+}
+
+std::map<std::string, struct stat> list_entries(int folder) {
+  Descriptor again(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> listing(::fdopendir(again.get()));
+  if (!listing) return {};
+  again.release();
+  std::map<std::string, struct stat> entries;
+  while (const dirent* entry = ::readdir(listing.get())) {
+    struct stat status{};
+    if (is_entry(entry->d_name) && ::fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
+      entries[entry->d_name] = status;
+    }
+  }
+  return entries;
+}
+
+}  // namespace
+
+std::string join(const std::vector<std::string>& parts) {
+  std::string joined;
+  for (const std::string& part : parts) joined.append(std::to_string(part.size())).append(":").append(part);
+  return joined;
+}
+
+std::vector<std::string> split(std::string_view joined) {
+  std::vector<std::string> parts;
+  for (size_t colon = 0; (colon = joined.find(':')) != std::string_view::npos;) {
+    size_t size = 0;
+    const std::string digits(joined.substr(0, colon));
+    std::from_chars(digits.data(), digits.data() + digits.size(), size);
+    joined.remove_prefix(colon + 1 + parts.emplace_back(joined.substr(colon + 1, size)).size());
+  }
+  return parts;
+}
+
+std::unique_ptr<Cache> Cache::open() {
+  Descriptor folder = open_folder();
+  if (!folder) return nullptr;
+  const uint64_t limit = size_limit();
+  std::string secret = secret_of(folder.get());
+  return secret.empty() ? nullptr : std::make_unique<Cache>(std::move(folder), std::move(secret), limit);
+}
+
+std::unique_ptr<Cache> Cache::open_for_blobs(uint64_t bytes) {
+  std::unique_ptr<Cache> cache = open();
+  const bool is_fit = cache && bytes <= cache->largest_source() && is_local(cache->folder_.get()) &&
+                      !stamp_of(cache->folder_.get()).empty() && !own_build_identity().empty();
+  return is_fit ? std::move(cache) : nullptr;
+}
+
+Cache::Cache(Descriptor folder, std::string secret, uint64_t limit)
+    : folder_(std::move(folder)), secret_(std::move(secret)), limit_(limit) {}
+
+Cache::~Cache() {
+  try {
+    if (has_written_) evict();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): memory is short, and the next writer evicts.
+  }
+}
+
+std::string Cache::name_of(std::string_view kind, std::string_view key) const {
+  return fmt::format("{}.{}", digester().add(key).digest(), kind);
+}
+
+std::optional<std::string> Cache::read_note(std::string_view kind, std::string_view key) const {
+  const std::string name = name_of(kind, key);
+  const Descriptor file = open_entry(folder_.get(), name);
+  if (!file) return std::nullopt;
+  const std::string stored = read_entry(file.get());
+  std::string contents = stored.substr(std::min(stored.size(), kDigestSize));
+  if (!stored.starts_with(digester().add(name).add(contents).digest())) return std::nullopt;
+  ::futimens(file.get(), nullptr);  // Its last use.
+  return contents;
+}
+
+void Cache::write_note(std::string_view kind, std::string_view key, std::string_view contents) {
+  const std::string name = name_of(kind, key);
+  const std::string stored = digester().add(name).add(contents).digest().append(contents);
+  Draft draft(folder_.get());
+  has_written_ |= draft.write(0, std::as_bytes(std::span(stored))) && draft.replace(name);
+}
+
+void Cache::note_digest(int file, const std::string& stamp, const Digest& digest) {
+  struct stat status{};
+  if (::fstat(file, &status) == 0) write_note(kSeen, place_of(status), digest + stamp);
+}
+
+Digest Cache::digest_up_to(uint64_t size, int file, const std::function<void(uint64_t)>& before_reading) {
+  const std::string stamp = stamp_of(file);
+  struct stat status{};
+  if (stamp.empty() || ::fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > size) return {};
+  const std::string seen = read_note(kSeen, place_of(status)).value_or("");
+  if (seen.size() == kDigestSize + stamp.size() && seen.ends_with(stamp)) return seen.substr(0, kDigestSize);
+
+  const bool may_remember = status.st_size >= kLeastBlobBytes && is_settled(file);
+  if (before_reading) before_reading(status.st_size);
+  Digester contents = digester();
+  std::vector<std::byte> block(kDigestBlock);
+  for (off_t offset = 0; offset < status.st_size;) {
+    dfp::LimitScope::check_time();
+    const ssize_t count = ::pread(file, block.data(), block.size(), offset);
+    if (count <= 0) return {};
+    contents.add(std::span(block).first(count));
+    offset += count;
+  }
+  if (stamp_of(file) != stamp) return {};
+  if (may_remember) note_digest(file, stamp, contents.digest());
+  return contents.digest();
+}
+
+Descriptor Cache::open_blob(const Digest& digest) {
+  Descriptor file = open_entry(folder_.get(), digest + std::string(kBlobSuffix));
+  const auto fetch = [&](uint64_t size) { fetch_in_huge_pages(file.get(), size); };
+  return file && digest_up_to(limit_, file.get(), fetch) == digest ? std::move(file) : Descriptor();
+}
+
+void Cache::evict() const {
+  const std::map<std::string, struct stat> entries = list_entries(folder_.get());
+  std::vector<std::tuple<time_t, int64_t, std::string>> by_last_use;
+  for (const auto& [name, status] : entries) {
+    timespec used = status.st_mtim;
+    if (name.ends_with(kBlobSuffix)) {
+      // To touch a blob would change its stamp.
+      const auto note = entries.find(name_of(kSeen, place_of(status)));
+      used = note != entries.end() ? note->second.st_mtim : status.st_ctim;
+    }
+    by_last_use.emplace_back(used.tv_sec, used.tv_nsec, name);
+  }
+  std::ranges::sort(by_last_use, std::greater());
+  const time_t now = std::time(nullptr);
+  uint64_t bytes = 0;
+  size_t count = 0;
+  for (const auto& [seconds, nanoseconds, name] : by_last_use) {
+    const bool is_abandoned = name.ends_with(kDraftSuffix) && now - seconds > kLongestPauseSeconds;
+    if (!is_abandoned) bytes += entries.at(name).st_size;
+    if (is_abandoned || bytes > limit_ || ++count > kMostEntries) ::unlinkat(folder_.get(), name.c_str(), 0);
+  }
+}
+
+std::optional<std::string> read_note(std::string_view kind, std::string_view key) {
+  const std::unique_ptr<Cache> cache = Cache::open();
+  return cache ? cache->read_note(kind, key) : std::nullopt;
+}
+
+void write_note(std::string_view kind, std::string_view key, std::string_view contents) {
+  if (const std::unique_ptr<Cache> cache = Cache::open()) cache->write_note(kind, key, contents);
+}
+
+BlobWriter::BlobWriter(Cache& cache) : cache_(cache), draft_(cache.folder_.get()), digester_(cache.digester()) {}
+
+bool BlobWriter::append(std::span<const std::byte> bytes, uint64_t ahead) {
+  has_failed_ = has_failed_ || size_ + bytes.size() > cache_.limit_ || !has_room(cache_.folder_.get(), bytes.size()) ||
+                !draft_.write(size_, bytes);
+  if (has_failed_) return false;
+  digester_.add(bytes.first(bytes.size() - ahead));
+  size_ += bytes.size() - ahead;
+  return true;
+}
+
+Digest BlobWriter::commit() {
+  // With this time in the past, even a write within the clock's present tick changes the stamp.
+  const std::array times{timespec{.tv_nsec = UTIME_OMIT}, timespec{.tv_sec = std::time(nullptr) - 2}};
+  if (has_failed_ || ::futimens(file(), times.data()) != 0) return {};
+  Digest digest = digester_.digest();
+  const std::string name = digest + std::string(kBlobSuffix);
+  if (!draft_.add(name)) {
+    if (cache_.open_blob(digest)) return digest;
+    if (!draft_.replace(name)) return {};
+  }
+  cache_.has_written_ = true;
+  const std::string stamp = stamp_of(file());
+  struct stat status{};
+  if (::fstat(file(), &status) == 0 && status.st_mtim.tv_sec == times[1].tv_sec) {
+    cache_.note_digest(file(), stamp, digest);
+  }
+  return digest;
+}
+
+}  // namespace mxflow::cache

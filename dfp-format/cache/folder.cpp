@@ -1,0 +1,151 @@
+// The cache's folder.
+#include "dfp-format/cache/folder.h"
+
+#include <fcntl.h>
+#include <sys/random.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <filesystem>
+
+#include "dfp-format/base/fail.h"
+#include "dfp-format/cache/digest.h"
+
+namespace mxflow::cache {
+namespace {
+
+constexpr uint64_t kUsualLimit = uint64_t{16} << 30;
+// A tenth of the disk stays free, or this much.
+constexpr uint64_t kAmpleRoom = uint64_t{2} << 30;
+constexpr int64_t kLargestNote = int64_t{1} << 30;
+
+std::string setting(const char* variable) {
+  const char* value = ::secure_getenv(variable);
+  return value != nullptr ? value : "";
+}
+
+// Empty for none.
+std::filesystem::path chosen_folder() {
+  for (const char* variable : {"MXFLOW_CACHE", "MXFLOW_CACHE_DIR"}) {
+    if (const std::string folder = setting(variable); !folder.empty()) return folder == "off" ? "" : folder;
+  }
+  for (const auto& [variable, within] : {std::pair{"XDG_CACHE_HOME", "mxflow"}, {"HOME", ".cache/mxflow"}}) {
+    if (const std::filesystem::path folder = setting(variable); folder.is_absolute()) return folder / within;
+  }
+  return {};
+}
+
+bool make_folders(const std::filesystem::path& folder) {
+  struct stat status{};
+  // Under sudo, a folder of root's in the user's home would cost them their own cache.
+  if (::stat(folder.empty() ? "." : folder.c_str(), &status) == 0) return ::geteuid() != 0 || status.st_uid == 0;
+  return errno == ENOENT && folder.has_relative_path() && make_folders(folder.parent_path()) &&
+         (::mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST);
+}
+
+bool is_private(const struct stat& status) {
+  return status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+}
+
+}  // namespace
+
+Descriptor open_folder() {
+  const std::filesystem::path path = chosen_folder();
+  if (path.empty() || !make_folders(path)) return Descriptor();
+  const Descriptor outer(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  struct stat status{};
+  if (!outer || ::fstat(outer.get(), &status) != 0) return Descriptor();
+  // Where each user has a group of their own, new folders let it write.
+  if (status.st_gid == status.st_uid) status.st_mode &= ~S_IWGRP;
+  if (!is_private(status)) return Descriptor();
+  // The user may keep other things in the outer one.
+  ::mkdirat(outer.get(), "entries", 0700);
+  Descriptor inner(::openat(outer.get(), "entries", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  return inner && ::fstat(inner.get(), &status) == 0 && is_private(status) ? std::move(inner) : Descriptor();
+}
+
+uint64_t size_limit() {
+  const std::string text = setting("MXFLOW_CACHE_SIZE");
+  if (text.empty()) return kUsualLimit;
+  uint32_t count = 0;
+  const auto [unit, error] = std::from_chars(text.data(), text.data() + text.size(), count);
+  if (error != std::errc() || (unit != std::string_view("M") && unit != std::string_view("G"))) {
+    invalid("MXFLOW_CACHE_SIZE must be a size such as 500M or 20G, not {}", quote(text));
+  }
+  return uint64_t{count} << (*unit == 'M' ? 20 : 30);
+}
+
+bool has_room(int folder, uint64_t bytes) {
+  struct statvfs disk{};
+  return ::fstatvfs(folder, &disk) == 0 &&
+         bytes + std::min<uint64_t>(disk.f_blocks * disk.f_frsize / 10, kAmpleRoom) <= disk.f_bavail * disk.f_frsize;
+}
+
+Descriptor open_entry(int folder, const std::string& name) {
+  Descriptor file(::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  struct stat status{};
+  const bool is_fit = file && ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && is_private(status);
+  return is_fit ? std::move(file) : Descriptor();
+}
+
+std::string read_entry(int file) {
+  struct stat status{};
+  if (::fstat(file, &status) != 0 || status.st_size > kLargestNote) return {};
+  std::string contents(status.st_size, '\0');
+  return ::pread(file, contents.data(), contents.size(), 0) == status.st_size ? contents : "";
+}
+
+std::string random_bytes(size_t count) {
+  std::string bytes(count, '\0');
+  return ::getrandom(bytes.data(), count, GRND_NONBLOCK) == static_cast<ssize_t>(count) ? bytes : "";
+}
+
+Draft::Draft(int folder) : folder_(folder) {
+  for (const char byte : random_bytes(kDigestSize / 2)) name_ += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  if (name_.empty()) return;
+  name_ += kDraftSuffix;
+  file_ = Descriptor(::openat(folder, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400));
+  if (!file_) name_.clear();
+}
+
+Draft::~Draft() { discard(); }
+
+void Draft::discard() {
+  if (!name_.empty()) ::unlinkat(folder_, name_.c_str(), 0);
+  name_.clear();
+}
+
+bool Draft::write(uint64_t offset, std::span<const std::byte> bytes) {
+  // Going beyond this limit would end the process with a signal.
+  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || offset + bytes.size() > size.rlim_cur) discard();
+  while (!name_.empty() && !bytes.empty()) {
+    const ssize_t count = ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    if (count > 0) {
+      offset += count;
+      bytes = bytes.subspan(count);
+    } else if (count == 0 || errno != EINTR) {
+      discard();
+    }
+  }
+  return !name_.empty();
+}
+
+bool Draft::replace(const std::string& name) {
+  if (name_.empty() || ::renameat(folder_, name_.c_str(), folder_, name.c_str()) != 0) return false;
+  name_.clear();
+  return true;
+}
+
+bool Draft::add(const std::string& name) {
+  if (name_.empty() || ::linkat(folder_, name_.c_str(), folder_, name.c_str(), 0) != 0) return false;
+  discard();
+  return true;
+}
+
+}  // namespace mxflow::cache

@@ -1,0 +1,56 @@
+// The cache's folder: where it is, whether it can be trusted, and how files get into it.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+#include <string>
+
+#include "dfp-format/cache/descriptor.h"
+
+namespace mxflow::cache {
+
+// The folder of the entries, which is made if need be. None if the cache is off, or if others could change it.
+Descriptor open_folder();
+
+// The most bytes that it may hold. Throws if MXFLOW_CACHE_SIZE is no size.
+uint64_t size_limit();
+
+// Whether a file of that size leaves the disk room for others.
+bool has_room(int folder, uint64_t bytes);
+
+// For reading. None unless it is a regular file that only this user can change.
+Descriptor open_entry(int folder, const std::string& name);
+
+// Empty if it cannot be read.
+std::string read_entry(int file);
+
+std::string random_bytes(size_t count);
+
+inline constexpr std::string_view kDraftSuffix = ".draft";
+
+// A file that others find only once it is whole. It is not synced: whoever reads it after a power cut verifies it.
+class Draft {
+ public:
+  // The folder must outlive it.
+  explicit Draft(int folder);
+  ~Draft();
+  Draft(const Draft&) = delete;
+  Draft& operator=(const Draft&) = delete;
+
+  int file() const { return file_.get(); }
+  // After one write has failed, so does all else.
+  bool write(uint64_t offset, std::span<const std::byte> bytes);
+  bool replace(const std::string& name);
+  // Fails if the name is taken.
+  bool add(const std::string& name);
+
+ private:
+  int folder_;
+  std::string name_;  // Empty once it has its real one, or has failed.
+  Descriptor file_;
+
+  void discard();
+};
+
+}  // namespace mxflow::cache
