@@ -20,6 +20,8 @@
 namespace mxflow::cache {
 namespace {
 
+// The outer folder may hold the user's files, also in a folder with any usual name.
+constexpr const char* kOwnFolder = "mxflow-entries";
 constexpr uint64_t kUsualLimit = uint64_t{16} << 30;
 // A tenth of the disk stays free, or this much.
 constexpr uint64_t kAmpleRoom = uint64_t{2} << 30;
@@ -64,9 +66,8 @@ Descriptor open_folder() {
   // Where each user has a group of their own, new folders let it write.
   if (status.st_gid == status.st_uid) status.st_mode &= ~S_IWGRP;
   if (!is_private(status)) return Descriptor();
-  // The user may keep other things in the outer one.
-  ::mkdirat(outer.get(), "entries", 0700);
-  Descriptor inner(::openat(outer.get(), "entries", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  ::mkdirat(outer.get(), kOwnFolder, 0700);
+  Descriptor inner(::openat(outer.get(), kOwnFolder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   return inner && ::fstat(inner.get(), &status) == 0 && is_private(status) ? std::move(inner) : Descriptor();
 }
 

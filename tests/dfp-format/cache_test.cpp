@@ -44,7 +44,8 @@ class CacheTest : public ::testing::Test {
 
 TEST_F(CacheTest, TheFirstVariableThatIsSetNamesTheFolder) {
   const auto makes = [&](const std::string& folder) {
-    return !fs::exists(files_.path(folder)) && Cache::open() && fs::exists(files_.path(folder + "/entries/secret"));
+    return !fs::exists(files_.path(folder)) && Cache::open() &&
+           fs::exists(files_.path(folder + "/mxflow-entries/secret"));
   };
   const ScopedVariable none("MXFLOW_CACHE", "");
   const ScopedVariable no_older("MXFLOW_CACHE_DIR", "");
@@ -57,7 +58,7 @@ TEST_F(CacheTest, TheFirstVariableThatIsSetNamesTheFolder) {
   EXPECT_TRUE(makes("older"));
   const ScopedVariable named("MXFLOW_CACHE", files_.path("named"));
   EXPECT_TRUE(makes("named"));
-  EXPECT_EQ(fs::status(files_.path("named/entries")).permissions(), fs::perms::owner_all);
+  EXPECT_EQ(fs::status(files_.path("named/mxflow-entries")).permissions(), fs::perms::owner_all);
   const ScopedVariable off("MXFLOW_CACHE", "off");
   EXPECT_FALSE(Cache::open());
 }
@@ -71,7 +72,7 @@ TEST_F(CacheTest, AWrongSizeIsAnError) {
 
 TEST_F(CacheTest, TrustsNothingThatOthersCouldWrite) {
   write_note("word", "key", "contents");
-  for (const fs::path& path : {cache_.path(), cache_.path() / "entries", cache_.entries(".word")[0]}) {
+  for (const fs::path& path : {cache_.path(), cache_.path() / "mxflow-entries", cache_.entries(".word")[0]}) {
     fs::permissions(path, fs::perms::others_write, fs::perm_options::add);
     EXPECT_FALSE(read_note("word", "key")) << path;
     fs::permissions(path, fs::perms::others_write, fs::perm_options::remove);
@@ -81,8 +82,8 @@ TEST_F(CacheTest, TrustsNothingThatOthersCouldWrite) {
     }
     EXPECT_EQ(read_note("word", "key"), "contents");
   }
-  fs::rename(cache_.path() / "entries", cache_.path() / "moved");
-  fs::create_directory_symlink("moved", cache_.path() / "entries");
+  fs::rename(cache_.path() / "mxflow-entries", cache_.path() / "moved");
+  fs::create_directory_symlink("moved", cache_.path() / "mxflow-entries");
   EXPECT_FALSE(Cache::open());
 }
 
@@ -131,8 +132,8 @@ TEST_F(CacheTest, TheLongestUnusedGoFirstAndOnlyItsOwn) {
     digests.push_back(add_blob(megabyte_of(filler)));
     let_settle();
   }
-  const fs::path foreign = cache_.path() / "entries/foreign";
-  const fs::path abandoned = cache_.path() / "entries" / (std::string(kDigestSize, '0') + ".draft");
+  const fs::path foreign = cache_.path() / "mxflow-entries/foreign";
+  const fs::path abandoned = cache_.path() / "mxflow-entries" / (std::string(kDigestSize, '0') + ".draft");
   for (const fs::path& path : {foreign, abandoned}) {
     std::ofstream(path) << "old";
     fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
@@ -145,6 +146,19 @@ TEST_F(CacheTest, TheLongestUnusedGoFirstAndOnlyItsOwn) {
   EXPECT_EQ(add_blob(std::string(5 << 20, 'e')), "");
   EXPECT_EQ(cache_.entries(".blob").size(), 3);
   EXPECT_TRUE(cache_.entries(".draft").empty());
+}
+
+TEST_F(CacheTest, LeavesTheUsersFilesAlone) {
+  const ScopedVariable folder("MXFLOW_CACHE", files_.path(""));
+  const ScopedVariable limit("MXFLOW_CACHE_SIZE", "2M");
+  fs::create_directory(files_.path("entries"));
+  const std::string hashed = std::string(kDigestSize, 'a') + ".jpg";
+  const std::vector<std::string> names{"secret", hashed, "entries/secret", "entries/" + hashed};
+  for (const std::string& name : names) files_.write(name, megabyte_of('u'));
+  for (const char filler : {'a', 'b', 'c'}) EXPECT_NE(add_blob(megabyte_of(filler)), "");
+  for (const std::string& name : names) {
+    EXPECT_TRUE(dfp::InputFile(files_.path(name)).read_all() == megabyte_of('u')) << name;
+  }
 }
 
 TEST_F(CacheTest, AWriteBeyondTheLimitOnFilesLeavesNothing) {

@@ -16,7 +16,7 @@ class CacheFolder {
   std::vector<std::filesystem::path> entries(std::string_view ending = "") const {
     std::vector<std::filesystem::path> found;
     std::error_code absent;
-    for (const auto& entry : std::filesystem::directory_iterator(path() / "entries", absent)) {
+    for (const auto& entry : std::filesystem::directory_iterator(path() / "mxflow-entries", absent)) {
       if (entry.path().string().ends_with(ending)) found.push_back(entry.path());
     }
     std::ranges::sort(found);

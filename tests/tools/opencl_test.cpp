@@ -43,7 +43,7 @@ TEST_F(OpenClTool, TheProfileShowsWhereEachLayerRan) {
 
 TEST_F(OpenClTool, ANewShapeCompilesNothingAndADamagedCacheIsRebuilt) {
   const std::string run = "MXFLOW_CACHE=cache mxrun net.dfp --device opencl --frames 1";
-  const std::string entries = "stat -c '%n %i' cache/entries/*.opencl";
+  const std::string entries = "stat -c '%n %i' cache/mxflow-entries/*.opencl";
   succeed(run);
   const std::string before = succeed(entries).out;
   succeed("mxrun net.dfp --device cpu --input-shape 300,8 --output-dir right");
@@ -56,7 +56,7 @@ TEST_F(OpenClTool, ANewShapeCompilesNothingAndADamagedCacheIsRebuilt) {
       "for file in $(find cache -type f -size +2); do printf damaged | dd of=$file bs=1 seek=200 conv=notrunc; done");
   ASSERT_EQ(shell("grep -lr damaged cache").status, 0);
   succeed(checked);
-  succeed("truncate -s 5 cache/entries/*.opencl");
+  succeed("truncate -s 5 cache/mxflow-entries/*.opencl");
   succeed(checked);
   EXPECT_GE(std::stoi(succeed("find cache -type f -size +2 | wc -l").out), 4);
   succeed("touch file && MXFLOW_CACHE=file/cache mxrun net.dfp --device opencl --frames 1");

@@ -51,7 +51,7 @@ def factor_of(source, options=None):
 @pytest.fixture
 def entries(folder, monkeypatch):
     monkeypatch.setenv("MXFLOW_CACHE", str(folder / "cache"))
-    return folder / "cache/entries"
+    return folder / "cache/mxflow-entries"
 
 
 @pytest.fixture
