@@ -1,7 +1,6 @@
 // Notes, blobs and their eviction.
 #include "dfp-format/cache/cache.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
@@ -25,8 +24,6 @@ constexpr std::string_view kBlobSuffix = ".blob";
 constexpr std::string_view kSeen = "seen";
 // Eviction looks at each.
 constexpr size_t kMostEntries = 4096;
-// A draft that has not grown for so long is from a process that was killed.
-constexpr time_t kLongestPauseSeconds = 600;
 // It stays in the CPU's cache between the read and the hash.
 constexpr size_t kDigestBlock = 256 << 10;
 
@@ -63,26 +60,6 @@ void fetch_in_huge_pages([[maybe_unused]] int file, [[maybe_unused]] uint64_t si
   ::madvise(memory, size, MADV_POPULATE_READ);
   ::munmap(memory, size);
 #endif
-}
-
-bool is_entry(std::string_view name) {
-  return name.find_first_not_of("0123456789abcdef") == kDigestSize && name[kDigestSize] == '.';
-}
-
-std::map<std::string, struct stat> list_entries(int folder) {
-  Descriptor again(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(::fdopendir(again.get()));
-  if (!listing) return {};
-  again.release();
-  std::map<std::string, struct stat> entries;
-  while (const dirent* entry = ::readdir(listing.get())) {
-    struct stat status{};
-    if (is_entry(entry->d_name) && ::fstatat(folder, entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0) {
-      entries[entry->d_name] = status;
-    }
-  }
-  return entries;
 }
 
 }  // namespace
@@ -186,7 +163,11 @@ Descriptor Cache::open_blob(const Digest& digest) {
 }
 
 void Cache::evict() const {
-  const std::map<std::string, struct stat> entries = list_entries(folder_.get());
+  std::map<std::string, struct stat> entries;
+  for (const std::string& name : entry_names(folder_.get())) {
+    struct stat status{};
+    if (::fstatat(folder_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) entries[name] = status;
+  }
   std::vector<std::tuple<time_t, int64_t, std::string>> by_last_use;
   for (const auto& [name, status] : entries) {
     timespec used = status.st_mtim;
@@ -198,13 +179,11 @@ void Cache::evict() const {
     by_last_use.emplace_back(used.tv_sec, used.tv_nsec, name);
   }
   std::ranges::sort(by_last_use, std::greater());
-  const time_t now = std::time(nullptr);
   uint64_t bytes = 0;
   size_t count = 0;
   for (const auto& [seconds, nanoseconds, name] : by_last_use) {
-    const bool is_abandoned = name.ends_with(kDraftSuffix) && now - seconds > kLongestPauseSeconds;
-    if (!is_abandoned) bytes += entries.at(name).st_size;
-    if (is_abandoned || bytes > limit_ || ++count > kMostEntries) ::unlinkat(folder_.get(), name.c_str(), 0);
+    bytes += entries.at(name).st_size;
+    if (bytes > limit_ || ++count > kMostEntries) ::unlinkat(folder_.get(), name.c_str(), 0);
   }
 }
 
@@ -217,7 +196,10 @@ void write_note(std::string_view kind, std::string_view key, std::string_view co
   if (const std::unique_ptr<Cache> cache = Cache::open()) cache->write_note(kind, key, contents);
 }
 
-BlobWriter::BlobWriter(Cache& cache) : cache_(cache), draft_(cache.folder_.get()), digester_(cache.digester()) {}
+BlobWriter::BlobWriter(Cache& cache) : cache_(cache), draft_(cache.folder_.get()), digester_(cache.digester()) {
+  // Here, since a process that is killed at each start never comes to evict.
+  remove_abandoned_drafts(cache.folder_.get());
+}
 
 bool BlobWriter::append(std::span<const std::byte> bytes, uint64_t ahead) {
   has_failed_ = has_failed_ || size_ + bytes.size() > cache_.limit_ || !has_room(cache_.folder_.get(), bytes.size()) ||

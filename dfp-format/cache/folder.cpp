@@ -1,7 +1,9 @@
 // The cache's folder.
 #include "dfp-format/cache/folder.h"
 
+#include <dirent.h>
 #include <fcntl.h>
+#include <sys/file.h>
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -22,6 +24,7 @@ namespace {
 
 // The outer folder may hold the user's files, also in a folder with any usual name.
 constexpr const char* kOwnFolder = "mxflow-entries";
+constexpr std::string_view kDraftSuffix = ".draft";
 constexpr uint64_t kUsualLimit = uint64_t{16} << 30;
 // A tenth of the disk stays free, or this much.
 constexpr uint64_t kAmpleRoom = uint64_t{2} << 30;
@@ -107,12 +110,40 @@ std::string random_bytes(size_t count) {
   return ::getrandom(bytes.data(), count, GRND_NONBLOCK) == static_cast<ssize_t>(count) ? bytes : "";
 }
 
+std::vector<std::string> entry_names(int folder) {
+  Descriptor again(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  const auto close = [](DIR* open) { ::closedir(open); };
+  const std::unique_ptr<DIR, decltype(close)> listing(::fdopendir(again.get()));
+  if (!listing) return {};
+  again.release();
+  std::vector<std::string> names;
+  while (const dirent* entry = ::readdir(listing.get())) {
+    const std::string_view name = entry->d_name;
+    if (name.find_first_not_of("0123456789abcdef") == kDigestSize && name[kDigestSize] == '.') names.emplace_back(name);
+  }
+  return names;
+}
+
+// A draft is locked from before its first write.
+void remove_abandoned_drafts(int folder) {
+  for (const std::string& name : entry_names(folder)) {
+    const Descriptor file = name.ends_with(kDraftSuffix) ? open_entry(folder, name) : Descriptor();
+    if (file && ::lseek(file.get(), 0, SEEK_END) > 0 && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0) {
+      ::unlinkat(folder, name.c_str(), 0);
+    }
+  }
+}
+
 Draft::Draft(int folder) : folder_(folder) {
   for (const char byte : random_bytes(kDigestSize / 2)) name_ += fmt::format("{:02x}", static_cast<uint8_t>(byte));
   if (name_.empty()) return;
   name_ += kDraftSuffix;
   file_ = Descriptor(::openat(folder, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400));
-  if (!file_) name_.clear();
+  if (file_) {
+    ::flock(file_.get(), LOCK_EX | LOCK_NB);
+  } else {
+    name_.clear();
+  }
 }
 
 Draft::~Draft() { discard(); }

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <span>
 #include <string>
+#include <vector>
 
 #include "dfp-format/cache/descriptor.h"
 
@@ -27,7 +28,11 @@ std::string read_entry(int file);
 
 std::string random_bytes(size_t count);
 
-inline constexpr std::string_view kDraftSuffix = ".draft";
+// Of the files that are named as the cache names its own, drafts too.
+std::vector<std::string> entry_names(int folder);
+
+// Those of processes that were killed.
+void remove_abandoned_drafts(int folder);
 
 // A file that others find only once it is whole. It is not synced: whoever reads it after a power cut verifies it.
 class Draft {

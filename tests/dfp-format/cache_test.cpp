@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/wait.h>
 
 #include <thread>
 
@@ -133,11 +134,8 @@ TEST_F(CacheTest, TheLongestUnusedGoFirstAndOnlyItsOwn) {
     let_settle();
   }
   const fs::path foreign = cache_.path() / "mxflow-entries/foreign";
-  const fs::path abandoned = cache_.path() / "mxflow-entries" / (std::string(kDigestSize, '0') + ".draft");
-  for (const fs::path& path : {foreign, abandoned}) {
-    std::ofstream(path) << "old";
-    fs::last_write_time(path, fs::last_write_time(path) - std::chrono::hours(1));
-  }
+  std::ofstream(foreign) << "old";
+  fs::last_write_time(foreign, fs::last_write_time(foreign) - std::chrono::hours(1));
   ASSERT_TRUE(has_blob(digests[0]));
   let_settle();
   digests.push_back(add_blob(megabyte_of('d')));
@@ -146,6 +144,23 @@ TEST_F(CacheTest, TheLongestUnusedGoFirstAndOnlyItsOwn) {
   EXPECT_EQ(add_blob(std::string(5 << 20, 'e')), "");
   EXPECT_EQ(cache_.entries(".blob").size(), 3);
   EXPECT_TRUE(cache_.entries(".draft").empty());
+}
+
+TEST_F(CacheTest, KilledWritersLeaveOneDraftAndLiveOnesKeepTheirs) {
+  const std::unique_ptr<Cache> cache = Cache::open();
+  BlobWriter live(*cache);
+  live.append(std::as_bytes(std::span("live")));
+  for (int round = 0; round < 3; ++round) {
+    const pid_t child = fork();
+    if (child == 0) {
+      BlobWriter doomed(*cache);
+      doomed.append(std::as_bytes(std::span("doomed")));
+      _exit(0);
+    }
+    ASSERT_EQ(waitpid(child, nullptr, 0), child);
+    EXPECT_EQ(cache_.entries(".draft").size(), 2);
+  }
+  EXPECT_TRUE(has_blob(live.commit()));
 }
 
 TEST_F(CacheTest, LeavesTheUsersFilesAlone) {
