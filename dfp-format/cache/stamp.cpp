@@ -72,9 +72,10 @@ bool is_settled(int file) {
                    std::chrono::nanoseconds(status.st_ctim.tv_nsec);
   if (age < kTwoTicks) return false;
   const Writers writers = writers_of(file);
-  if (writers != Writers::kUnknown) return writers == Writers::kNone;
-  // A mapping sets the times only when it writes to a clean page.
-  return age > kLongestWrite && ::fdatasync(file) == 0;
+  if (writers == Writers::kSome || (writers == Writers::kUnknown && age <= kLongestWrite)) return false;
+  // A mapping sets the times only when it writes to a clean page. On overlayfs it holds the file underneath, which a
+  // lease does not see.
+  return (writers == Writers::kNone && file_system_of(file) != OVERLAYFS_SUPER_MAGIC) || ::fdatasync(file) == 0;
 }
 
 bool is_local(int file) {

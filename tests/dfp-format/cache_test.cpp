@@ -2,7 +2,9 @@
 #include "dfp-format/cache/cache.h"
 
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/mman.h>
+#include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 
@@ -37,6 +39,18 @@ class CacheTest : public ::testing::Test {
   static bool has_blob(const Digest& digest) { return static_cast<bool>(Cache::open()->open_blob(digest)); }
   static Digest digest_at(const std::string& path) {
     return Cache::open()->digest_of(dfp::InputFile(path).descriptor());
+  }
+
+  void expect_mapped_writes_to_be_seen(const std::string& name) {
+    const std::string path = files_.write(name, megabyte_of('a'));
+    void* memory = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, Descriptor(open(path.c_str(), O_RDWR)).get(), 0);
+    ASSERT_NE(memory, MAP_FAILED);
+    *static_cast<volatile char*>(memory) = 'b';
+    let_settle();
+    const Digest before = digest_at(path);
+    *static_cast<volatile char*>(memory) = 'c';  // While the page is dirty, this changes no time.
+    EXPECT_NE(digest_at(path), before);
+    munmap(memory, 1);
   }
 
   test::CacheFolder cache_;
@@ -199,16 +213,22 @@ TEST_F(CacheTest, SeesAChangeThatKeepsTheSizeAndTheTime) {
   }
 }
 
-TEST_F(CacheTest, SeesWritesThroughAMapping) {
-  const std::string path = files_.write("model", megabyte_of('a'));
-  void* memory = mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, Descriptor(open(path.c_str(), O_RDWR)).get(), 0);
-  ASSERT_NE(memory, MAP_FAILED);
-  *static_cast<volatile char*>(memory) = 'b';
-  let_settle();
-  const Digest before = digest_at(path);
-  *static_cast<volatile char*>(memory) = 'c';  // The page is dirty already, so no time changes.
-  EXPECT_NE(digest_at(path), before);
-  munmap(memory, 1);
+TEST_F(CacheTest, SeesWritesThroughAMapping) { expect_mapped_writes_to_be_seen("model"); }
+
+TEST_F(CacheTest, SeesWritesThroughAMappingOnOverlayfs) {
+  for (const char* folder : {"lower", "upper", "work", "merged"}) fs::create_directory(files_.path(folder));
+  const std::string layers = fmt::format("lowerdir={},upperdir={},workdir={}", files_.path("lower"),
+                                         files_.path("upper"), files_.path("work"));
+  bool is_mounted = false;
+  // Only this thread sees the mount.
+  std::thread([&] {
+    is_mounted = unshare(CLONE_NEWNS) == 0 && mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr) == 0 &&
+                 mount("overlay", files_.path("merged").c_str(), "overlay", 0, layers.c_str()) == 0;
+    if (!is_mounted) return;
+    expect_mapped_writes_to_be_seen("merged/model");
+    umount(files_.path("merged").c_str());
+  }).join();
+  if (!is_mounted) GTEST_SKIP() << "this user cannot mount overlayfs here";
 }
 
 TEST_F(CacheTest, ReadsASettledFileOnce) {
