@@ -6,6 +6,8 @@
 
 #include <filesystem>
 
+#include "dfp-format/cache/stamp.h"
+
 namespace mxflow::cache {
 namespace {
 
@@ -53,6 +55,7 @@ void ProgramEntry::add_file(const std::string& path, Files& files) {
   files.is_whole = files.is_whole && files.bytes <= cache_->largest_source() && fs::is_regular_file(path, ignored);
   if (!files.is_whole) return;
   const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
+  files.stamps.push_back(stamp_of(file.get()));
   files.is_whole = !files.key.emplace_back(cache_->digest_of(file.get())).empty();
 }
 
@@ -91,7 +94,7 @@ std::optional<KeptProgram> ProgramEntry::keep(const std::function<void(const Sin
     add_file(name_, after);
   }
   for (const std::string& location : locations_) add_data(location, after);
-  if (after.key != before_.key) return std::nullopt;
+  if (after.key != before_.key || after.stamps != before_.stamps) return std::nullopt;
 
   BlobWriter writer(*cache_);
   write([&](std::span<const std::byte> bytes) { writer.append(bytes); });

@@ -34,6 +34,7 @@ class ProgramEntry {
   struct Files {
     std::vector<std::string> paths;
     std::vector<std::string> key;
+    std::vector<std::string> stamps;  // They also tell of a change that was undone.
     uint64_t bytes = 0;
     bool is_whole = true;
   };

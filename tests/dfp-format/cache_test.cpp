@@ -253,11 +253,13 @@ TEST_F(CacheTest, KeepsNoProgramWhoseFilesChangedWhileItWasCompiled) {
   const std::string model = files_.write("model.onnx", "graph");
   const std::string data = files_.write("data", megabyte_of('a'));
   const auto write = [](const ProgramEntry::Sink& sink) { sink(std::as_bytes(std::span("program"))); };
-  for (const std::string& changed : {model, data, std::string()}) {
+  // A second flip undoes the first, and the compiler may have read the file between them.
+  for (const auto& [changed, flips] : {std::pair(model, 1), {data, 1}, {model, 2}, {data, 2}, {data, 0}}) {
+    let_settle();
     ProgramEntry entry("build", {"flag"}, model, std::nullopt);
     entry.add_data("data");
-    if (!changed.empty()) test::flip_byte(changed, 0);
-    EXPECT_EQ(entry.keep(write, {"remark"}).has_value(), changed.empty());
+    for (int flip = 0; flip < flips; ++flip) test::flip_byte(changed, 0);
+    EXPECT_EQ(entry.keep(write, {"remark"}).has_value(), flips == 0);
   }
   const std::optional<KeptProgram> kept = ProgramEntry("build", {"flag"}, model, std::nullopt).find();
   ASSERT_TRUE(kept);
