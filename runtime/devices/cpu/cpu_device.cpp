@@ -174,8 +174,8 @@ class CpuDevice final : public Device {
     const std::string identity = cache ? program.stored.identity(*cache) : "";
     if (identity.empty()) return prepare(graph);
     // All that the passes and `create` can see. The number of threads comes in only later.
-    const std::string device = fmt::format("{} {} {} {}", sharing_key(), level2_bytes_, static_cast<int>(arithmetic_),
-                                           imitated_amx_ != nullptr);
+    const std::string device = fmt::format("{} {} {} {} {}", sharing_key(), is_amd(), level2_bytes_,
+                                           static_cast<int>(arithmetic_), imitated_amx_ != nullptr);
     return prepare(graph, cache.get(),
                    cache::join({cache::own_build_identity(), identity, std::to_string(model), device}));
   }
