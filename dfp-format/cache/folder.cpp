@@ -3,6 +3,7 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <strings.h>
 #include <sys/file.h>
 #include <sys/random.h>
 #include <sys/resource.h>
@@ -35,10 +36,20 @@ std::string setting(const char* variable) {
   return value != nullptr ? value : "";
 }
 
+// Whoever means to turn the cache off must not get a folder named "0", with copies of their models.
+void check_is_no_switch(const char* variable, const std::string& value) {
+  for (const char* word : {"0", "1", "on", "off", "no", "yes", "true", "false", "none"}) {
+    if (::strcasecmp(word, value.c_str()) == 0) invalid("{} must be a folder or 'off', not {}", variable, quote(value));
+  }
+}
+
 // Empty for none.
 std::filesystem::path chosen_folder() {
   for (const char* variable : {"MXFLOW_CACHE", "MXFLOW_CACHE_DIR"}) {
-    if (const std::string folder = setting(variable); !folder.empty()) return folder == "off" ? "" : folder;
+    const std::string folder = setting(variable);
+    if (folder == "off") return {};
+    check_is_no_switch(variable, folder);
+    if (!folder.empty()) return folder;
   }
   for (const auto& [variable, within] : {std::pair{"XDG_CACHE_HOME", "mxflow"}, {"HOME", ".cache/mxflow"}}) {
     if (const std::filesystem::path folder = setting(variable); folder.is_absolute()) return folder / within;

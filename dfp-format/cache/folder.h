@@ -12,6 +12,7 @@
 namespace mxflow::cache {
 
 // The folder of the entries, which is made if need be. None if the cache is off, or if others could change it.
+// Throws if its setting is a word such as "no".
 Descriptor open_folder();
 
 // The most bytes that it may hold. Throws if MXFLOW_CACHE_SIZE is no size.

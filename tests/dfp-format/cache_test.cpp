@@ -78,6 +78,13 @@ TEST_F(CacheTest, TheFirstVariableThatIsSetNamesTheFolder) {
   EXPECT_FALSE(Cache::open());
 }
 
+TEST_F(CacheTest, AnotherWordForOffIsAnError) {
+  for (const char* word : {"0", "OFF", "False"}) {
+    const ScopedVariable variable("MXFLOW_CACHE", word);
+    EXPECT_TRUE(test::fails_with("MXFLOW_CACHE must be a folder or 'off'", [] { Cache::open(); })) << word;
+  }
+}
+
 TEST_F(CacheTest, AWrongSizeIsAnError) {
   for (const char* size : {"5", "G", "-1G", "1.5G", "2GB"}) {
     const ScopedVariable variable("MXFLOW_CACHE_SIZE", size);
