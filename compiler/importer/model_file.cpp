@@ -17,7 +17,9 @@ using Extent = ModelFile::Extent;
 constexpr uint64_t kParsedBlock = 256 << 10;
 // For a reader that skips most.
 constexpr uint64_t kScannedBlock = 4 << 10;
-constexpr int kLeastLeftOut = 32 << 10;
+
+// It shrinks with the file, so that the small models of tests and fuzzers take the same way as large ones.
+uint64_t least_left_out(const ModelFile& file) { return std::clamp<uint64_t>(file.size() / 64, 1, 32 << 10); }
 
 // Feeds protobuf a block at a time, so that the file is never in memory beside its parsed form.
 class FileBlocks : public io::CopyingInputStream {
@@ -69,7 +71,7 @@ bool merge_except(const ModelFile& file, Extent part, google::protobuf::MessageL
     if ((tag & 7) == kVarint) continue;
     const uint64_t contents = input.CurrentPosition();
     if (value > part.size - contents || !input.Skip(static_cast<int>(value))) break;
-    if (tag >> 3 != number || value < kLeastLeftOut) continue;
+    if (tag >> 3 != number || value < least_left_out(file)) continue;
     if (!merge(file, {part.offset + merged, start - merged}, message) || !take({part.offset + contents, value})) {
       return false;
     }

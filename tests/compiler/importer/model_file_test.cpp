@@ -49,6 +49,7 @@ TEST(ModelFile, MeansWhatProtobufReads) {
   const std::string bytes =
       "\x08\x07" + delimited_field(7, first) + delimited_field(2, "maker") + delimited_field(7, second);
   EXPECT_EQ(compare_with_protobuf(bytes), 2);
+  EXPECT_EQ(compare_with_protobuf(delimited_field(7, initializer(raw(4, 'a')) + initializer(raw(0, 'b')))), 1);
 
   std::mt19937 random(1);
   for (size_t offset = 0; offset < bytes.size() && !HasFailure(); ++offset) {
