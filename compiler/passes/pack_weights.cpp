@@ -20,13 +20,19 @@ int offset_of(const Value* weights, int64_t bits = 4) {
 
 bool has_four_bits(const Node& node) { return node.as<dfp::Dequantize>() && is_four_bit(node.input(0)); }
 
+bool fit_in(int64_t bits, std::span<const uint8_t> bytes, uint8_t offset) {
+  constexpr size_t kRun = 256;  // A fixed length lets the compiler use vectors.
+  uint8_t used = 0;
+  for (; bytes.size() >= kRun && used >> bits == 0; bytes = bytes.subspan(kRun)) {
+    for (size_t i = 0; i < kRun; ++i) used |= bytes[i] + offset;
+  }
+  for (const uint8_t byte : bytes.first(std::min(bytes.size(), kRun))) used |= byte + offset;
+  return used >> bits == 0;
+}
+
 int64_t fewest_bits(const Value* weights) {
-  const std::span<const uint8_t> bytes = weights->constant()->elements<uint8_t>();
   for (const int64_t bits : {2, 4}) {
-    const int offset = offset_of(weights, bits);
-    if (std::ranges::all_of(bytes, [&](uint8_t byte) { return static_cast<uint8_t>(byte + offset) >> bits == 0; })) {
-      return bits;
-    }
+    if (fit_in(bits, weights->constant()->elements<uint8_t>(), offset_of(weights, bits))) return bits;
   }
   return 8;
 }
@@ -56,12 +62,13 @@ std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axi
   const bool is_narrow =
       (columns < kLeastSide && depth > kMostPaddedSide) || (depth < kLeastSide && columns > kMostPaddedSide);
   if (is_narrow && (depth_axis == 1 || format.bits == 8)) return std::nullopt;
-  const int offset = offset_of(weights, format.bits);
+  const uint8_t offset = offset_of(weights, format.bits);
   const auto by_block = [&](const Value* parameter) {
+    if (parameter != nullptr && has_blocks && depth_axis == 1) return transposed(*parameter->constant(), columns);
     std::vector<double> values =
         parameter != nullptr ? dfp::to_doubles(parameter->constant()->view()) : std::vector{0.0};
     values.resize(format.blocks(depth) * columns, values[0]);
-    return depth_axis == 0 ? values : transposed(values, columns);
+    return values;
   };
   std::vector<double> zero_points = by_block(source.input(2));
   for (double& point : zero_points) point += offset;
@@ -71,7 +78,10 @@ std::optional<BlockedMatrix> blocked_matrix(const Value* wide, int64_t depth_axi
   const auto level_at = [=](int64_t row, int64_t column) {
     return bytes[row * row_stride + column * column_stride] + offset;
   };
-  return BlockedMatrix(format, format.pack(depth, columns, level_at), columns, by_block(source.input(1)), zero_points);
+  std::optional<Tensor> levels;
+  if (depth_axis == 1) levels = ir::pack_by_tiles(format, depth, columns, {bytes, depth, 8, offset});
+  if (!levels) levels = format.pack(depth, columns, level_at);
+  return BlockedMatrix(format, std::move(*levels), columns, by_block(source.input(1)), zero_points);
 }
 
 // By a matrix that still has readers, and whether those look rows up.

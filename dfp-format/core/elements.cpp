@@ -58,22 +58,22 @@ struct HalfFormat {
   static constexpr int kInfinity = kTopExponent << kFraction;
   static constexpr int kDoubleFraction = 52;
   static constexpr int kDoubleBias = 1023;
+  static constexpr double kLeast =
+      std::bit_cast<double>(uint64_t{kDoubleBias + 1 - kBias - kFraction} << kDoubleFraction);
 
   static uint16_t encode(double value) {
     const int sign = std::signbit(value) ? 0x8000 : 0;
     if (std::isnan(value)) return sign | kInfinity | (1 << (kFraction - 1));
-    // Subnormals share the least exponent. A significand that rounds up carries into the exponent by itself.
-    const auto stored = static_cast<int>(std::bit_cast<uint64_t>(std::abs(value)) >> kDoubleFraction);
-    const int exponent = std::max(stored - kDoubleBias, 1 - kBias);
-    if (exponent > kBias) return sign | kInfinity;
-    const auto scale =
-        std::bit_cast<double>(static_cast<uint64_t>(kDoubleBias + kFraction - exponent) << kDoubleFraction);
-    const auto significand = static_cast<int>(std::rint(std::abs(value) * scale));
-    return sign | std::min(((exponent + kBias - 1) << kFraction) + significand, kInfinity);
+    if (std::abs(value) < kLeast * (1 << kFraction))
+      return sign | static_cast<int>(std::rint(std::abs(value) / kLeast));
+    // A fraction that rounds up carries into the exponent by itself.
+    constexpr int kDropped = kDoubleFraction - kFraction;
+    const uint64_t rest = std::bit_cast<uint64_t>(std::abs(value)) - (uint64_t{kDoubleBias - kBias} << kDoubleFraction);
+    const uint64_t rounded = (rest + (uint64_t{1} << (kDropped - 1)) - 1 + (rest >> kDropped & 1)) >> kDropped;
+    return sign | std::min<uint64_t>(rounded, kInfinity);
   }
 
   static double decode(uint16_t bits) {
-    constexpr double kLeast = std::bit_cast<double>(uint64_t{kDoubleBias + 1 - kBias - kFraction} << kDoubleFraction);
     const uint64_t rest = bits & 0x7fff;
     auto magnitude =
         std::bit_cast<double>((rest + (uint64_t{kDoubleBias - kBias} << kFraction)) << (kDoubleFraction - kFraction));

@@ -51,12 +51,19 @@ int number_at(const uint8_t* bytes, int64_t bits, int64_t index) {
 template <int kBits>
 void unpack_run(const uint8_t* bytes, int64_t count, uint8_t* numbers) {
   constexpr int kPerByte = kByteBits / kBits;
-  const int64_t whole = count / kPerByte * kPerByte;
-  for (int64_t first = 0; first < whole; first += kPerByte) {
-    const uint8_t byte = *bytes++;
-    for (int i = 0; i < kPerByte; ++i) numbers[first + i] = number_at(&byte, kBits, i);
+  // A fixed length, and arrays that cannot overlap, let the compiler use vectors.
+  constexpr int kBytes = 16;
+  std::array<uint8_t, kBytes> given;
+  std::array<uint8_t, size_t{kBytes} * kPerByte> parts;
+  for (; count >= std::ssize(parts); count -= parts.size(), bytes += kBytes) {
+    std::copy_n(bytes, kBytes, given.begin());
+    for (int byte = 0; byte < kBytes; ++byte) {
+#pragma GCC unroll 4
+      for (int i = 0; i < kPerByte; ++i) parts[byte * kPerByte + i] = number_at(&given[byte], kBits, i);
+    }
+    numbers = std::ranges::copy(parts, numbers).out;
   }
-  for (int64_t i = whole; i < count; ++i) numbers[i] = number_at(bytes, kBits, i - whole);
+  for (int64_t i = 0; i < count; ++i) numbers[i] = number_at(bytes, kBits, i);
 }
 
 // The uint8 matrix [rows, columns] that `bytes` holds, in rows with room for `room` numbers.
@@ -90,24 +97,6 @@ const Tensor& elements_of(const Value* value, int64_t count) {
             count);
   }
   return tensor;
-}
-
-// PackedMatrix::pack for whole strips of 4 bits and an even depth, from columns that lie `stride` bytes apart. A byte
-// has two rows there and two columns here, so it takes two at a time.
-Tensor pack_nibbles(const uint8_t* bytes, int64_t stride, int64_t depth, int64_t columns) {
-  constexpr int64_t kStrip = dfp::PackedMatrix::kStripColumns;
-  constexpr int64_t kRun = kStrip / 2;
-  Tensor weights(ElementType::kUint8, Ints{columns / kStrip, depth, kRun});
-  uint8_t* target = weights.elements<uint8_t>().data();
-  for (int64_t strip = 0; strip < columns; strip += kStrip) {
-    for (int64_t pair = 0; pair < depth / 2; ++pair, target += 2 * kRun) {
-      std::array<uint8_t, kStrip> given;
-      for (int64_t i = 0; i < kStrip; ++i) given[i] = bytes[(strip + i) * stride + pair];
-      for (int64_t i = 0; i < kRun; ++i) target[i] = (given[i] & 0x0f) | given[kRun + i] << 4;
-      for (int64_t i = 0; i < kRun; ++i) target[kRun + i] = given[i] >> 4 | (given[kRun + i] & 0xf0);
-    }
-  }
-  return weights;
 }
 
 class NBitsProduct {
@@ -170,13 +159,13 @@ class NBitsProduct {
       if (groups[rows[place]] != groups[rows[place - 1]]) format.block_size = std::gcd(format.block_size, place);
     }
     const auto by_block = [&](const Value* parameters) {
+      if (parameters == nullptr) return std::vector<double>();
+      std::vector<double> given = ir::transposed(elements_of(parameters, columns_ * blocks_), columns_);
+      if (groups_ == nullptr) return given;
       std::vector<double> sorted;
-      if (parameters == nullptr) return sorted;
-      const std::vector<double> given = dfp::to_doubles(elements_of(parameters, columns_ * blocks_).view());
-      sorted.reserve(format.blocks(depth_) * columns_);
       for (int64_t place = 0; place < depth_; place += format.block_size) {
-        for (int64_t column = 0; column < columns_; ++column)
-          sorted.push_back(given[column * blocks_ + groups[rows[place]]]);
+        const auto first = given.begin() + groups[rows[place]] * columns_;
+        sorted.insert(sorted.end(), first, first + columns_);
       }
       return sorted;
     };
@@ -184,11 +173,10 @@ class NBitsProduct {
       return number_at(bytes + column * row_bytes, bits, order[row]);
     };
     const bool is_in_order = std::ranges::is_sorted(rows);
-    const bool is_usual =
-        is_in_order && format.bits == 4 && depth_ % 2 == 0 && columns_ % dfp::PackedMatrix::kStripColumns == 0;
-    Tensor weights =
-        is_usual ? pack_nibbles(bytes, row_bytes, depth_, columns_) : format.pack(depth_, columns_, level_at);
-    const ir::BlockedMatrix matrix(format, std::move(weights), columns_, by_block(scales_), by_block(zero_points_));
+    std::optional<Tensor> weights;
+    if (is_in_order) weights = ir::pack_by_tiles(format, depth_, columns_, {bytes, row_bytes, format.bits});
+    if (!weights) weights = format.pack(depth_, columns_, level_at);
+    const ir::BlockedMatrix matrix(format, std::move(*weights), columns_, by_block(scales_), by_block(zero_points_));
     if (!is_in_order) {
       if (a->type().has_rank() && conflict(a->type().dim(-1), depth_)) {
         invalid("the input is {}, but K is {}", to_string(a->type()), depth_);

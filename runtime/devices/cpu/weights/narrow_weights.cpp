@@ -36,45 +36,46 @@ struct BlockParameters {
   const std::byte* zero_points = nullptr;
 };
 
-// Packs `rows` rows of `count` columns into one word for each. All columns go side by side through one integer.
-template <class T>
-void pack_words(Coding coding, const StoredColumns<T>& source, const T* top, int64_t rows, int64_t count,
-                std::byte* target) {
-  constexpr int64_t kParts = 4 / sizeof(T);  // Of a word.
-  constexpr int64_t kIntegers = kColumnsAtOnce * sizeof(T) / sizeof(uint64_t);
-  constexpr uint64_t kOnes = UINT64_MAX / std::numeric_limits<T>::max();
-  const int bits = bits_of(coding);
-  const uint64_t mask = ((1U << bits) - 1) * kOnes;
-  const uint64_t flip = source.flip * kOnes;
-  std::array<std::array<T, kColumnsAtOnce>, kParts> parts;
-  for (int64_t part = 0; part < kParts; ++part) {
-    std::array<uint64_t, kIntegers> all{};
-    // As `shift_in_word` has them.
-    for (int64_t row = part, shift = 0; row < rows; row += kParts, shift += bits) {
-      std::array<uint64_t, kIntegers> elements{};
-      if (count == kColumnsAtOnce) {
-        std::memcpy(elements.data(), top + row * source.stride, sizeof elements);
-      } else {
-        std::memcpy(elements.data(), top + row * source.stride, count * sizeof(T));
-      }
-      for (int64_t i = 0; i < kIntegers; ++i) all[i] |= (((elements[i] >> source.shift) ^ flip) & mask) << shift;
+// Packs `rows` rows of `count` columns into one word for each.
+[[gnu::always_inline]] inline void pack_words(int /*bits*/, const StoredColumns<uint16_t>& source, const uint16_t* top,
+                                              int64_t rows, int64_t count, std::byte* target) {
+  std::array<uint32_t, kColumnsAtOnce> words{};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t i = 0; i < count; ++i) words[i] |= uint32_t{top[row * source.stride + i]} << 16 * row;
+  }
+  std::memcpy(target, words.data(), 4 * count);
+}
+
+// The same from bytes. All columns go side by side through one integer for each byte of a word.
+[[gnu::always_inline]] inline void pack_words(int bits, const StoredColumns<uint8_t>& source, const uint8_t* top,
+                                              int64_t rows, int64_t count, std::byte* target) {
+  using Integers = uint64_t __attribute__((vector_size(16)));
+  using Bytes = uint8_t __attribute__((vector_size(16)));
+  constexpr uint64_t kOnes = UINT64_MAX / UINT8_MAX;
+  const auto load = [&](int64_t row) __attribute__((always_inline)) {
+    uint64_t elements = 0;
+    if (row < rows) std::memcpy(&elements, top + row * source.stride, count);
+    return elements;
+  };
+  // Of two neighbouring bytes of each word, as `shift_in_word` has them.
+  const auto pair_from = [&](int64_t first) __attribute__((always_inline)) {
+    Integers all{};
+#pragma GCC unroll 4
+    for (int shift = 0; shift < 8; shift += bits) {
+      const int64_t row = first + 4 * shift / bits;
+      const uint64_t mask = ((1U << bits) - 1) * kOnes;
+      const Integers masks{row < rows ? mask : 0, row + 1 < rows ? mask : 0};
+      all |= (((Integers{load(row), load(row + 1)} >> source.shift) ^ source.flip * kOnes) & masks) << shift;
     }
-    std::memcpy(parts[part].data(), all.data(), sizeof all);
-  }
-  std::array<T, kColumnsAtOnce * kParts> words;
-  for (int64_t i = 0; i < kColumnsAtOnce; ++i) {
-    words[kParts * i] = parts[0][i];
-    words[kParts * i + 1] = parts[1][i];
-    if constexpr (kParts == 4) {
-      words[kParts * i + 2] = parts[2][i];
-      words[kParts * i + 3] = parts[3][i];
-    }
-  }
-  if (count == kColumnsAtOnce) {
-    std::memcpy(target, words.data(), sizeof words);
-  } else {
-    std::memcpy(target, words.data(), 4 * count);
-  }
+    return std::bit_cast<Bytes>(all);
+  };
+  const Bytes low = pair_from(0);
+  const Bytes high = pair_from(2);
+  const Bytes even = __builtin_shufflevector(low, high, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+  const Bytes odd = __builtin_shufflevector(low, high, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31);
+  const Bytes words[]{__builtin_shufflevector(even, odd, 0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23),
+                      __builtin_shufflevector(even, odd, 8, 24, 9, 25, 10, 26, 11, 27, 12, 28, 13, 29, 14, 30, 15, 31)};
+  std::memcpy(target, words, 4 * count);
 }
 
 // Of the panel that starts at `column`. `columns_from(column)` gives the StoredColumns there.
@@ -83,6 +84,7 @@ void pack_panel(const NarrowMatrix& matrix, const Columns& columns_from, const B
                 int64_t column, int64_t width, std::byte* target) {
   const int64_t count = std::min(width, matrix.columns - column);
   const int64_t per_word = rows_per_word(matrix.coding);
+  const int bits = bits_of(matrix.coding);
   std::vector<decltype(columns_from(0))> pieces;
   for (int64_t i = 0; i < count; i += kColumnsAtOnce) pieces.push_back(columns_from(column + i));
   std::memset(target, 0, width * matrix.column_bytes());
@@ -104,8 +106,19 @@ void pack_panel(const NarrowMatrix& matrix, const Columns& columns_from, const B
       }
       for (int64_t i = 0; i < count; i += kColumnsAtOnce) {
         const auto& piece = pieces[i / kColumnsAtOnce];
-        pack_words(matrix.coding, piece, piece.first + row * piece.stride, rows, std::min(kColumnsAtOnce, count - i),
-                   words + 4 * i);
+        const auto* top = piece.first + row * piece.stride;
+        const bool is_whole = rows == per_word && i + kColumnsAtOnce <= count;
+        // With constants, the usual cases have no loop or branch left.
+        constexpr int kStoredBits = 8 * sizeof *top;
+        if (is_whole && bits == kStoredBits) {
+          pack_words(kStoredBits, piece, top, 32 / kStoredBits, kColumnsAtOnce, words + 4 * i);
+        } else if (kStoredBits == 8 && is_whole && bits == 4) {
+          pack_words(4, piece, top, 8, kColumnsAtOnce, words + 4 * i);
+        } else if (kStoredBits == 8 && is_whole) {
+          pack_words(2, piece, top, 16, kColumnsAtOnce, words + 4 * i);
+        } else {
+          pack_words(bits, piece, top, rows, std::min(kColumnsAtOnce, count - i), words + 4 * i);
+        }
       }
     }
     target += 4 * width * matrix.block_words;
