@@ -29,6 +29,7 @@ void fold_batch_norm(ir::Graph& graph);
 void fold_constants(ir::Graph& graph);
 void fold_padding(ir::Graph& graph);
 void merge_roundings(ir::Graph& graph);
+void merge_transposes(ir::Graph& graph);
 void narrow_caches(ir::Graph& graph);
 void pack_weights(ir::Graph& graph);
 void propagate_layout(ir::Graph& graph);
