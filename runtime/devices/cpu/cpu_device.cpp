@@ -8,11 +8,13 @@
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/packed.h"
 #include "runtime/devices/cpu/attention/attention.h"
+#include "runtime/devices/cpu/bottleneck/bottleneck.h"
 #include "runtime/devices/cpu/conv/conv.h"
 #include "runtime/devices/cpu/formats/weight_format.h"
 #include "runtime/devices/cpu/integer_costs.h"
 #include "runtime/devices/cpu/ops/operators.h"
 #include "runtime/devices/cpu/rows/pipeline.h"
+#include "runtime/devices/cpu/weights/paired_weights.h"
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/reference/reference.h"
 
@@ -82,8 +84,9 @@ std::optional<Kernel> make_tuned(std::span<const Call> calls, const Target& targ
 
 class CpuKernels final : public KernelLibrary {
  public:
-  CpuKernels(Isa isa, bool may_use_winograd, int64_t level2_bytes, FindAmx imitated_amx = nullptr)
-      : store_(isa),
+  CpuKernels(Isa isa, bool may_use_winograd, int64_t level2_bytes, FindAmx imitated_amx = nullptr,
+             bool has_free_adders = cpu::has_free_adders())
+      : store_(isa, may_use_winograd && has_free_adders),
         may_use_winograd_(may_use_winograd),
         level2_bytes_(level2_bytes),
         find_amx_(imitated_amx == nullptr && isa == Isa::kAmx ? find_amx : imitated_amx) {}
@@ -117,12 +120,20 @@ class CpuKernels final : public KernelLibrary {
   Kernel reshape_plainly(const Call& call) const override { return reference::make_kernel(call); }
 
   bool may_pipeline(const Stage& stage) const override {
-    return may_join(stage.calls) || row_stage_of(stage, level2_bytes_);
+    return may_join(stage.calls) || may_be_in_bottleneck(stage.calls[0]) || row_stage_of(stage, level2_bytes_);
   }
 
   std::optional<Pipeline> reshape_pipeline(std::span<const Stage> stages, int threads) const override {
     const StageKernels kernels{[this](const Call& call) { return target_for(call, 1); }, make_tuned};
-    std::optional<Pipeline> rows = cpu::make_pipeline(stages, kernels, threads);
+    if (const std::optional<Bottleneck> found = find_bottleneck(stages, kernels, threads)) {
+      std::optional<Kernel> kernel = make_bottleneck_kernel(*found, kernels, threads);
+      if (kernel) return Pipeline{found->stages.size(), std::move(*kernel)};
+    }
+    size_t before_next = 1;
+    while (before_next < stages.size() && !find_bottleneck(stages.subspan(before_next), kernels, threads))
+      ++before_next;
+    if (before_next == 1) return std::nullopt;
+    std::optional<Pipeline> rows = cpu::make_pipeline(stages.first(before_next), kernels, threads);
     if (rows || !stages[1].can_end) return rows;
     std::optional<Kernel> joined =
         make_joined_conv(stages[0].calls[0], stages[1].calls, target_for(stages[1].calls[0], threads));
@@ -131,12 +142,16 @@ class CpuKernels final : public KernelLibrary {
 
  private:
   Target target_for(const Call& call, int threads) const {
-    Target target{store_.kernels,
+    const PairKernels* pairs =
+        dynamic_cast<const PairedWeights*>(call.packed) != nullptr ? store_.pair_kernels : nullptr;
+    Target target{pairs != nullptr ? *pairs->kernels : store_.kernels,
                   store_.integer_kernels,
                   store_.narrow_kernels,
                   level2_bytes_,
                   threads,
                   dynamic_cast<const NodeWeights*>(call.packed)};
+    target.pairs = pairs;
+    target.has_small_groups = dynamic_cast<const SmallGroupWeights*>(call.packed) != nullptr;
     target.find_amx = find_amx_;
     if (const auto* narrow = dynamic_cast<const NarrowWeights*>(call.packed)) target.narrow = &narrow->matrix;
     if (target.weights == nullptr) return target;
@@ -156,12 +171,14 @@ class CpuKernels final : public KernelLibrary {
 
 class CpuDevice final : public Device {
  public:
-  CpuDevice(Isa isa, bool may_use_winograd, int64_t level2_bytes, Arithmetic arithmetic, FindAmx imitated_amx)
+  CpuDevice(Isa isa, bool may_use_winograd, int64_t level2_bytes, Arithmetic arithmetic, FindAmx imitated_amx,
+            bool has_free_adders)
       : isa_(isa),
         may_use_winograd_(may_use_winograd),
         level2_bytes_(level2_bytes),
         arithmetic_(arithmetic),
-        imitated_amx_(imitated_amx) {}
+        imitated_amx_(imitated_amx),
+        has_free_adders_(has_free_adders) {}
   std::string name() const override { return "cpu"; }
   std::string detail() const override { return std::string(name_of(isa_)); }
   std::string sharing_key() const override { return Device::sharing_key() + (may_use_winograd_ ? " winograd" : ""); }
@@ -174,8 +191,8 @@ class CpuDevice final : public Device {
     const std::string identity = cache ? program.stored.identity(*cache) : "";
     if (identity.empty()) return prepare(graph);
     // All that the passes and `create` can see. The number of threads comes in only later.
-    const std::string device = fmt::format("{} {} {} {} {}", sharing_key(), is_amd(), level2_bytes_,
-                                           static_cast<int>(arithmetic_), imitated_amx_ != nullptr);
+    const std::string device = fmt::format("{} {} {} {} {} {}", sharing_key(), is_amd(), level2_bytes_,
+                                           static_cast<int>(arithmetic_), imitated_amx_ != nullptr, has_free_adders_);
     return prepare(graph, cache.get(),
                    cache::join({cache::own_build_identity(), identity, std::to_string(model), device}));
   }
@@ -187,7 +204,8 @@ class CpuDevice final : public Device {
       if (arithmetic_ == Arithmetic::kFaster) return find_faster_in_floats(graph, isa_, may_use_winograd_);
       return [&](const ir::Node& /*product*/) { return arithmetic_ == Arithmetic::kFloats; };
     });
-    auto kernels = std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_, imitated_amx_);
+    auto kernels =
+        std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_, imitated_amx_, has_free_adders_);
     WeightStore& store = kernels->store();
     if (cache != nullptr) store.use_cache(*cache, key);
     std::unique_ptr<Executable> executable = make_host_executable(model, std::move(kernels));
@@ -200,13 +218,14 @@ class CpuDevice final : public Device {
   int64_t level2_bytes_;
   Arithmetic arithmetic_;
   FindAmx imitated_amx_;
+  bool has_free_adders_;
 };
 
 }  // namespace
 
 std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd, int64_t level2_bytes, Arithmetic arithmetic,
-                                    FindAmx imitated_amx) {
-  return std::make_unique<CpuDevice>(isa, may_use_winograd, level2_bytes, arithmetic, imitated_amx);
+                                    FindAmx imitated_amx, bool has_free_adders) {
+  return std::make_unique<CpuDevice>(isa, may_use_winograd, level2_bytes, arithmetic, imitated_amx, has_free_adders);
 }
 
 std::unique_ptr<KernelLibrary> make_library(Isa isa, bool may_use_winograd) {

@@ -14,7 +14,8 @@ enum class Arithmetic { kFaster, kIntegers, kFloats };
 
 // This CPU must support `isa`. Unless `imitated_amx` is null, it stands in for the AMX unit, with any `isa`.
 std::unique_ptr<Device> make_device(Isa isa, bool may_use_winograd = true, int64_t level2_bytes = level2_cache_bytes(),
-                                    Arithmetic arithmetic = Arithmetic::kFaster, FindAmx imitated_amx = nullptr);
+                                    Arithmetic arithmetic = Arithmetic::kFaster, FindAmx imitated_amx = nullptr,
+                                    bool has_free_adders = cpu::has_free_adders());
 
 // Its kernels alone.
 std::unique_ptr<KernelLibrary> make_library(Isa isa, bool may_use_winograd);

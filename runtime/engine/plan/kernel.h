@@ -59,6 +59,10 @@ struct Buffers {
   std::span<void* const> outputs;       // As Call::outputs. For a group: the last call's.
   std::byte* scratch = nullptr;         // Kernel::scratch_bytes of it, aligned to 64.
   ThreadPool* pool = nullptr;           // Null when a constant is folded.
+  // Thread t has Kernel::thread_bytes from thread_scratch + t * thread_stride. That is the same memory for every
+  // kernel, so it stays in the thread's cache: to write to a line that another core holds can take 200 ns.
+  std::byte* thread_scratch = nullptr;
+  size_t thread_stride = 0;
   Draw draw;
   // A cache [batch, heads, length, size] may lie in memory as [batch, heads, room, size], so that it can grow in place.
   // Only `append_steps` and `attention` are given such tensors, and a result of the first may lie where its past does.
@@ -67,6 +71,13 @@ struct Buffers {
   int64_t output_room = 0;
 
   int64_t room_of(size_t input) const { return input < input_rooms.size() ? input_rooms[input] : 0; }
+
+  // For a call further on in a group, whose inputs start there.
+  Buffers from_input(size_t first) const {
+    Buffers later = *this;
+    later.inputs = inputs.subspan(first);
+    return later;
+  }
 
   // Null if the operand is absent.
   template <class T>
@@ -85,6 +96,7 @@ struct Kernel {
   std::string name;  // For profiles.
   // An input, as an index into Buffers::inputs, whose memory the first output may be given if nothing else needs it.
   std::optional<size_t> tie;
+  size_t thread_bytes = 0;  // Of scratch for each thread. A multiple of 64.
 };
 
 }  // namespace mxflow::runtime

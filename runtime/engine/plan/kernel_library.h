@@ -16,6 +16,18 @@ struct Stage {
   bool can_end = false;
 };
 
+// How many of Buffers::inputs they take.
+inline size_t count_inputs(std::span<const Call> calls) {
+  size_t count = 0;
+  for (const Call& call : calls) count += call.inputs.size();
+  return count;
+}
+inline size_t count_inputs(std::span<const Stage> stages) {
+  size_t count = 0;
+  for (const Stage& stage : stages) count += count_inputs(stage.calls);
+  return count;
+}
+
 // One kernel for the first stages of a list. It takes the inputs of all their calls, and gives the last one's result.
 struct Pipeline {
   size_t stages = 0;

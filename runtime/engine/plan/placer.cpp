@@ -21,6 +21,7 @@ void Placer::begin(Segment& segment) {
   segment.steps.clear();
   segment.layers.clear();
   segment.control_results.clear();
+  segment.thread_bytes = 0;
 }
 
 void Placer::begin_first(Segment& segment) {
@@ -199,6 +200,7 @@ void Placer::add_step(const Kernel& kernel, std::span<const Instruction> instruc
     define(id, is_tied ? slots_[tied].place : allocate(id));
   }
   HostWork work{&kernel};
+  segment_->thread_bytes = std::max(segment_->thread_bytes, kernel.thread_bytes);
   if (kernel.scratch_bytes > 0) {
     const ArenaLayout::Handle scratch = arena_.allocate(kernel.scratch_bytes);
     work.scratch_offset = arena_.offset_of(scratch);

@@ -108,6 +108,7 @@ struct Segment {
   size_t arena_bytes = 0;
   size_t remote_bytes = 0;
   size_t held_tensors = 0;
+  size_t thread_bytes = 0;  // The most of any of its kernels. The threads' scratch lies at the arena's end.
 };
 
 }  // namespace mxflow::runtime

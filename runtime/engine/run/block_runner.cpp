@@ -86,10 +86,11 @@ void BlockRunner::make_room(const Segment& segment) {
   const size_t earlier = plan_.segment_count() - 1;
   if (frame_.queue) frame_.queue->use_arena(depth_, segment.remote_bytes, earlier > 0);
   if (level_.held.size() < segment.held_tensors) level_.held.resize(segment.held_tensors);
-  if (segment.arena_bytes <= arena_bytes()) return;
+  const size_t needed = segment.arena_bytes + segment.thread_bytes * frame_.pool.threads();
+  if (needed <= arena_bytes()) return;
   const bool has_grown = arena_bytes() > 0;
   if (earlier == 0) level_.arena = Tensor();
-  Tensor larger = larger_arena(segment.arena_bytes, has_grown);
+  Tensor larger = larger_arena(needed, has_grown);
   std::ranges::copy(level_.arena.bytes(), larger.bytes().begin());
   level_.arena = std::move(larger);
   for (size_t index = 0; index < earlier; ++index) {

@@ -1,5 +1,6 @@
 // Running the steps of a plan.
 #include "runtime/engine/run/step_runner.h"
+#include "runtime/engine/plan/arena_layout.h"
 
 #include <hwy/base.h>
 
@@ -50,6 +51,7 @@ void in_context(const Step& step, const Body& body) {
 
 void StepRunner::run(Segment& segment, std::span<std::byte> arena) {
   if (frame_.observer) segment.layers.resize(segment.steps.size());
+  thread_stride_ = segment.thread_bytes;
   try {
     for (const Step& step : segment.steps) {
       frame_.observer ? run_observed(step, segment.layers[&step - segment.steps.data()], arena) : run_step(step, arena);
@@ -150,7 +152,11 @@ void StepRunner::run_remotely(const Step& step, const RemoteWork& work) {
 }
 
 void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<std::byte> arena) {
-  Buffers buffers{.scratch = arena.data() + work.scratch_offset, .pool = &frame_.pool};
+  const size_t end = arena.size() / ArenaLayout::kAlignment * ArenaLayout::kAlignment;
+  Buffers buffers{.scratch = arena.data() + work.scratch_offset,
+                  .pool = &frame_.pool,
+                  .thread_scratch = arena.data() + (end - thread_stride_ * frame_.pool.threads()),
+                  .thread_stride = thread_stride_};
   // A download may be its operand, and an upload may still read where it writes.
   const auto is_read = [&](ValueId id) {
     return is_being_uploaded(frame_.addresses[id], frame_.values.known[id]->bytes);
@@ -177,6 +183,9 @@ void StepRunner::run_on_host(const Step& step, const HostWork& work, std::span<s
     }
   }
   open.add(buffers.scratch, work.kernel->scratch_bytes);
+  for (int thread = 0; kIsChecked && thread < frame_.pool.threads(); ++thread) {
+    open.add(buffers.thread_scratch + thread * thread_stride_, work.kernel->thread_bytes);
+  }
   in_context(step, [&] { work.kernel->run(buffers); });
 }
 

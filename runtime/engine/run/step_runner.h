@@ -24,6 +24,7 @@ class StepRunner {
   void forget_commands();
 
   Frame& frame_;
+  size_t thread_stride_ = 0;  // Of the segment at hand.
   // In the queue.
   bool has_downloads_ = false;
   bool has_commands_ = false;

@@ -11,6 +11,23 @@ namespace {
 INSTANTIATE_TEST_SUITE_P(All, CpuKernels, ::testing::ValuesIn(float_isas()),
                          [](const auto& info) { return std::string(name_of(info.param)); });
 
+TEST_P(CpuKernels, SmallGroups) {
+  for (int64_t group = 2; group <= kernels_for(GetParam()).lanes; group *= 2) {
+    for (const int64_t width : {3, 7, 8, 14, 15, 31, 300}) {
+      const int64_t stride = between(1, 2);
+      const int64_t pad = between(0, 3);
+      const int64_t outputs = (width + pad - 2) / stride + 1;
+      const std::string attributes = format("strides = [1,{}], dilations = [2,1], pads = [2,{},1,1]", stride, pad);
+      for (int trial = 0; trial < 3; ++trial) {
+        check_conv({{4, width}, {2, 3}, {5, outputs}, attributes}, one_of({2, 5, 9}), group, group, "conv");
+      }
+    }
+    const std::string weights = format("%w = constant float32[3,3,3,{},{}] random 1", group, 6 * group);
+    check(single({2, 3, 4, 9, 6 * group}, "conv(%x, %w) {groups = 6, padding = same_upper}", weights),
+          "conv 3x3x3 in small groups", 1, {kNan, kInf});
+  }
+}
+
 // Deep enough for the weights to be taken in chunks: of whole taps, and of parts of one.
 TEST_P(CpuKernels, DeepConv) {
   may_use_winograd_ = false;

@@ -45,7 +45,7 @@ TEST_P(TunedKernels, Depthwise) {
   for (const int64_t pad : {0, 1, 2, 4, 7}) {
     check_conv({{41}, {3}, {37 + 2 * pad}, format("dilations = [2], pads = [{0},{0}]", pad)}, 19, 1, 1, "depthwise");
   }
-  for (const int64_t kernel : {3, 5}) {
+  for (const int64_t kernel : {3, 5, 7}) {
     for (const int64_t stride : {1, 2}) {
       for (const int64_t width : {1, 7, 14, 20, 45}) {
         const std::string attributes = format("strides = [{0},{0}], pads = [{1},{1},{1},{1}]", stride, kernel / 2);

@@ -5,28 +5,13 @@
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/movement.h"
 #include "runtime/devices/cpu/conv/conv.h"
-#include "runtime/devices/cpu/gemm/float_product.h"
+#include "runtime/engine/plan/kernel_library.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
 
 // With shorter runs, following their pointers costs more than the copy would.
 constexpr int64_t kShortestRun = 16;
-
-bool is_pointwise(const Call& call) {
-  const auto* conv = call.op->as<dfp::Conv>();
-  if (conv == nullptr || conv->groups != 1) return false;
-  const std::vector<dfp::WindowAxis> axes = conv->axes(call.operands());
-  return std::all_of(axes.begin(), axes.end(), [](const dfp::WindowAxis& axis) {
-    return axis.kernel == 1 && axis.stride == 1 && axis.pad_begin == 0 && axis.pad_end == 0;
-  });
-}
-
-size_t count_inputs(std::span<const Call> calls) {
-  size_t count = 0;
-  for (const Call& call : calls) count += call.inputs.size();
-  return count;
-}
 
 // These two set how the product reads the earlier layer's inputs, which start at `first`. They return the kernel's
 // name, or nothing if that layer is not their kind.
@@ -57,16 +42,13 @@ std::optional<std::string> read_parts(const Call& concat, size_t first, Product&
 // The gate of a squeeze-and-excite block, one factor for each channel of each picture, is applied to a block of pixels
 // just before its product.
 std::optional<std::string> read_gated(const Call& multiply, size_t first, Product& product, const Kernels& kernels) {
-  const auto* op = multiply.op->as<dfp::Binary>();
-  if (op == nullptr || op->function != dfp::BinaryFunction::kMultiply) return std::nullopt;
-  const dfp::TensorType& whole = multiply.output();
-  const size_t gate = multiply.input(0) == whole ? 1 : 0;
-  dfp::Ints gate_sizes(whole.rank(), 1);
-  gate_sizes.front() = whole.dim(0).number();
-  const int64_t channels = gate_sizes.back() = whole.dim(-1).number();
-  if (multiply.input(1 - gate) != whole || multiply.input(gate).sizes() != gate_sizes) return std::nullopt;
+  const std::optional<size_t> found = find_gate_operand(multiply);
+  if (!found) return std::nullopt;
+  const size_t gate = *found;
+  const int64_t channels = multiply.output().dim(-1).number();
   product.patch_floats = std::min(product.rows, most_block_rows(kernels)) * channels;
-  product.find_inputs = [=, pixels = product.rows / gate_sizes.front(), scale = kernels.find_binary(op->function)](
+  product.find_inputs = [=, pixels = product.rows / multiply.output().dim(0).number(),
+                         scale = kernels.find_binary(dfp::BinaryFunction::kMultiply)](
                             const Buffers& buffers, Range rows, const float** pointers, float* patches) {
     for (int64_t i = 0; i < rows.size(); ++i) pointers[i] = patches + i * channels;
     for (int64_t row = rows.begin; row < rows.end;) {
@@ -81,6 +63,17 @@ std::optional<std::string> read_gated(const Call& multiply, size_t first, Produc
 }
 
 }  // namespace
+
+std::optional<size_t> find_gate_operand(const Call& call) {
+  const auto* op = call.op->as<dfp::Binary>();
+  const dfp::TensorType& whole = call.output();
+  if (op == nullptr || op->function != dfp::BinaryFunction::kMultiply || whole.rank() < 3) return std::nullopt;
+  const size_t gate = call.input(0) == whole ? 1 : 0;
+  dfp::Ints gate_sizes(whole.rank(), 1);
+  gate_sizes.front() = whole.dim(0).number();
+  gate_sizes.back() = whole.dim(-1).number();
+  return call.input(1 - gate) == whole && call.input(gate).sizes() == gate_sizes ? std::optional(gate) : std::nullopt;
+}
 
 bool may_join(std::span<const Call> calls) {
   const auto* binary = calls[0].op->as<dfp::Binary>();
@@ -111,7 +104,7 @@ std::optional<Kernel> make_joined_conv(const Call& before, std::span<const Call>
     buffers.inputs = {inputs, buffers.inputs.size()};
     run(buffers);
   };
-  kernel.name = std::move(*name);
+  kernel.name.insert(0, *name);
   return kernel;
 }
 

@@ -1,8 +1,10 @@
 // Matrices of float32, batched and broadcast, and those of 16 bits, which are widened just before their use.
 #include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/packed.h"
 #include "runtime/devices/cpu/formats/weight_format.h"
 #include "runtime/devices/cpu/gemm/bfloat16_product.h"
 #include "runtime/devices/cpu/gemm/float_product.h"
+#include "runtime/devices/cpu/weights/paired_weights.h"
 #include "runtime/devices/reference/strided_loop.h"
 
 namespace mxflow::runtime::cpu {
@@ -59,7 +61,7 @@ std::optional<Kernel> reshape_floats(std::span<const Call> calls, const Target& 
     return make_bfloat16_product(product.rows, std::move(*epilogue), target);
   }
   Kernel kernel = make_product(std::move(product), std::move(*epilogue), target);
-  kernel.name = "matmul";
+  kernel.name.insert(0, "matmul");
   return kernel;
 }
 
@@ -94,8 +96,12 @@ const Packed* pack_matrix(const ir::Node& node, WeightStore& store) {
   const ir::Value& weights = *node.input(1);
   const std::optional<WeightShape> shape = matmul_weight_shape(weights.type(), store.kernels);
   if (!shape || weights.type().element != ElementType::kFloat32) return nullptr;
-  const Packed* narrow = pack_unwidened(weights, *shape, store);
-  return narrow != nullptr ? narrow : store.floats(weights, *shape, std::nullopt, 1);
+  const Packed* packed = pack_unwidened(weights, *shape, store);
+  // A table of embeddings is stored once, in the form that a gather reads.
+  bool is_table = false;
+  for (const ir::Use& use : weights.uses()) is_table |= use.user() != nullptr && use.user()->as<dfp::GatherColumns>();
+  if (packed == nullptr && !is_table) packed = pack_paired(node, *shape, store);
+  return packed != nullptr ? packed : store.floats(weights, *shape, std::nullopt, 1);
 }
 
 const std::array<WeightFormat, 4> kFloatFormats{

@@ -1,11 +1,14 @@
 // Blocking and threading around the register tiles.
 #include "runtime/devices/cpu/gemm/driver.h"
 
+#include <utility>
+
 namespace mxflow::runtime::cpu {
 namespace {
 
 // With fewer tiles in a block the weights could not be fetched from memory in time.
 constexpr int64_t kFewestTiles = 8;
+constexpr int64_t kFewestCopiedTiles = 5;  // Those are taller.
 // What emptying the work area costs, in steps of depth.
 constexpr int64_t kWorkAreaSteps = 8;
 
@@ -24,10 +27,13 @@ class Driver {
         lists_(kernel,
                round_up(divide_up(tiles_, row_blocks_) * tile_rows_, target.kernels.tile_rows) * grid.pointers_per_row,
                target.threads),
+        listed_(kernel, 1, target.threads),
+        threads_(target.threads),
         units_(grid.batches * row_blocks_ * column_blocks_, cycles(target), target.threads) {}
 
   void operator()(const Buffers& buffers) const {
     multiplier_->prepare(buffers);
+    for (int thread = 0; column_blocks_ > 1 && thread < threads_; ++thread) *listed_.in(buffers, thread) = -1;
     units_.run(buffers, [&](Range units, int thread) {
       for (int64_t unit = units.begin; unit < units.end; ++unit) run_unit(buffers, unit, thread);
     });
@@ -48,6 +54,14 @@ class Driver {
       const int64_t blocks = divide_up(tiles_, kMostTiles * target.kernels.tile_rows / tile_rows_);
       return blocks >= target.threads ? std::min(tiles_, round_up(blocks, target.threads)) : blocks;
     }
+    if (grid_.copies_rows) {
+      // Threads that share a block would each copy it, so they get blocks of their own where there are enough rows.
+      const int64_t tiles =
+          std::clamp(target.level2_bytes / 4 / (tile_rows_ * grid_.run_bytes), kFewestCopiedTiles, kFewestTiles);
+      const int64_t blocks = divide_up(tiles_, tiles);
+      const int64_t even = round_up(blocks, target.threads);
+      return tiles_ >= even * (kFewestCopiedTiles - 1) ? even : blocks;
+    }
     // A block's input should fit half of the second-level cache.
     const int64_t tiles =
         std::clamp(target.level2_bytes / 2 / (tile_rows_ * grid_.run_bytes), kFewestTiles, kMostTiles);
@@ -67,7 +81,9 @@ class Driver {
                          {batch * grid_.rows + first_row_of(tiles.begin), batch * grid_.rows + first_row_of(tiles.end)},
                          thread,
                          static_cast<void*>(lists_.in(buffers, thread))};
-    multiplier_->list_rows(buffers, block);
+    if (column_blocks_ == 1 || std::exchange(*listed_.in(buffers, thread), row_block) != row_block) {
+      multiplier_->list_rows(buffers, block);
+    }
     const Range panels = part_of(layout_.panels(), column_blocks_, unit % column_blocks_);
     Range columns{layout_.panel(panels.begin).column};
     for (int64_t index = panels.begin; index < panels.end; ++index) {
@@ -86,6 +102,8 @@ class Driver {
   int64_t row_blocks_;
   int64_t column_blocks_;
   ThreadScratch<const void*> lists_;
+  ThreadScratch<int64_t> listed_;  // The block that each thread's list is of.
+  int threads_;
   Tasks units_;
 };
 

@@ -19,6 +19,8 @@ struct Grid {
   bool has_work_area = false;
   // With a work area: the blocks are cut for AMX's taller tiles. None then has fewer rows than one of those.
   bool is_for_amx = false;
+  // Whether listing a block copies its rows, which each thread that takes part in the block must then do.
+  bool copies_rows = false;
 };
 
 // A panel's sums then fill most of the first-level cache, and more gain nothing.
@@ -47,7 +49,7 @@ class Multiplier {
 
   // Once in a frame, and may use all threads: prepares the activations, and weights that are not constant.
   virtual void prepare(const Buffers& /*buffers*/) const {}
-  // Fills the block's list of pointers.
+  // Fills the block's list of pointers. A thread that goes on with the same block is not asked again.
   virtual void list_rows(const Buffers& buffers, const RowBlock& block) const = 0;
   virtual void multiply(const Buffers& buffers, const RowBlock& block, const PanelLayout::Panel& panel) const = 0;
   // After the block's run of panels.

@@ -75,6 +75,10 @@ class Epilogue {
   bool has_steps() const { return !steps_.empty(); }
   // Applies the steps that are left to a block of the output. Its `rows.size()` rows lie `row_step` apart.
   void finish(const Buffers& buffers, Range rows, Range columns, int64_t row_step = 1) const;
+  // The same for a block that lies elsewhere, and starts at that row and column of the result. It is no chain's.
+  void finish_in(const Buffers& buffers, const Block& block, int64_t row, int64_t column) const {
+    for (const ElementwiseStep& step : steps_) step.run(buffers, {block.data, block.row_stride}, block, row, column);
+  }
 
  private:
   Epilogue(const Options& options, const Kernels& kernels)

@@ -1,6 +1,8 @@
 // Products of float32 activations, by weights that are floats or are widened to them.
 #include "runtime/devices/cpu/gemm/float_product.h"
 
+#include "runtime/devices/cpu/gemm/paired_product.h"
+
 namespace mxflow::runtime::cpu {
 namespace {
 
@@ -151,11 +153,15 @@ Product product_of_rows(const dfp::TensorType& x, const WeightShape& weights) {
 }
 
 Kernel make_product(Product product, Epilogue epilogue, const Target& target) {
-  const Grid grid{product.weights, product.rows, product.batches, product.taps,
-                  product.weights.depth / product.taps * kFloatBytes};
-  Kernel kernel;
-  drive(grid, std::make_shared<FloatMultiplier>(std::move(product), std::move(epilogue), target, kernel), target,
-        kernel);
+  const bool is_paired = target.pairs != nullptr;
+  Grid grid{product.weights, product.rows, product.batches, product.taps,
+            product.weights.depth / (is_paired ? 1 : product.taps) * kFloatBytes};
+  grid.copies_rows = is_paired;
+  Kernel kernel{.name = is_paired ? " in pairs" : ""};
+  drive(grid,
+        is_paired ? make_paired_multiplier(std::move(product), std::move(epilogue), target, kernel)
+                  : std::make_shared<FloatMultiplier>(std::move(product), std::move(epilogue), target, kernel),
+        target, kernel);
   return kernel;
 }
 

@@ -29,7 +29,8 @@ struct Product {
 // Of all rows of input 0, which has that type, by one matrix.
 Product product_of_rows(const dfp::TensorType& x, const WeightShape& weights);
 
-// The weights are input 1. Unless the target has them packed, that is done anew in each frame.
+// The weights are input 1. Unless the target has them packed, that is done anew in each frame. The kernel's name
+// is only an ending.
 Kernel make_product(Product product, Epilogue epilogue, const Target& target);
 
 }  // namespace mxflow::runtime::cpu

@@ -7,6 +7,7 @@
 #include "runtime/devices/cpu/gemm/epilogue.h"
 #include "runtime/devices/cpu/microkernels/amx_kernels.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
+#include "runtime/devices/cpu/microkernels/pair_kernels.h"
 #include "runtime/devices/cpu/weights/narrow_weights.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 #include "runtime/devices/cpu/weights/packed_weights.h"
@@ -23,13 +24,17 @@ struct Target {
   const NodeWeights* weights = nullptr;  // Operand 1, if it was packed as floats or for Winograd's method.
   std::optional<Tiling> tiling;          // Of a convolution that is to use Winograd's method.
   const NarrowMatrix* narrow = nullptr;  // Operand 1, if it was packed in fewer bits. A kernel copies this.
+  const PairKernels* pairs = nullptr;    // If operand 1 was packed for these. `kernels` then has their tile.
+  bool has_small_groups = false;         // Whether it is SmallGroupWeights.
   FindAmx find_amx = nullptr;            // Null without such a unit.
 
   // Null unless it can and should run such a product.
   const AmxKernels* amx_for(int64_t rows, int64_t steps, int64_t columns) const {
     return find_amx != nullptr && suits_amx(rows, steps, columns) ? find_amx() : nullptr;
   }
-  bool has_packed_weights() const { return weights != nullptr || narrow != nullptr; }
+  bool has_packed_weights() const {
+    return weights != nullptr || narrow != nullptr || pairs != nullptr || has_small_groups;
+  }
 };
 
 }  // namespace mxflow::runtime::cpu

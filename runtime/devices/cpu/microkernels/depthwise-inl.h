@@ -20,9 +20,8 @@ enum class Guard { kNothing, kRowEnds, kLastChannels };
 // One vector of channels for the outputs from `first` on. A kKernel of 0 takes the window from `row` instead.
 template <int kKernel, int kStride, Guard kGuard>
 HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t channel) {
-  const int64_t channels = row.channels;
-  const int64_t pitch = row.pitch;
-  const int64_t lanes = kGuard == Guard::kLastChannels ? channels - channel : kLanes;
+  const int64_t pitch = row.input_pitch;
+  const int64_t lanes = kGuard == Guard::kLastChannels ? row.channels - channel : kLanes;
   const int64_t left = first * row.stride - row.pad;
   const int64_t step = row.stride * pitch;
   const auto is_inside = [row_floats = static_cast<uint64_t>(row.input_width * pitch)](int64_t offset) {
@@ -39,7 +38,7 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
     const float* weights = row.sources[index].weights + channel;
     if constexpr (kKernel == 0) {
       for (int64_t tap = 0; tap < row.kernel_width; ++tap) {
-        const Vector weight = load(weights + tap * channels, lanes);
+        const Vector weight = load(weights + tap * row.weight_pitch, lanes);
         int64_t offset = (left + tap * row.dilation) * pitch;
 #pragma GCC unroll 8
         for (Vector& sum : sums) {
@@ -53,15 +52,15 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
 #pragma GCC unroll 8
       for (Vector& tap : taps) {
         conceal(weights);
-        tap = load(weights);
-        if (&tap != &taps[kKernel - 1]) weights += channels;
+        tap = load(weights, lanes);
+        if (&tap != &taps[kKernel - 1]) weights += row.weight_pitch;
       }
       int64_t offset = left * pitch;
 #pragma GCC unroll 32
       for (int column = 0; column < (kRun - 1) * kStride + kKernel; ++column, offset += pitch) {
         conceal(offset);
         if (!is_inside(offset)) continue;
-        const Vector value = load(input + offset);
+        const Vector value = load(input + offset, lanes);
 #pragma GCC unroll 8
         for (int output = 0; output < kRun; ++output) {
           const int tap = column - output * kStride;
@@ -73,9 +72,9 @@ HWY_INLINE void depthwise_run(const DepthwiseRow& row, int64_t first, int64_t ch
 
   const Vector low = splat(row.clamp.low);
   const Vector high = splat(row.clamp.high);
-  int64_t place = first * pitch + channel;
+  int64_t place = first * row.output_pitch + channel;
 #pragma GCC unroll 8
-  for (int output = 0; output < kRun; ++output, place += pitch) {
+  for (int output = 0; output < kRun; ++output, place += row.output_pitch) {
     if (kGuard != Guard::kNothing && output >= row.output_width - first) break;
     conceal(place);
     store(clamp(sums[output], low, high), row.output + place, lanes);
@@ -101,7 +100,8 @@ void depthwise_row(const DepthwiseRow& row) {
     } else {
       depthwise_channels<kKernel, kStride, Guard::kRowEnds>(row, first, 0, whole);
     }
-    if (whole < row.channels) depthwise_channels<0, 0, Guard::kLastChannels>(row, first, whole, row.channels);
+    if (whole < row.channels)
+      depthwise_channels<kKernel, kStride, Guard::kLastChannels>(row, first, whole, row.channels);
   }
 }
 
@@ -113,6 +113,7 @@ inline void depthwise(const DepthwiseRow& row) {
   if (is(3, 2)) return depthwise_row<3, 2>(row);
   if (is(5, 1)) return depthwise_row<5, 1>(row);
   if (is(5, 2)) return depthwise_row<5, 2>(row);
+  if (is(7, 1)) return depthwise_row<7, 1>(row);
   depthwise_row<0, 0>(row);
 }
 

@@ -11,9 +11,30 @@
 HWY_BEFORE_NAMESPACE();
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
 
-HWY_INLINE Vector sigmoid(Vector x) { return hn::Div(splat(1), hn::Add(splat(1), quick_exp(hn::Neg(x)))); }
+#if HWY_TARGET == HWY_AVX3
+// 2^(i / 16)
+alignas(64) inline constexpr float kSixteenthsOfAnOctave[16] = {
+    1,           1.04427378F, 1.09050773F, 1.13878863F, 1.18920712F, 1.24185781F, 1.29683955F, 1.35425555F,
+    1.41421356F, 1.47682615F, 1.54221083F, 1.61049033F, 1.68179283F, 1.75625216F, 1.83400809F, 1.91520656F};
 
-HWY_INLINE Vector silu(Vector x) { return hn::Div(x, hn::Add(splat(1), quick_exp(hn::Neg(x)))); }
+// 1 + e^-x. A table has the power's first four bits after the point, so a cubic does for the rest.
+HWY_INLINE Vector sigmoid_divisor(Vector x) {
+  const Vector rounder = splat(kRounder / 16);
+  const Vector bounded = clamp(x, splat(-100), splat(100));
+  const Vector shifted = hn::MulAdd(bounded, splat(-1.44269504F), rounder);
+  const Vector power = hn::Sub(shifted, rounder);
+  const Vector rest = hn::NegMulAdd(power, splat(-1.90465430e-9F), hn::NegMulSub(power, splat(0.693147182F), bounded));
+  const Vector series =
+      hn::MulAdd(hn::MulAdd(hn::MulAdd(rest, splat(1.0F / 6), splat(0.5F)), rest, splat(1)), rest, splat(1));
+  const Vector entry{_mm512_permutexvar_ps(_mm512_castps_si512(shifted.raw), load(kSixteenthsOfAnOctave).raw)};
+  return hn::MulAdd(Vector{_mm512_scalef_ps(entry.raw, power.raw)}, series, splat(1));
+}
+#else
+HWY_INLINE Vector sigmoid_divisor(Vector x) { return hn::Add(splat(1), quick_exp(hn::Neg(x))); }
+#endif
+
+HWY_INLINE Vector sigmoid(Vector x) { return hn::Div(splat(1), sigmoid_divisor(x)); }
+HWY_INLINE Vector silu(Vector x) { return hn::Div(x, sigmoid_divisor(x)); }
 
 HWY_INLINE Vector tanh(Vector x) {
   const Vector below = negative_expm1(hn::Mul(hn::Abs(x), splat(-2)));

@@ -61,6 +61,10 @@ struct Tile {
     for (int vector = 0; vector < kVectors; ++vector) row_of_weights[vector] = load(weights + vector * kLanes);
 #pragma GCC unroll 8
     for (int row = 0; row < kRows; ++row) {
+      if constexpr (kVectors == 1) {
+        accumulate_scaled(sums[row][0], inputs[row][k], row_of_weights[0]);
+        continue;
+      }
       const Vector input = splat(inputs[row][k]);
 #pragma GCC unroll 8
       for (int vector = 0; vector < kVectors; ++vector) accumulate(sums[row][vector], input, row_of_weights[vector]);

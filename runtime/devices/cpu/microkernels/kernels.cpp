@@ -15,6 +15,7 @@
 #include "runtime/devices/cpu/microkernels/halves-inl.h"
 #include "runtime/devices/cpu/microkernels/pixel-inl.h"
 #include "runtime/devices/cpu/microkernels/reduction-inl.h"
+#include "runtime/devices/cpu/microkernels/small_groups-inl.h"
 #include "runtime/devices/cpu/microkernels/winograd-inl.h"
 
 namespace mxflow::runtime::cpu::HWY_NAMESPACE {
@@ -27,6 +28,7 @@ constexpr Kernels kKernels{.lanes = kLanes,
                            .gemm = gemm,
                            .dots = dots,
                            .depthwise = depthwise,
+                           .small_groups = small_groups,
                            .find_winograd = find_winograd,
                            .find_unary = find_unary,
                            .find_binary = find_binary,

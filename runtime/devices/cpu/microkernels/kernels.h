@@ -62,13 +62,33 @@ struct DepthwiseRow {
   const DepthwiseSource* sources = nullptr;
   int64_t source_count = 0;
   int64_t channels = 0;
-  int64_t pitch = 0;         // From one pixel to the next, in the input and the output.
+  int64_t weight_pitch = 0;  // From one tap to the next.
+  int64_t input_pitch = 0;   // From one pixel to the next.
   int64_t input_offset = 0;  // Added to each source's input.
   int64_t input_width = 0;
+  int64_t output_pitch = 0;
   int64_t output_width = 0;
   int64_t kernel_width = 0;
   int64_t stride = 1;
   int64_t dilation = 1;
+  int64_t pad = 0;
+  const float* bias = nullptr;  // May be null.
+  float* output = nullptr;
+  Clamp clamp;
+};
+
+// One output row of a convolution whose groups each have `group` channels in and out, where that divides the lanes. Its
+// window is 3 wide and not dilated. The weights are [vectors of channels, depth, lanes], and a source points to its
+// line in the first of those.
+struct SmallGroupsRow {
+  const DepthwiseSource* sources = nullptr;
+  int64_t source_count = 0;
+  int64_t channels = 0;
+  int64_t group = 0;
+  int64_t depth = 0;
+  int64_t input_width = 0;
+  int64_t output_width = 0;
+  int64_t stride = 1;  // 1 or 2.
   int64_t pad = 0;
   const float* bias = nullptr;  // May be null.
   float* output = nullptr;
@@ -163,6 +183,7 @@ struct Kernels {
   // The same for one column, whose weights are not padded. It lays the depth across the lanes.
   void (*dots)(const GemmBlock&);
   void (*depthwise)(const DepthwiseRow&);
+  void (*small_groups)(const SmallGroupsRow&);
   // For tiles of 4 x 4 or 6 x 6 inputs, or of 6, 8 or 10 in a line.
   WinogradKernels (*find_winograd)(int64_t size, bool is_square);
 

@@ -84,6 +84,21 @@ HWY_INLINE void accumulate(Vector& sum, Vector a, Vector b) {
 #endif
 }
 
+// The same for a factor in memory that serves only once. AVX-512 then needs no instruction to spread it over the lanes.
+HWY_INLINE void accumulate_scaled(Vector& sum, const float& factor, Vector b) {
+#if HWY_TARGET == HWY_AVX3 && !HWY_IS_ASAN
+  asm volatile("vfmadd231ps %2%{1to16%}, %1, %0" : "+v"(sum.raw) : "v"(b.raw), "m"(factor));
+#else
+  accumulate(sum, splat(factor), b);
+#endif
+}
+
+// What lies `floats` further on, which may be beyond the array, where a pointer may not go.
+HWY_INLINE void prefetch_beyond(const float* start, int64_t floats) {
+  // NOLINTNEXTLINE(performance-no-int-to-ptr)
+  __builtin_prefetch(reinterpret_cast<const void*>(reinterpret_cast<uintptr_t>(start) + floats * sizeof(float)));
+}
+
 // Hides where an address or offset came from. Otherwise the compiler works out all of an unrolled loop's addresses
 // ahead and keeps them on the stack, when one addition each would do.
 template <class T>

@@ -38,6 +38,8 @@ std::string_view name_of(Isa isa);
 std::vector<Isa> supported_isas();
 
 bool is_amd();
+// Whether it can add vectors while all its multiply-add units are busy. Zen can, and Intel's cores cannot with AVX-512.
+inline bool has_free_adders() { return is_amd(); }
 
 // Asks Linux to let this process use AMX's tiles. It refuses if a thread's alternate signal stack is too small for
 // them.

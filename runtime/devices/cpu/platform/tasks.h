@@ -96,23 +96,25 @@ class RowTasks {
   Tasks tasks_;
 };
 
-// An array in a kernel's scratch memory, of which each thread has its own copy. Making one reserves its room,
-// by adding to `kernel.scratch_bytes`.
+// An array in a kernel's scratch memory, of which each of `threads` has its own copy. Making one reserves its room. A
+// single copy lies in the arena, and any thread may use it.
 template <class T>
 class ThreadScratch {
  public:
-  ThreadScratch(Kernel& kernel, int64_t count, int threads)
-      : offset_(kernel.scratch_bytes), stride_(round_up(count * static_cast<int64_t>(sizeof(T)), 64)) {
-    kernel.scratch_bytes += stride_ * threads;
+  ThreadScratch(Kernel& kernel, int64_t count, int threads) : is_single_(threads == 1) {
+    size_t& bytes = is_single_ ? kernel.scratch_bytes : kernel.thread_bytes;
+    offset_ = bytes;
+    bytes += round_up(count * static_cast<int64_t>(sizeof(T)), 64);
   }
 
   T* in(const Buffers& buffers, int thread) const {
-    return reinterpret_cast<T*>(buffers.scratch + offset_ + stride_ * thread);
+    std::byte* first = is_single_ ? buffers.scratch : buffers.thread_scratch + buffers.thread_stride * thread;
+    return reinterpret_cast<T*>(first + offset_);
   }
 
  private:
+  bool is_single_;
   size_t offset_;
-  size_t stride_;
 };
 
 }  // namespace mxflow::runtime::cpu

@@ -6,6 +6,7 @@
 #include "dfp-format/graph/graph.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
 #include "runtime/devices/cpu/microkernels/narrow_kernels.h"
+#include "runtime/devices/cpu/microkernels/pair_kernels.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 
 namespace mxflow::runtime::cpu {
@@ -14,8 +15,11 @@ class WeightStore {
  public:
   using Constants = std::vector<const ir::Value*>;
 
-  explicit WeightStore(Isa isa)
-      : kernels(kernels_for(isa)), integer_kernels(integer_kernels_for(isa)), narrow_kernels(narrow_kernels_for(isa)) {}
+  explicit WeightStore(Isa isa, bool may_pair = false)
+      : kernels(kernels_for(isa)),
+        integer_kernels(integer_kernels_for(isa)),
+        narrow_kernels(narrow_kernels_for(isa)),
+        pair_kernels(may_pair ? pair_kernels_for(isa) : nullptr) {}
 
   // As those of WeightMemory.
   void use_cache(cache::Cache& cache, const std::string& key);
@@ -53,6 +57,7 @@ class WeightStore {
   const Kernels& kernels;
   const IntegerKernels& integer_kernels;
   const NarrowKernels& narrow_kernels;
+  const PairKernels* pair_kernels;  // May be null.
 
  private:
   WeightMemory memory_;

@@ -1,0 +1,57 @@
+// Weights for Winograd's inner product.
+#include "runtime/devices/cpu/weights/paired_weights.h"
+
+namespace mxflow::runtime::cpu {
+namespace {
+
+// Balancing a row is worth it only for so many columns, and scaling a sum only after so many terms.
+constexpr int64_t kLeastPairedColumns = 256;
+constexpr int64_t kLeastPairedDepth = 192;
+// With fewer, a product waits for its weights.
+constexpr int64_t kLeastPairedRows = 8;
+
+// An open batch counts as 1.
+bool has_few_rows(dfp::TensorType result, int64_t columns) {
+  if (result.has_rank() && result.rank() > 1 && !result.dim(0).is_number()) (*result.shape)[0] = 1;
+  return result.is_static() && result.element_count() < kLeastPairedRows * columns;
+}
+
+}  // namespace
+
+PairedLayout::PairedLayout(const WeightShape& shape)
+    : padded_depth(round_up(shape.depth, kPairGroup)),
+      scales(padded_depth),
+      offsets(scales + round_up(shape.columns, kPairGroup)),
+      panels(offsets + offsets - scales),
+      floats(panels + padded_depth * (offsets - scales)) {}
+
+const Packed* pack_paired(const ir::Node& node, const WeightShape& shape, WeightStore& store) {
+  if (store.pair_kernels == nullptr || shape.groups > 1 || shape.columns < kLeastPairedColumns ||
+      shape.depth < kLeastPairedDepth || has_few_rows(node.output()->type(), shape.columns)) {
+    return nullptr;
+  }
+  const ir::Value& weights = *node.input(1);
+  return store.share("paired", {&weights}, {}, [&](WeightMemory& memory) -> std::unique_ptr<Packed> {
+    const PairedLayout layout(shape);
+    LazyConstant matrix(&weights);
+    const auto balance_in = [&](float* floats) {
+      return MatrixBalance{matrix.get()->elements<float>().data(), shape.depth, shape.columns, floats,
+                           floats + layout.scales};
+    };
+    // The gains and the scales, and in the offsets' place whether the matrix suits.
+    const auto* header = memory.keep<float>(layout.panels, [&](float* floats) {
+      std::fill_n(floats, layout.panels, 0.0F);
+      floats[layout.offsets] = store.pair_kernels->balance_matrix(balance_in(floats), floats + layout.offsets) ? 1 : 0;
+    });
+    if (header[layout.offsets] == 0) return nullptr;
+    auto packed = std::make_unique<PairedWeights>();
+    packed->bytes = memory.keep<float>(layout.floats, [&](float* floats) {
+      std::fill(std::copy_n(header, layout.offsets, floats), floats + layout.panels, 0.0F);
+      store.pair_kernels->pack(balance_in(floats), floats + layout.offsets, floats + layout.panels);
+    });
+    packed->layout = 2;
+    return packed;
+  });
+}
+
+}  // namespace mxflow::runtime::cpu
