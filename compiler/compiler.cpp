@@ -25,6 +25,7 @@
 #include "dfp-format/dfp/writer.h"
 #include "dfp-format/graph/verifier.h"
 #include "runtime/api/report.h"
+#include "runtime/devices/cpu/tuning/tuner.h"
 #include "runtime/engine/plan/ports.h"
 
 namespace mxflow {
@@ -98,6 +99,8 @@ struct Compilation::State {
   explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) {
     mapper::check_options(options);
     precision::check_options(options);
+    if (options.tune && options.target == Target::kMxa)
+      invalid("tuning is for the CPU, which the target mxa leaves out");
   }
 
   void add(const ModelSource& source, const CompileOptions& options, StageTimer& timer) {
@@ -183,6 +186,15 @@ struct Compilation::State {
     summaries[index].precision = std::move(lowered.report);
   }
 
+  void tune(size_t index, StageTimer& timer) {
+    ir::Graph& model = program.models[index];
+    runtime::cpu::Tuned tuned =
+        with_context([&] { return quote(model.name); }, [&] { return runtime::cpu::tune(model); });
+    summaries[index].tuning = TuningReport{tuned.tuning.methods.size(), tuned.speed_up};
+    model.tuning = std::move(tuned.tuning);
+    timer.finish("tune", model);
+  }
+
   void finish(const CompileOptions& options, StageTimer& timer) {
     if (program.models.empty()) invalid("there is no model to compile");
     if (options.target != Target::kCpu) add_mapping(options, timer);
@@ -193,6 +205,7 @@ struct Compilation::State {
       for (size_t index = 0; index < program.models.size(); ++index) lower_precision(index, options, timer);
     }
     samples.clear();
+    for (size_t index = 0; options.tune && index < program.models.size(); ++index) tune(index, timer);
   }
 
   std::vector<const passes::Pass*> pipeline;

@@ -248,6 +248,11 @@ class Reader {
             {properties.begin(), properties.end()}};
   }
 
+  ir::Tuning load(const fb::Tuning& stored) {
+    const auto methods = list(stored.methods());
+    return {load(*stored.cpu()), {methods.begin(), methods.end()}};
+  }
+
   static SpatialAxis load(const fb::SpatialAxis& axis) {
     return {axis.input_axis(), axis.stride(),
             axis.field_of_view() != 0 ? std::optional(axis.field_of_view()) : std::nullopt, axis.output_axis(),
@@ -274,7 +279,8 @@ class Reader {
         model.metadata() != nullptr ? load(*model.metadata()) : Metadata(),
         list(model.spatial_axes()),
         model.preprocessing() != nullptr ? std::optional(load(*model.preprocessing())) : std::nullopt,
-        list(model.declared_outputs())};
+        list(model.declared_outputs()),
+        model.tuning() != nullptr ? load(*model.tuning()) : ir::Tuning()};
     graph_ = &graph;
     entries_ = list(model.values());
     fill(*model.body(), graph.body());

@@ -135,13 +135,24 @@ class Writer {
 
   Offset<fb::Region> store(const std::unique_ptr<ir::Region>& region) { return store(*region); }
 
-  Offset<fb::Metadata> store(const Metadata& metadata) {
-    if (metadata == Metadata()) return {};
+  std::vector<Offset<fb::Property>> store(const std::map<std::string, std::string>& table) {
     std::vector<Offset<fb::Property>> properties;
-    for (const auto& [key, value] : metadata.properties) {
+    for (const auto& [key, value] : table) {
       const auto stored_key = store(key);
       properties.push_back(fb::CreateProperty(builder_, stored_key, store(value)));
     }
+    return properties;
+  }
+
+  Offset<fb::Tuning> store(const ir::Tuning& tuning) {
+    if (tuning.methods.empty()) return {};
+    const auto cpu = store(tuning.cpu);
+    return fb::CreateTuning(builder_, cpu, builder_.CreateVector(store(tuning.methods)));
+  }
+
+  Offset<fb::Metadata> store(const Metadata& metadata) {
+    if (metadata == Metadata()) return {};
+    const auto properties = store(metadata.properties);
     const std::array texts{store(metadata.producer), store(metadata.domain), store(metadata.description),
                            store(metadata.graph_name), store(metadata.graph_description)};
     return fb::CreateMetadata(builder_, texts[0], texts[1], metadata.version, texts[2], texts[3], texts[4],
@@ -180,8 +191,9 @@ class Writer {
     const auto spatial_axes = list(model.spatial_axes);
     const auto preprocessing = model.preprocessing ? store(*model.preprocessing) : 0;
     const auto declared_outputs = model.declared_outputs.empty() ? 0 : list(model.declared_outputs);
+    const auto tuning = store(model.tuning);
     return fb::CreateModel(builder_, name, symbols, values, body, inputs, outputs, metadata, spatial_axes,
-                           preprocessing, declared_outputs);
+                           preprocessing, declared_outputs, tuning);
   }
 
   Offset<fb::Partition> store(const Partition& partition) {

@@ -1,6 +1,7 @@
 // What a graph says of itself, beside its nodes.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +19,12 @@ struct DeclaredDimension {
 // What the ONNX model says of an output's shape, or nothing. It is often stale, so it only describes the port.
 using DeclaredShape = std::vector<DeclaredDimension>;
 
+// The ways to compute some layers that were fastest on one kind of CPU. They change no result by more than rounding.
+struct Tuning {
+  std::string cpu;
+  std::map<std::string, std::string> methods;  // By kind of layer. The cpu device gives all three texts their meaning.
+};
+
 struct Description {
   std::string name;
   std::vector<std::string> symbols;       // The name of each Dim::symbol, for people. It may be empty or repeat.
@@ -27,6 +34,7 @@ struct Description {
   std::vector<SpatialAxis> spatial_axes;
   std::optional<Preprocessing> preprocessing;
   std::vector<DeclaredShape> declared_outputs;  // None, or one for each of the body's results.
+  Tuning tuning;
 };
 
 }  // namespace mxflow::ir

@@ -84,6 +84,21 @@ TEST_F(Programs, AFlagOfOneValueTakesNoSecond) {
   succeed("mxcc net.onnx --target cpu --target cpu");
 }
 
+TEST_F(Mxcc, TunesWhatHasFixedSizes) {
+  const auto layer = [](const char* shape) {
+    return fmt::format(
+        "graph (%x: float32{}) {{ %w = constant float32[3,3,8,24] random 1 %y = conv(%x, %w) yield %y }}", shape);
+  };
+  folder_.write("fixed.mxir", layer("[?0,9,9,8]"));
+  EXPECT_GE(report("mxcc fixed.mxir --tune")["models"][0]["tuning"]["speed_up"], 1);
+  succeed("mxrun fixed.dfp --input-shape 2,9,9,8");
+  EXPECT_EQ(report("mxcc fixed.mxir")["models"][0]["tuning"], nullptr);
+  EXPECT_PRED2(has, succeed("mxcc net.onnx --tune").out, "tuning  nothing beat the cost model's choices");
+  refuse("mxcc fixed.mxir --tune --target mxa", "tuning is for the CPU");
+  folder_.write("open.mxir", layer("[1,?0,9,8]"));
+  refuse("mxcc open.mxir --tune", "tuning needs the sizes of input 'x'");
+}
+
 TEST_F(Mxcc, WritesBesideTheUserAndSummarises) {
   const Outcome outcome = succeed("mkdir here && cd here && mxcc ../net.onnx");
   EXPECT_TRUE(exists("here/net.dfp"));

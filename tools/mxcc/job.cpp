@@ -11,6 +11,12 @@
 namespace mxflow::tools {
 namespace {
 
+std::string describe_tuning(const TuningReport& tuning) {
+  if (tuning.choices == 0) return "  tuning  nothing beat the cost model's choices\n";
+  return fmt::format("  tuning  {} changed, for {:.2f} times the speed\n", counted(tuning.choices, "choice"),
+                     tuning.speed_up);
+}
+
 std::string describe_model(const ModelSummary& model, const ModelReport& report, Precision precision) {
   std::string text =
       fmt::format("{}: {} -> {}, {} of weights", bold(printable(model.info.name)), counted(model.source_nodes, "node"),
@@ -21,7 +27,8 @@ std::string describe_model(const ModelSummary& model, const ModelReport& report,
   }
   return text + '\n' + describe_ports(model.info) + (model.precision ? describe_precision(model, precision) : "") +
          (report.estimate ? describe_mapping(report) : "") +
-         (model.chosen_bits ? describe_chosen_bits(model, report) : "");
+         (model.chosen_bits ? describe_chosen_bits(model, report) : "") +
+         (model.tuning ? describe_tuning(*model.tuning) : "");
 }
 
 }  // namespace

@@ -22,6 +22,10 @@ struct Outcome {
   double milliseconds = 0;
 };
 
+Json json_of_tuning(const TuningReport& tuning) {
+  return Json::object({{"choices", tuning.choices}, {"speed_up", tuning.speed_up}});
+}
+
 Json json_of_model(const ModelSummary& model, const ModelReport& report, Precision precision) {
   std::vector<Json::Member> members{{"name", model.info.name},
                                     {"inputs", json_of(model.info.inputs)},
@@ -33,6 +37,7 @@ Json json_of_model(const ModelSummary& model, const ModelReport& report, Precisi
                                     {"weight_bytes", model.weight_bytes},
                                     {"precision", model.precision ? json_of_precision(model, precision) : Json()},
                                     {"chosen_bits", model.chosen_bits ? json_of_chosen_bits(model) : Json()},
+                                    {"tuning", model.tuning ? json_of_tuning(*model.tuning) : Json()},
                                     {"gflop", model.flops ? Json(*model.flops / 1e9) : Json()}};
   for (Json::Member& member : mapping_members(report)) members.push_back(std::move(member));
   return Json::object(members);

@@ -102,6 +102,7 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
   line.list("--last-step", "C,D", "Compute only the last step of these outputs, such as a prompt's logits",
             [&](const std::string& value) { add_names(options.compile.last_step, value); });
   line.flag("--dense", "Rewrite unpadded convolution and pooling to predict at every position", options.compile.dense);
+  line.flag("--tune", "Time the ways to compute each layer on this CPU, and store the fastest", options.compile.tune);
   declare_precision(line, options.precision);
   declare_accelerator(line, options);
   declare_limits(line, "compiling", options.compile.limits);

@@ -76,7 +76,7 @@ void declare_running(CommandLine& line, RunOptions& options) {
   line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
   line.integer("--streams", "S", "Frames in flight; more give throughput (default 1)", options.streams, 1,
                kMostThreads);
-  line.flag("--no-winograd", "Convolve the plain way: slower, but a little more exact", options.no_winograd);
+  line.flag("--no-winograd", "Multiply the plain way: slower, but a little more exact", options.no_winograd);
   line.integer("--frames", "N", "Timed frames (default 100, or one for each file of a folder)", options.frames, 1,
                kMostFrames);
   line.integer("--warmup", "W", "Untimed frames before them (default 3)", options.warmup, 0, kMostFrames);

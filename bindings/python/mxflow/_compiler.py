@@ -45,6 +45,7 @@ class NeuralCompiler:
     calibration: a folder of samples or a Calibration. "int8" needs it, and the others measure their error on it.
     limits: on the memory and the time that compiling takes.
     preprocessing: for pictures, which the DFP keeps for the tools. It keeps a Calibration's too.
+    tune: times the ways to compute each layer on this CPU, and stores the fastest.
     """
 
     def __init__(
@@ -68,6 +69,7 @@ class NeuralCompiler:
         calibration: Calibration | PathLike | None = None,
         limits: Limits | None = None,
         preprocessing: Preprocessing | None = None,
+        tune: bool = False,
     ) -> None:
         self._models = list(models) if isinstance(models, list | tuple) else [models]
         if not self._models:
@@ -98,6 +100,8 @@ class NeuralCompiler:
             self._flags.append("--narrow-arithmetic")
         if preprocessing is not None:
             self._flags += preprocessing._flags()
+        if tune:
+            self._flags.append("--tune")
         if verbose > 1:
             self._flags.append("--verbose")
 

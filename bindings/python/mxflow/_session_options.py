@@ -27,7 +27,7 @@ class SessionOptions:
     streams: int = 1  # How many threads' calls of `run` compute at once, each on a share of the threads.
     optimized_model_filepath: str = ""  # Where to write the DFP, which opens faster than the ONNX file.
     limits: Limits | None = None  # For compiling, and then for each frame.
-    winograd: bool = True  # False convolves the plain way: slower, but more exact.
+    winograd: bool = True  # False multiplies the plain way: slower, but more exact.
 
     inter_op_num_threads: int = 0
     execution_mode: ExecutionMode = ExecutionMode.ORT_SEQUENTIAL

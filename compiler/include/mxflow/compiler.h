@@ -22,8 +22,8 @@
 
 namespace mxflow {
 
-// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", or "map", which
-// is for all models at once.
+// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", "tune", or
+// "map", which is for all models at once.
 struct Stage {
   std::string_view model;
   std::string_view name;
@@ -125,6 +125,10 @@ struct CompileOptions {
 
   // Called before each file of external data is first read, with the location that the model gives it.
   std::function<void(const std::string&)> on_external_data;
+
+  // Times the ways to compute each layer on this machine, and stores those that beat the cost model's choice. No size
+  // of an input may be open but the first.
+  bool tune = false;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -166,6 +170,11 @@ struct ChosenBitsReport {
   std::optional<Agreement> top1;
 };
 
+struct TuningReport {
+  size_t choices = 0;   // Layers that are alike share one.
+  double speed_up = 1;  // Of a frame, over the cost model's choices.
+};
+
 struct ModelSummary {
   ModelInfo info;
   size_t source_nodes = 0;  // In the file that was read.
@@ -174,6 +183,7 @@ struct ModelSummary {
   std::optional<double> flops;                  // Of one frame; absent while a shape is open.
   std::optional<PrecisionReport> precision;     // Absent for fp32.
   std::optional<ChosenBitsReport> chosen_bits;  // If WeightBits::is_automatic, and the model is mapped.
+  std::optional<TuningReport> tuning;           // If it was asked for.
 };
 
 // An ONNX model in memory, with no external data. It is read only during the call.

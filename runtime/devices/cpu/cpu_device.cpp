@@ -151,6 +151,7 @@ class CpuKernels final : public KernelLibrary {
                   threads,
                   dynamic_cast<const NodeWeights*>(call.packed)};
     target.pairs = pairs;
+    if (call.has(0) && call.has(1)) target.method = store_.methods.of(*call.op, call.input(0), call.input(1));
     target.has_small_groups = dynamic_cast<const SmallGroupWeights*>(call.packed) != nullptr;
     target.find_amx = find_amx_;
     if (const auto* narrow = dynamic_cast<const NarrowWeights*>(call.packed)) target.narrow = &narrow->matrix;
@@ -158,7 +159,8 @@ class CpuKernels final : public KernelLibrary {
     target.narrow = target.weights->narrow();
     target.tiling = target.weights->fixed_tiling();
     if (!target.tiling && may_use_winograd_ && call.op->as<dfp::Conv>()) {
-      target.tiling = conv_tiling(*call.op, call.input(0), call.input(1), store_.kernels, target.narrow != nullptr);
+      target.tiling =
+          conv_tiling(*call.op, call.input(0), call.input(1), store_.kernels, target.narrow != nullptr, target.method);
     }
     return target;
   }
@@ -191,7 +193,7 @@ class CpuDevice final : public Device {
     const std::string identity = cache ? program.stored.identity(*cache) : "";
     if (identity.empty()) return prepare(graph);
     // All that the passes and `create` can see. The number of threads comes in only later.
-    const std::string device = fmt::format("{} {} {} {} {} {}", sharing_key(), is_amd(), level2_bytes_,
+    const std::string device = fmt::format("{} {} {} {} {} {}", sharing_key(), is_amd(), cpu_key(isa_, level2_bytes_),
                                            static_cast<int>(arithmetic_), imitated_amx_ != nullptr, has_free_adders_);
     return prepare(graph, cache.get(),
                    cache::join({cache::own_build_identity(), identity, std::to_string(model), device}));
@@ -207,6 +209,7 @@ class CpuDevice final : public Device {
     auto kernels =
         std::make_unique<CpuKernels>(isa_, may_use_winograd_, level2_bytes_, imitated_amx_, has_free_adders_);
     WeightStore& store = kernels->store();
+    store.methods = Methods(stored.tuning, cpu_key(isa_, level2_bytes_));
     if (cache != nullptr) store.use_cache(*cache, key);
     std::unique_ptr<Executable> executable = make_host_executable(model, std::move(kernels));
     store.finish();

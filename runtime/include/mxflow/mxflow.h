@@ -117,7 +117,7 @@ typedef struct mxflow_session_options {
   size_t model;              /* An index into the program's models. */
   int32_t threads;           /* In all. 0 takes what the process may use. */
   int32_t streams;           /* Frames that run at once. 0 is 1. */
-  int32_t no_winograd;       /* Other than 0 turns Winograd's convolution off. */
+  int32_t no_winograd;       /* Other than 0 turns Winograd's methods off. */
   int32_t device_timeout_ms; /* 0 is 30,000. */
   int32_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
   int32_t half;              /* Other than 0 lets a GPU compute in half precision. */

@@ -77,8 +77,11 @@ std::optional<Bottleneck> find_bottleneck(std::span<const Stage> stages, const S
       target.weights->shape().depth > kDeepestExpansion) {
     return std::nullopt;
   }
+  const Method method = device.target_for(depthwise).method;
+  if (method == Method::kApart) return std::nullopt;
   BottleneckShape shape{Volume(depthwise.op->as<dfp::Conv>()->axes(depthwise.operands())),
                         depthwise.output().dim(0).number(), target.weights->shape()};
+  shape.is_wanted = method == Method::kTogether;
 
   const std::span<const Stage> gate = find_gate(stages.subspan(2), result_of(stages[1]));
   if (const size_t last = 2 + gate.size(); last < stages.size()) {

@@ -1,6 +1,8 @@
 // The cost model of a bottleneck. It counts cycles, at two steps of a vector in each.
 #include "runtime/devices/cpu/bottleneck/division.h"
 
+#include <cmath>
+
 namespace mxflow::runtime::cpu {
 namespace {
 
@@ -91,7 +93,7 @@ std::optional<Division> divide_bottleneck(const BottleneckShape& shape, const Ta
   const int64_t fitting = costs.panels() > 1 ? divide_up(band_floats * kFloatBytes, target.level2_bytes / 2) : 1;
   const int64_t fewest = std::min(y.output, std::max(fitting, static_cast<int64_t>(costs.of_all() / kLongestRound)));
   std::optional<Division> best;
-  double least = costs.apart(threads);
+  double least = shape.is_wanted ? INFINITY : costs.apart(threads);
   for (int64_t groups = 1; groups <= std::min<int64_t>(costs.panels(), threads); ++groups) {
     const int64_t even = divide_up(threads, shape.batch * groups);
     for (const int64_t turns : {1, 2, 4}) {

@@ -12,6 +12,7 @@ struct BottleneckShape {
   WeightShape expansion;
   int64_t outputs = 0;  // The projection's channels, or 0 without one.
   bool has_gate = false;
+  bool is_wanted = false;  // Even if the estimate is against it.
 };
 
 // A unit of work is a band of one picture's output rows times a group of the expansion's panels. Bands expand the rows

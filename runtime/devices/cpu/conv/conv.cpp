@@ -48,12 +48,15 @@ std::optional<WeightShape> conv_weight_shape(const dfp::Op& op, const dfp::Tenso
 }
 
 const Packed* pack_conv(const ir::Node& node, const WeightShape& shape, bool may_use_winograd, WeightStore& store) {
-  if (const Packed* packed = pack_small_groups(node, shape, store)) return packed;
+  const Method method = store.method_of(node);
+  const Packed* grouped = method != Method::kPlain ? pack_small_groups(node, shape, store) : nullptr;
+  if (grouped != nullptr) return grouped;
   const dfp::TensorType& x = node.input(0)->type();
   const ir::Value& weights = *node.input(1);
   const NarrowWeights* narrow = pack_unwidened(weights, shape, store);
   const std::optional<Tiling> tiling =
-      may_use_winograd ? conv_tiling(node.op(), x, weights.type(), store.kernels, narrow != nullptr) : std::nullopt;
+      may_use_winograd ? conv_tiling(node.op(), x, weights.type(), store.kernels, narrow != nullptr, method)
+                       : std::nullopt;
   const bool has_one_tap = shape.depth == weights.type().dim(-2).number();
   if (narrow == nullptr) {
     const Packed* paired = has_one_tap ? pack_paired(node, shape, store) : nullptr;
@@ -67,14 +70,14 @@ const Packed* pack_conv(const ir::Node& node, const WeightShape& shape, bool may
 
 // An open batch counts as 1.
 std::optional<Tiling> conv_tiling(const dfp::Op& op, const dfp::TensorType& x, const dfp::TensorType& weights,
-                                  const Kernels& kernels, bool has_narrow_weights) {
+                                  const Kernels& kernels, bool has_narrow_weights, Method method) {
   dfp::Fact input{x};
   if (x.has_rank() && !x.dim(0).is_number()) (*input.type.shape)[0] = 1;
-  if (!input.type.is_static()) return std::nullopt;
+  if (!input.type.is_static() || method == Method::kPlain) return std::nullopt;
   const dfp::Fact filter{weights};
   const std::array facts{&std::as_const(input), &filter};
   return choose_tiling(Volume(op.as<dfp::Conv>()->axes({facts})), input.type.dim(0).number(),
-                       *conv_weight_shape(op, weights, kernels), kernels, has_narrow_weights);
+                       *conv_weight_shape(op, weights, kernels), kernels, has_narrow_weights, tile_size_of(method));
 }
 
 Product product_of_conv(const Call& call, const Kernels& kernels) {

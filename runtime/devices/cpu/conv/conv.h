@@ -27,7 +27,7 @@ struct SmallGroupWeights : Packed {};
 const Packed* pack_small_groups(const ir::Node& node, const WeightShape& shape, WeightStore& store);
 // The tiling for a convolution, if its input's type tells enough to choose one.
 std::optional<Tiling> conv_tiling(const dfp::Op& op, const dfp::TensorType& x, const dfp::TensorType& weights,
-                                  const Kernels& kernels, bool has_narrow_weights);
+                                  const Kernels& kernels, bool has_narrow_weights, Method method);
 
 struct Convolution {
   Volume volume;

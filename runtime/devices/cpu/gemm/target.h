@@ -8,6 +8,7 @@
 #include "runtime/devices/cpu/microkernels/amx_kernels.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
+#include "runtime/devices/cpu/tuning/methods.h"
 #include "runtime/devices/cpu/weights/narrow_weights.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 #include "runtime/devices/cpu/weights/packed_weights.h"
@@ -26,7 +27,8 @@ struct Target {
   const NarrowMatrix* narrow = nullptr;  // Operand 1, if it was packed in fewer bits. A kernel copies this.
   const PairKernels* pairs = nullptr;    // If operand 1 was packed for these. `kernels` then has their tile.
   bool has_small_groups = false;         // Whether it is SmallGroupWeights.
-  FindAmx find_amx = nullptr;            // Null without such a unit.
+  Method method = Method::kEstimated;
+  FindAmx find_amx = nullptr;  // Null without such a unit.
 
   // Null unless it can and should run such a product.
   const AmxKernels* amx_for(int64_t rows, int64_t steps, int64_t columns) const {

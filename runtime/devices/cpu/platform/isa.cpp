@@ -74,6 +74,13 @@ std::vector<Isa> supported_isas() {
   return isas;
 }
 
+unsigned cpu_model() {
+  constexpr unsigned kStepping = 15;
+  std::array<unsigned, 4> leaf{};
+  __get_cpuid(1, leaf.data(), &leaf[1], &leaf[2], &leaf[3]);
+  return leaf[0] & ~kStepping;
+}
+
 bool is_amd() { return __builtin_cpu_is("amd"); }
 
 bool request_amx() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
@@ -86,6 +93,8 @@ std::vector<Isa> supported_isas() {
 #endif
   return isas;
 }
+
+unsigned cpu_model() { return 0; }
 
 bool is_amd() { return false; }
 

@@ -37,6 +37,8 @@ std::string_view name_of(Isa isa);
 // Those that this CPU runs, the best last.
 std::vector<Isa> supported_isas();
 
+// Its family and model, as CPUID gives them. 0 on other machines.
+unsigned cpu_model();
 bool is_amd();
 // Whether it can add vectors while all its multiply-add units are busy. Zen can, and Intel's cores cannot with AVX-512.
 inline bool has_free_adders() { return is_amd(); }

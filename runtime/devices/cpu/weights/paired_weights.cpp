@@ -7,6 +7,7 @@ namespace {
 // Balancing a row is worth it only for so many columns, and scaling a sum only after so many terms.
 constexpr int64_t kLeastPairedColumns = 256;
 constexpr int64_t kLeastPairedDepth = 192;
+constexpr int64_t kLeastTunedSize = 64;
 // With fewer, a product waits for its weights.
 constexpr int64_t kLeastPairedRows = 8;
 
@@ -26,10 +27,14 @@ PairedLayout::PairedLayout(const WeightShape& shape)
       floats(panels + padded_depth * (offsets - scales)) {}
 
 const Packed* pack_paired(const ir::Node& node, const WeightShape& shape, WeightStore& store) {
-  if (store.pair_kernels == nullptr || shape.groups > 1 || shape.columns < kLeastPairedColumns ||
-      shape.depth < kLeastPairedDepth || has_few_rows(node.output()->type(), shape.columns)) {
+  if (store.pair_kernels == nullptr || shape.groups > 1 || has_few_rows(node.output()->type(), shape.columns)) {
     return nullptr;
   }
+  const Method method = store.method_of(node);
+  const bool gains = method == Method::kPairs
+                         ? std::min(shape.columns, shape.depth) >= kLeastTunedSize
+                         : shape.columns >= kLeastPairedColumns && shape.depth >= kLeastPairedDepth;
+  if (!gains || method == Method::kPlain) return nullptr;
   const ir::Value& weights = *node.input(1);
   return store.share("paired", {&weights}, {}, [&](WeightMemory& memory) -> std::unique_ptr<Packed> {
     const PairedLayout layout(shape);

@@ -7,6 +7,7 @@
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
 #include "runtime/devices/cpu/microkernels/narrow_kernels.h"
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
+#include "runtime/devices/cpu/tuning/methods.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 
 namespace mxflow::runtime::cpu {
@@ -24,6 +25,10 @@ class WeightStore {
   // As those of WeightMemory.
   void use_cache(cache::Cache& cache, const std::string& key);
   void finish();
+
+  Method method_of(const ir::Node& node) const {
+    return methods.of(node.op(), node.input(0)->type(), node.input(1)->type());
+  }
 
   // A constant as it is. With a cache, processes share a large one.
   dfp::TensorPtr plain(const ir::Value& constant);
@@ -58,6 +63,7 @@ class WeightStore {
   const IntegerKernels& integer_kernels;
   const NarrowKernels& narrow_kernels;
   const PairKernels* pair_kernels;  // May be null.
+  Methods methods;
 
  private:
   WeightMemory memory_;

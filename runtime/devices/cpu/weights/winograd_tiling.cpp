@@ -48,7 +48,7 @@ TileAxis::TileAxis(const dfp::WindowAxis& axis, int64_t outputs)
 }
 
 std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const WeightShape& weights,
-                                    const Kernels& kernels, bool has_narrow_weights) {
+                                    const Kernels& kernels, bool has_narrow_weights, int64_t wanted_size) {
   const bool is_square = volume.y.kernel == volume.x.kernel && volume.y.stride == 1;
   if (weights.groups > 1 || weights.by_column || volume.x.stride > 1 || volume.x.kernel < 2 ||
       (!is_square && volume.y.kernel > 1)) {
@@ -64,7 +64,12 @@ std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const W
   const bool may_fly = has_narrow_weights && is_square && volume.x.kernel == 3 && volume.z.kernel == 1 &&
                        weights.depth / volume.taps() % 4 == 0 && kernels.lanes > 4;
   // Larger tiles would multiply rounding errors by more than 15.
-  for (int64_t size = is_square ? 4 : 6; size <= (is_square ? 6 : 10); size += 2) {
+  Range sizes = is_square ? Range{4, 8} : Range{6, 12};
+  if (wanted_size >= sizes.begin && wanted_size < sizes.end && wanted_size > volume.x.kernel) {
+    sizes = {wanted_size, wanted_size + 2};
+    least = INFINITY;
+  }
+  for (int64_t size = sizes.begin; size < sizes.end; size += 2) {
     for (const bool is_on_the_fly : {false, true}) {
       const Tiling tiling{size, volume.x.kernel, is_square, volume.z.kernel, is_on_the_fly};
       if (tiling.outputs() < 2 || (is_on_the_fly && !may_fly)) continue;

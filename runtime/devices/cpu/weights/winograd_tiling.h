@@ -51,8 +51,9 @@ class TileAxis {
 double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& weights, const Tiling& tiling,
                        const Kernels& kernels);
 
-// Nothing where the plain convolution is estimated to be as fast, or is the only way.
+// Nothing where the plain convolution is estimated to be as fast, or is the only way. If the window
+// allows tiles of `wanted_size`, it gives those.
 std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const WeightShape& weights,
-                                    const Kernels& kernels, bool has_narrow_weights = false);
+                                    const Kernels& kernels, bool has_narrow_weights = false, int64_t wanted_size = 0);
 
 }  // namespace mxflow::runtime::cpu
