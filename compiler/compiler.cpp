@@ -25,7 +25,7 @@
 #include "dfp-format/dfp/writer.h"
 #include "dfp-format/graph/verifier.h"
 #include "runtime/api/report.h"
-#include "runtime/devices/cpu/tuning/tuner.h"
+#include "runtime/devices/cpu/tuner.h"
 #include "runtime/engine/plan/ports.h"
 
 namespace mxflow {

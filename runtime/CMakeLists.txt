@@ -1,6 +1,6 @@
 set(cpu devices/cpu)
 mxflow_sources(sources engine/threads+engine/plan+engine/run devices/reference
-               ${cpu}/platform+${cpu}/weights+${cpu}/gemm+${cpu}/formats+${cpu} ${cpu}/conv+${cpu}/bottleneck ${cpu}/ops+${cpu}/rows+${cpu}/tuning
+               ${cpu}/platform+${cpu}/weights+${cpu}/gemm+${cpu}/formats+${cpu} ${cpu}/conv+${cpu}/bottleneck ${cpu}/ops+${cpu}/rows
                ${cpu}/attention devices/gpu+devices/gpu/opencl devices+devices/passes devices/mxa+api+c-api)
 # Each of these includes itself once for each instruction set, so they cannot join a batch.
 file(GLOB microkernels CONFIGURE_DEPENDS devices/cpu/microkernels/*.cpp)

@@ -8,7 +8,7 @@
 #include "runtime/devices/cpu/microkernels/amx_kernels.h"
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
-#include "runtime/devices/cpu/tuning/methods.h"
+#include "runtime/devices/cpu/weights/methods.h"
 #include "runtime/devices/cpu/weights/narrow_weights.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 #include "runtime/devices/cpu/weights/packed_weights.h"

@@ -7,7 +7,7 @@
 #include "runtime/devices/cpu/microkernels/integer_kernels.h"
 #include "runtime/devices/cpu/microkernels/narrow_kernels.h"
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
-#include "runtime/devices/cpu/tuning/methods.h"
+#include "runtime/devices/cpu/weights/methods.h"
 #include "runtime/devices/cpu/weights/node_weights.h"
 
 namespace mxflow::runtime::cpu {

@@ -2,7 +2,7 @@
 //
 // For each method, the model with the best choices so far races one whose layers all take that method. The frames are
 // cut wherever both start a kernel at the same node, and the stretches between those cuts are compared.
-#include "runtime/devices/cpu/tuning/tuner.h"
+#include "runtime/devices/cpu/tuner.h"
 
 #include <algorithm>
 #include <random>
@@ -12,7 +12,7 @@
 #include "dfp-format/core/elements.h"
 #include "dfp-format/core/ops/linear.h"
 #include "runtime/devices/cpu/cpu_device.h"
-#include "runtime/devices/cpu/tuning/methods.h"
+#include "runtime/devices/cpu/weights/methods.h"
 #include "runtime/engine/plan/schedule.h"
 
 namespace mxflow::runtime::cpu {

@@ -1,5 +1,5 @@
 // A model's choices of methods.
-#include "runtime/devices/cpu/tuning/methods.h"
+#include "runtime/devices/cpu/weights/methods.h"
 
 #include <algorithm>
 
