@@ -57,13 +57,16 @@ const Node* earlier_transpose(const Node& transpose) {
   return nullptr;
 }
 
+// The GPUs' kernels take no more.
+constexpr size_t kMostAxes = 6;
+
 void merge_with_earlier(Graph& graph, Node& second) {
   const Node* first = second.as<dfp::Transpose>() ? earlier_transpose(second) : nullptr;
   if (first == nullptr || !first->input(0)->type().is_static() || !second.input(0)->type().is_static()) return;
   const int64_t elements = first->input(0)->type().element_count();
   if (elements < 2 || elements != second.input(0)->type().element_count()) return;
   const std::optional<Pieces> pieces = after_transpose(*after_transpose({{elements, 1}}, *first), second);
-  if (!pieces || pieces->size() > dfp::kMaxRank) return;
+  if (!pieces || pieces->size() > kMostAxes) return;
 
   dfp::Ints sizes(pieces->size());
   dfp::Ints permutation;
