@@ -189,7 +189,8 @@ struct Compilation::State {
   void tune(size_t index, StageTimer& timer) {
     ir::Graph& model = program.models[index];
     runtime::cpu::Tuned tuned =
-        with_context([&] { return quote(model.name); }, [&] { return runtime::cpu::tune(model); });
+        with_context([&] { return fmt::format("tuning {} on made-up inputs", quote(model.name)); },
+                     [&] { return runtime::cpu::tune(model); });
     summaries[index].tuning = TuningReport{tuned.tuning.methods.size(), tuned.speed_up};
     model.tuning = std::move(tuned.tuning);
     timer.finish("tune", model);

@@ -96,7 +96,11 @@ TEST_F(Mxcc, TunesWhatHasFixedSizes) {
   EXPECT_PRED2(has, succeed("mxcc net.onnx --tune").out, "tuning  nothing beat the cost model's choices");
   refuse("mxcc fixed.mxir --tune --target mxa", "tuning is for the CPU");
   folder_.write("open.mxir", layer("[1,?0,9,8]"));
-  refuse("mxcc open.mxir --tune", "tuning needs the sizes of input 'x'");
+  refuse("mxcc open.mxir --tune", "input 'x' has open sizes");
+  folder_.write("divide.mxir", "graph (%x: int32[4]) { %y = binary(%x, %x) {function = divide} yield %y }");
+  succeed("mxcc divide.mxir --tune");
+  folder_.write("shape.mxir", "graph (%x: float32[6], %s: int64[2]) { %y = reshape(%x, %s) yield %y }");
+  refuse("mxcc shape.mxir --tune", "on made-up inputs");
 }
 
 TEST_F(Mxcc, WritesBesideTheUserAndSummarises) {

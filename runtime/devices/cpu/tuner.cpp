@@ -40,11 +40,13 @@ std::vector<Tensor> make_inputs(const ir::Graph& model) {
     dfp::TensorType type = argument->type();
     if (type.has_rank() && type.rank() > 0 && !type.dim(0).is_number()) (*type.shape)[0] = 1;
     if (!type.is_static()) {
-      invalid("tuning needs the sizes of input {}, which is {}: give its shape",
-              quote(model.input_names[inputs.size()]), dfp::to_string(argument->type()));
+      invalid("input {} has open sizes, as {}: give its shape", quote(model.input_names[inputs.size()]),
+              dfp::to_string(argument->type()));
     }
     std::vector<double> values(type.element_count());
-    for (double& value : values) value = std::uniform_real_distribution<double>()(random);
+    // Zeros would mask every token, or divide by zero.
+    for (double& value : values)
+      value = dfp::is_float(type.element) ? std::uniform_real_distribution<double>()(random) : 1;
     inputs.push_back(dfp::tensor_from_doubles(type.element, type.sizes(), values));
   }
   return inputs;

@@ -2,8 +2,8 @@
 #include "dfp-format/dfp/reader.h"
 #include "dfp-format/dfp/writer.h"
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
-#include "runtime/devices/cpu/weights/methods.h"
 #include "runtime/devices/cpu/tuner.h"
+#include "runtime/devices/cpu/weights/methods.h"
 #include "tests/runtime/devices/cpu_kernels.h"
 
 namespace mxflow::runtime::cpu {
