@@ -163,8 +163,8 @@ struct SessionOptions {
   size_t model = 0;             // An index into Program::models().
   int threads = 0;              // In all, shared among the streams. 0 takes what the process may use.
   int streams = 1;
-  // Lets the CPU use Winograd's convolution and inner product where those are faster. Their rounding errors are up to
-  // 15 times as large, and the first takes more memory for weights.
+  // Lets the CPU use Winograd's convolution and inner product where those are faster. They round more, the first up to
+  // 15 times, and it takes more memory for weights.
   bool winograd = true;
   // How long the accelerator may take over any one call before the frame fails.
   int device_timeout_ms = 30'000;

@@ -1,5 +1,6 @@
 // Products by Winograd's inner product against the reference, on any CPU with AVX-512.
 #include "runtime/devices/cpu/microkernels/pair_kernels.h"
+#include "runtime/devices/cpu/weights/paired_weights.h"
 #include "tests/runtime/devices/cpu_kernels.h"
 
 namespace mxflow::runtime::cpu {
@@ -52,6 +53,29 @@ class Pairs : public KernelTest {
   Tensor actual_;
   Tensor expected_;
 };
+
+TEST(PairedWeights, AreNotForPlacedZerosOrWeightsOfOneSign) {
+  const auto stays_plain = [](int64_t depth, const std::function<bool(int64_t, int64_t)>& is_zero, float low = -1,
+                              float high = 2) {
+    constexpr int64_t kColumns = 259;
+    std::vector<float> matrix(depth * kColumns);
+    for (int64_t i = 0; i < std::ssize(matrix); ++i) {
+      if (!is_zero(i / kColumns, i % kColumns)) matrix[i] = i % 2 == 0 ? low : high;
+    }
+    return needs_plain_product(matrix, kColumns);
+  };
+  const auto nowhere = [](int64_t /*row*/, int64_t /*column*/) { return false; };
+  const auto once = [](int64_t row, int64_t column) { return row == 5 && column == 258; };
+  EXPECT_FALSE(stays_plain(200, nowhere));
+  EXPECT_FALSE(stays_plain(200, [](int64_t /*row*/, int64_t column) { return column == 3; }));
+  EXPECT_FALSE(stays_plain(2000, once));
+  EXPECT_TRUE(stays_plain(200, once));
+  EXPECT_TRUE(stays_plain(2000, [](int64_t row, int64_t /*column*/) { return row == 0; }));
+  EXPECT_TRUE(stays_plain(2000, [](int64_t row, int64_t /*column*/) { return row == 9; }));
+  EXPECT_TRUE(stays_plain(2000, [](int64_t row, int64_t column) { return row == 9 && column < 8; }));
+  EXPECT_TRUE(stays_plain(200, nowhere, 1e-9F, 1));
+  EXPECT_TRUE(stays_plain(200, nowhere, -1, -1e-9F));
+}
 
 TEST_F(Pairs, OddSizesWithEpilogues) {
   for (int trial = 0; trial < 24 && !HasFailure(); ++trial) {
@@ -112,7 +136,7 @@ TEST_F(Pairs, ExtremeRowsAreMultipliedPlainlyAndZerosStayZeros) {
       [&](int64_t row, int64_t channel) {
         return channel == 550 && row >= 4 && row <= 6 ? std::array{kNan, kInf, -kInf}[row - 4] : normal() * sizes[row];
       },
-      [&](int64_t channel, int64_t column) { return column == 3 || channel == 9 ? 0 : normal(); });
+      [&](int64_t /*channel*/, int64_t column) { return column == 3 ? 0 : normal(); });
   EXPECT_EQ(kernels_[0], "matmul in pairs");
   for (int64_t row = 0; row < 12; ++row) {
     const auto row_of = [&](const Tensor& all) {
@@ -126,6 +150,8 @@ TEST_F(Pairs, ExtremeRowsAreMultipliedPlainlyAndZerosStayZeros) {
 TEST_F(Pairs, AreNotForWeightsThatPickOrAreNotFinite) {
   const Filler input = [&](int64_t /*row*/, int64_t channel) { return channel == 0 ? -9999 : normal(); };
   multiply(input, [&](int64_t channel, int64_t column) { return channel > column ? normal() : 0; });
+  EXPECT_EQ(kernels_[0], "matmul");
+  multiply(input, [&](int64_t channel, int64_t column) { return channel == 0 && column < 9 ? 0 : normal(); });
   EXPECT_EQ(kernels_[0], "matmul");
   multiply(input, [&](int64_t channel, int64_t column) { return channel + column == 5 ? kInf : normal(); });
   EXPECT_EQ(kernels_[0], "matmul");

@@ -66,7 +66,7 @@ class Costs {
   int64_t output_floats() const { return round_up(shape_.outputs, lanes_); }
   int64_t output_pixels() const { return shape_.window.y.output * shape_.window.x.output; }
   double vectors(int64_t pixels, int64_t floats) const {
-    return static_cast<double>(shape_.batch * pixels) * static_cast<double>(floats / lanes_);
+    return static_cast<double>(shape_.batch * pixels * floats) / static_cast<double>(lanes_);
   }
 
   const BottleneckShape& shape_;

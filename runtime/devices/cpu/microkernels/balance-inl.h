@@ -72,7 +72,7 @@ inline bool balance_matrix(const MatrixBalance& balance, float* room) {
     const float size = std::sqrt(std::max(room[column] / static_cast<float>(depth), 1.0F)) / scales[column];
     scales[column] = std::exp2(std::round(std::log2(size)));
   }
-  return (live > 0 || live_columns == 0) && (live - solid) * kWeightsPerHole <= live;
+  return live > 0 && (live - solid) * kWeightsPerHole <= live;
 }
 
 inline void pack_balanced(const MatrixBalance& balance, float* offsets, float* panels) {

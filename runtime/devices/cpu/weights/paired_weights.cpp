@@ -26,6 +26,29 @@ PairedLayout::PairedLayout(const WeightShape& shape)
       panels(offsets + offsets - scales),
       floats(panels + padded_depth * (offsets - scales)) {}
 
+bool needs_plain_product(std::span<const float> matrix, int64_t columns) {
+  // Rounding to 16 bits leaves about one zero in a million trained weights.
+  constexpr int64_t kWeightsPerChanceZero = 1 << 18;
+  int64_t stray_zeros = 0;
+  int64_t negatives = 0;
+  int64_t positives = 0;
+  for (int64_t start = 0; start < std::ssize(matrix); start += columns) {
+    int32_t stray = 0;
+    int32_t negative = 0;
+    int32_t positive = 0;
+    for (int64_t column = 0; column < columns; ++column) {
+      const float weight = matrix[start + column];
+      stray += (weight == 0) != (matrix[column] == 0) ? 1 : 0;
+      negative += weight < 0 ? 1 : 0;
+      positive += weight > 0 ? 1 : 0;
+    }
+    stray_zeros += stray;
+    negatives += negative;
+    positives += positive;
+  }
+  return stray_zeros > std::ssize(matrix) / kWeightsPerChanceZero || negatives == 0 || positives == 0;
+}
+
 const Packed* pack_paired(const ir::Node& node, const WeightShape& shape, WeightStore& store) {
   if (store.pair_kernels == nullptr || shape.groups > 1 || has_few_rows(node.output()->type(), shape.columns)) {
     return nullptr;
@@ -46,6 +69,7 @@ const Packed* pack_paired(const ir::Node& node, const WeightShape& shape, Weight
     // The gains and the scales, and in the offsets' place whether the matrix suits.
     const auto* header = memory.keep<float>(layout.panels, [&](float* floats) {
       std::fill_n(floats, layout.panels, 0.0F);
+      if (needs_plain_product(matrix.get()->elements<float>(), shape.columns)) return;
       floats[layout.offsets] = store.pair_kernels->balance_matrix(balance_in(floats), floats + layout.offsets) ? 1 : 0;
     });
     if (header[layout.offsets] == 0) return nullptr;

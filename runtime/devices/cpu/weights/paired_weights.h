@@ -20,6 +20,10 @@ struct PairedLayout {
   int64_t floats;
 };
 
+// Whether users could rely on what the plain product keeps and pairs do not: that a zero weight ignores its input, or
+// that weights of one sign give sums of that sign. Whole columns of zeros are kept by both.
+bool needs_plain_product(std::span<const float> matrix, int64_t columns);
+
 // For a node that multiplies its input 0 by its constant input 1, which has that shape. Null if the store has no such
 // kernels, if the product is too small to gain by them, or if these weights do not suit them.
 const Packed* pack_paired(const ir::Node& node, const WeightShape& shape, WeightStore& store);
