@@ -96,6 +96,19 @@ TEST_P(CpuKernels, ThreadsShareASmallBottleneckByChannels) {
   }
 }
 
+// The bands take several steps. Nothing saturates, so an error in any channel's mean shows.
+TEST_P(CpuKernels, AGateSumsEveryStepOfEverySlice) {
+  tolerance_ = 1e-4;
+  for (int trial = 0; trial < 8; ++trial) {
+    check(fused_graph({.input = {1, 40, 40, 8},
+                       .channels = 128,
+                       .activation = "alpha = -0.05, beta = 0.05",
+                       .has_gate = true,
+                       .outputs = 16}),
+          "bottleneck of 7");
+  }
+}
+
 TEST_P(CpuKernels, ABottleneckEndsBeforeAValueThatOthersNeed) {
   const Ints large{1, 40, 14, 24};
   check(fused_graph({.input = large, .ending = "%y = binary(%p, %x) yield %y"}), "bottleneck of 3");

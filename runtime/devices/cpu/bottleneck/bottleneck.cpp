@@ -90,7 +90,7 @@ std::optional<Bottleneck> find_bottleneck(std::span<const Stage> stages, const S
     BottleneckShape projected = shape;
     projected.outputs = projection.output().dim(-1).number();
     projected.has_gate = !gate.empty();
-    // A wider one would go over its result once for each panel, and may well expand for the next depthwise layer.
+    // A wider one would go over its result once for each slice, and may well expand for the next depthwise layer.
     if (is_pointwise(projection) && projection.inputs[0] == result_of(stages[last - 1]) &&
         has_float_panels(projection, device.target_for(projection)) && projected.outputs < shape.expansion.columns &&
         is_a_chain(whole)) {

@@ -1,4 +1,4 @@
-// The kernel that runs a bottleneck. A thread takes one panel of channels down a band of rows, through all the layers.
+// The kernel that runs a bottleneck. A thread takes one slice of channels down a band of rows, through all the layers.
 #include "runtime/devices/cpu/bottleneck/bottleneck.h"
 #include "runtime/devices/cpu/bottleneck/expansion.h"
 #include "runtime/devices/cpu/bottleneck/gate.h"
@@ -22,7 +22,7 @@ class BottleneckKernel {
         division_(bottleneck.division),
         x_(layers_.depthwise.volume().x),
         y_(layers_.depthwise.volume().y),
-        layout_(target.weights->shape(), target.kernels),
+        layout_(PanelLayout(target.weights->shape(), target.kernels).in_runs_of(division_.width)),
         channels_(target.weights->shape().columns),
         depthwise_input_(count_inputs(bottleneck.stages.first(1))),
         gate_input_(count_inputs(bottleneck.stages.first(2))),
@@ -41,16 +41,16 @@ class BottleneckKernel {
   }
 
   void operator()(const Buffers& buffers) const {
-    for_each_panel(buffers, [&](const Place& place) { run_panel(buffers, place); });
+    for_each_slice(buffers, [&](const Place& place) { run_slice(buffers, place); });
     if (layers_.gate) {
       layers_.gate->run(buffers.from_input(gate_input_));
-      for_each_panel(buffers, [&](const Place& place) { project_kept(buffers, place); });
+      for_each_slice(buffers, [&](const Place& place) { project_kept(buffers, place); });
     }
     if (layers_.projection) layers_.projection->add_groups(buffers.from_input(projection_input_));
   }
 
  private:
-  // One panel of one unit.
+  // One slice of one unit.
   struct Place {
     int thread;
     int64_t item;
@@ -61,12 +61,12 @@ class BottleneckKernel {
   };
 
   template <class Visit>
-  void for_each_panel(const Buffers& buffers, const Visit& visit) const {
+  void for_each_slice(const Buffers& buffers, const Visit& visit) const {
     units_.run(buffers, [&](Range units, int thread) {
       for (int64_t unit = units.begin; unit < units.end; ++unit) {
         const int64_t group = unit % division_.groups;
         const int64_t band = unit / division_.groups % division_.bands;
-        const Range panels = part_of(layout_.panels(), division_.groups, group);
+        const Range slices = part_of(layout_.panels(), division_.groups, group);
         // It lies with the thread that is likely to get the unit, whichever does.
         const int64_t share = divide_up(unit_count_, threads_);
         Place place{
@@ -76,10 +76,10 @@ class BottleneckKernel {
             part_of(y_.output, division_.bands, band),
             {},
             kept_.in(buffers, static_cast<int>(unit / share)) + (layers_.gate ? unit % share * kept_floats_ : 0)};
-        for (int64_t index = panels.begin; index < panels.end; ++index) {
-          place.term = {layout_.panel(index), group, index == panels.begin, index + 1 == panels.end};
+        for (int64_t index = slices.begin; index < slices.end; ++index) {
+          place.term = {layout_.panel(index), group, index == slices.begin, index + 1 == slices.end};
           visit(place);
-          if (layers_.gate) place.kept += place.rows.size() * x_.output * place.term.panel.width;
+          if (layers_.gate) place.kept += place.rows.size() * x_.output * place.term.slice.width;
         }
       }
     });
@@ -92,12 +92,12 @@ class BottleneckKernel {
       const Range rows{row, std::min(row + division_.step, place.rows.end)};
       const int64_t first = (place.item * y_.output + row) * x_.output;
       visit(rows, Range{first, first + rows.size() * x_.output},
-            layers_.gate ? place.kept + (row - place.rows.begin) * x_.output * place.term.panel.width : nullptr);
+            layers_.gate ? place.kept + (row - place.rows.begin) * x_.output * place.term.slice.width : nullptr);
     }
   }
 
-  void run_panel(const Buffers& buffers, const Place& place) const {
-    const PanelLayout::Panel& panel = place.term.panel;
+  void run_slice(const Buffers& buffers, const Place& place) const {
+    const PanelLayout::Panel& slice = place.term.slice;
     const Buffers depthwise = buffers.from_input(depthwise_input_);
     const float** inputs = rows_.in(buffers, place.thread);
     int64_t expanded = 0;
@@ -107,13 +107,13 @@ class BottleneckKernel {
       expand(buffers, place, {std::max(expanded, read.begin), read.end}, slot);
       expanded = read.end;
 
-      Block block{kept != nullptr ? kept : step_.in(buffers, place.thread), panel.width, pixels.size(), panel.columns};
+      Block block{kept != nullptr ? kept : step_.in(buffers, place.thread), slice.width, pixels.size(), slice.columns};
       if (!layers_.projection) {
-        block.data = buffers.output<float>() + pixels.begin * channels_ + panel.column;
+        block.data = buffers.output<float>() + pixels.begin * channels_ + slice.column;
         block.row_stride = channels_;
       }
       DepthwiseLayer::Line line{
-          {panel.column, panel.column + panel.columns}, {0, x_.output}, panel.width, nullptr, block.row_stride};
+          {slice.column, slice.column + slice.columns}, {0, x_.output}, slice.width, nullptr, block.row_stride};
       for (int64_t row = rows.begin; row < rows.end; ++row) {
         line.output = block.data + (row - rows.begin) * x_.output * block.row_stride;
         const auto find_row = [&](int64_t /*tap_z*/, int64_t tap) {
@@ -121,10 +121,10 @@ class BottleneckKernel {
         };
         layers_.depthwise.run(depthwise, line, find_row, place.thread);
       }
-      layers_.depthwise.epilogue().finish_in(depthwise, block, pixels.begin, panel.column);
+      layers_.depthwise.epilogue().finish_in(depthwise, block, pixels.begin, slice.column);
 
       if (layers_.gate) {
-        layers_.gate->add(buffers, block, place.item * division_.bands + place.band, panel.column,
+        layers_.gate->add(buffers, block, place.item * division_.bands + place.band, slice.column,
                           rows.begin == place.rows.begin, place.thread);
       } else if (layers_.projection) {
         layers_.projection->add(buffers.from_input(projection_input_), block, pixels.begin, place.term, place.thread);
@@ -134,23 +134,23 @@ class BottleneckKernel {
 
   // Puts those input rows into the ring, from `slot` on.
   void expand(const Buffers& buffers, const Place& place, Range rows, int64_t& slot) const {
-    const PanelLayout::Panel& panel = place.term.panel;
-    const int64_t row_floats = x_.input * panel.width;
+    const PanelLayout::Panel& slice = place.term.slice;
+    const int64_t row_floats = x_.input * slice.width;
     for (int64_t row = rows.begin; row < rows.end;) {
       const int64_t count = std::min(rows.end - row, ring_rows_ - slot);
       float* first = ring_.in(buffers, place.thread) + slot * row_floats;
-      layers_.expansion.run(buffers, {first, panel.width, count * x_.input, panel.columns},
-                            (place.item * y_.input + row) * x_.input, panel, place.thread);
+      layers_.expansion.run(buffers, {first, slice.width, count * x_.input, slice.columns},
+                            (place.item * y_.input + row) * x_.input, slice, place.thread);
       for (int64_t i = 0; i < count; ++i) rows_.in(buffers, place.thread)[row++] = first + i * row_floats;
       slot = slot + count < ring_rows_ ? slot + count : 0;
     }
   }
 
   void project_kept(const Buffers& buffers, const Place& place) const {
-    const PanelLayout::Panel& panel = place.term.panel;
+    const PanelLayout::Panel& slice = place.term.slice;
     for_each_step(place, [&](Range /*rows*/, Range pixels, float* kept) {
-      const Block block{step_.in(buffers, place.thread), panel.width, pixels.size(), panel.columns};
-      layers_.gate->apply(buffers, {kept, panel.width}, place.item, panel.column, block);
+      const Block block{step_.in(buffers, place.thread), slice.width, pixels.size(), slice.columns};
+      layers_.gate->apply(buffers, {kept, slice.width}, place.item, slice.column, block);
       layers_.projection->add(buffers.from_input(projection_input_), block, pixels.begin, place.term, place.thread);
     });
   }
@@ -188,11 +188,10 @@ std::optional<Kernel> make_bottleneck_kernel(const Bottleneck& bottleneck, const
   std::optional<DepthwiseLayer> depthwise = DepthwiseLayer::of(stages[1].calls, target, kernel);
   if (!expansion || !depthwise) return std::nullopt;
   const int64_t step_pixels = division.step * depthwise->volume().x.output;
-  Layers layers{
-      std::move(*expansion), std::move(*depthwise),
-      bottleneck.gate.empty() ? std::nullopt : Gate::of(bottleneck.gate, division.bands, device, target, kernel),
-      bottleneck.projects ? Projection::of(stages.back().calls, step_pixels, division.groups, target, kernel)
-                          : std::nullopt};
+  Layers layers{std::move(*expansion), std::move(*depthwise),
+                bottleneck.gate.empty() ? std::nullopt : Gate::of(bottleneck.gate, division, device, target, kernel),
+                bottleneck.projects ? Projection::of(stages.back().calls, step_pixels, division.groups, target, kernel)
+                                    : std::nullopt};
   if (layers.gate.has_value() == bottleneck.gate.empty() || layers.projection.has_value() != bottleneck.projects) {
     return std::nullopt;
   }

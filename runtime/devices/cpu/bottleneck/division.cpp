@@ -7,9 +7,12 @@ namespace mxflow::runtime::cpu {
 namespace {
 
 constexpr int64_t kFloatBytes = sizeof(float);
-// A step's rows of one panel stay in the first-level cache, but a product needs some rows to be worth its start.
+// A step's rows of one slice stay in the first-level cache, but a product needs some rows to be worth its start.
 constexpr int64_t kStepBytes = 32 << 10;
 constexpr int64_t kLeastStepPixels = 48;
+// Each slice loads and stores the projection's sums again, so halving the widest costs this share of the time.
+constexpr int64_t kWidestSlice = 64;
+constexpr double kCostOfMoreSlices = 0.04;
 // For a vector that one layer writes and the next one reads, and for one that goes to another core.
 constexpr double kPassingCycles = 8;
 constexpr double kCrossingCycles = 12;
@@ -20,14 +23,14 @@ constexpr double kGainOfSmallUnits = 0.03;
 
 class Costs {
  public:
-  Costs(const BottleneckShape& shape, const Kernels& kernels)
-      : shape_(shape), lanes_(kernels.lanes), layout_(shape.expansion, kernels) {}
+  Costs(const BottleneckShape& shape, const Kernels& kernels, int64_t width)
+      : shape_(shape), lanes_(kernels.lanes), layout_(PanelLayout(shape.expansion, kernels).in_runs_of(width)) {}
 
-  int64_t panels() const { return layout_.panels(); }
+  int64_t slices() const { return layout_.panels(); }
 
-  double of_unit(Range rows, Range panels) const {
-    const PanelLayout::Panel last = layout_.panel(panels.end - 1);
-    const int64_t channels = last.column + last.width - layout_.panel(panels.begin).column;
+  double of_unit(Range rows, Range slices) const {
+    const PanelLayout::Panel last = layout_.panel(slices.end - 1);
+    const int64_t channels = last.column + last.width - layout_.panel(slices.begin).column;
     const int64_t steps = rows_read(shape_.window.y, rows).size() * shape_.window.x.input * shape_.expansion.depth +
                           rows.size() * shape_.window.x.output * (2 * shape_.window.taps() + output_floats());
     const int64_t weight_bytes = channels * (shape_.expansion.depth + output_floats()) * kFloatBytes;
@@ -36,7 +39,7 @@ class Costs {
   }
 
   double of_all() const {
-    return static_cast<double>(shape_.batch) * of_unit({0, shape_.window.y.output}, {0, panels()});
+    return static_cast<double>(shape_.batch) * of_unit({0, shape_.window.y.output}, {0, slices()});
   }
 
   // Of the layers one after another.
@@ -52,7 +55,7 @@ class Costs {
     double longest = 0;
     for (const int64_t band : {bands / 2, bands - 1}) {
       for (int64_t group = 0; group < groups; ++group) {
-        longest = std::max(longest, of_unit(part_of(rows, bands, band), part_of(panels(), groups, group)));
+        longest = std::max(longest, of_unit(part_of(rows, bands, band), part_of(slices(), groups, group)));
       }
     }
     const int64_t turns = divide_up(shape_.batch * bands * groups, threads);
@@ -84,29 +87,34 @@ Range rows_read(const dfp::WindowAxis& axis, Range rows) {
 std::optional<Division> divide_bottleneck(const BottleneckShape& shape, const Target& target, int threads) {
   const dfp::WindowAxis& x = shape.window.x;
   const dfp::WindowAxis& y = shape.window.y;
-  const Costs costs(shape, target.kernels);
-  const int64_t row_bytes = x.input * std::min(target.kernels.panel_width, shape.expansion.columns) * kFloatBytes;
-  if (row_bytes * y.extent() > target.level2_bytes / 2) return std::nullopt;
-
-  // Each panel goes over its band's input and output again, so those should stay in the second-level cache.
-  const int64_t band_floats = y.input * x.input * shape.expansion.depth + y.output * x.output * shape.outputs;
-  const int64_t fitting = costs.panels() > 1 ? divide_up(band_floats * kFloatBytes, target.level2_bytes / 2) : 1;
-  const int64_t fewest = std::min(y.output, std::max(fitting, static_cast<int64_t>(costs.of_all() / kLongestRound)));
+  const auto row_bytes = [&](int64_t width) {
+    return x.input * std::min(width, shape.expansion.columns) * kFloatBytes;
+  };
   std::optional<Division> best;
-  double least = shape.is_wanted ? INFINITY : costs.apart(threads);
-  for (int64_t groups = 1; groups <= std::min<int64_t>(costs.panels(), threads); ++groups) {
-    const int64_t even = divide_up(threads, shape.batch * groups);
-    for (const int64_t turns : {1, 2, 4}) {
-      const int64_t bands = std::min(y.output, round_up(fewest, even) * turns);
-      const double cycles = costs.together(bands, groups, threads);
-      if (cycles >= least) continue;
-      least = cycles;
-      best = Division{.bands = bands, .groups = groups, .cycles = costs.of_all()};
+  double least = shape.is_wanted ? INFINITY : Costs(shape, target.kernels, kWidestSlice).apart(threads);
+  for (int64_t width = kWidestSlice; width > 0; width -= target.kernels.panel_width) {
+    if (row_bytes(width) * y.extent() > target.level2_bytes / 2) continue;
+    const Costs costs(shape, target.kernels, width);
+    const double narrowness = 1 + kCostOfMoreSlices * (kWidestSlice / static_cast<double>(width) - 1);
+    // Each slice goes over its band's input and output again, so those should stay in the second-level cache.
+    const int64_t band_floats = y.input * x.input * shape.expansion.depth + y.output * x.output * shape.outputs;
+    const int64_t fitting = costs.slices() > 1 ? divide_up(band_floats * kFloatBytes, target.level2_bytes / 2) : 1;
+    const int64_t fewest = std::min(y.output, std::max(fitting, static_cast<int64_t>(costs.of_all() / kLongestRound)));
+    for (int64_t groups = 1; groups <= std::min<int64_t>(costs.slices(), threads); ++groups) {
+      const int64_t even = divide_up(threads, shape.batch * groups);
+      for (const int64_t turns : {1, 2, 4}) {
+        const int64_t bands = std::min(y.output, round_up(fewest, even) * turns);
+        const double cycles = narrowness * costs.together(bands, groups, threads);
+        if (cycles >= least) continue;
+        least = cycles;
+        best = Division{.width = width, .bands = bands, .groups = groups, .cycles = costs.of_all()};
+      }
     }
   }
   if (!best) return std::nullopt;
   const int64_t rows = divide_up(y.output, best->bands);
-  const int64_t wanted = std::max(kStepBytes / (row_bytes * y.stride), divide_up(kLeastStepPixels, x.output));
+  const int64_t wanted =
+      std::max(kStepBytes / (row_bytes(best->width) * y.stride), divide_up(kLeastStepPixels, x.output));
   best->step = divide_up(rows, std::max<int64_t>(1, (rows + wanted / 2) / wanted));
   return best;
 }

@@ -15,12 +15,14 @@ struct BottleneckShape {
   bool is_wanted = false;  // Even if the estimate is against it.
 };
 
-// A unit of work is a band of one picture's output rows times a group of the expansion's panels. Bands expand the rows
+// A slice is a run of the expansion's panels.
+// A unit of work is a band of one picture's output rows times a group of the expansion's slices. Bands expand the rows
 // between them twice. Groups repeat nothing and share out the weights, but their projections must be added up.
 struct Division {
+  int64_t width = 0;  // Of a slice, in channels.
   int64_t bands = 1;
   int64_t groups = 1;
-  int64_t step = 1;   // A unit makes so many rows of one panel at a time.
+  int64_t step = 1;   // A unit makes so many rows of one slice at a time.
   double cycles = 0;  // Of all the work.
 };
 

@@ -3,21 +3,21 @@
 
 namespace mxflow::runtime::cpu {
 
-Gate::Gate(const Call& mean, int64_t bands, const Target& target, Kernel& kernel)
+Gate::Gate(const Call& mean, const Division& division, const Target& target, Kernel& kernel)
     : kernels_(target.kernels),
       add_(kernels_.find_binary(dfp::BinaryFunction::kAdd)),
       multiply_(kernels_.find_binary(dfp::BinaryFunction::kMultiply)),
       batch_(mean.output().dim(0).number()),
-      bands_(bands),
+      bands_(division.bands),
       channels_(mean.output().dim(-1).number()),
       share_(static_cast<float>(batch_ * channels_) / static_cast<float>(mean.input(0).element_count())),
-      block_sums_(kernel, kernels_.panel_width, target.threads),
-      band_sums_(kernel, batch_ * bands * channels_, 1),
+      block_sums_(kernel, division.width, target.threads),
+      band_sums_(kernel, batch_ * bands_ * channels_, 1),
       means_(kernel, batch_ * channels_, 1) {}
 
-std::optional<Gate> Gate::of(std::span<const Stage> stages, int64_t bands, const StageKernels& device,
+std::optional<Gate> Gate::of(std::span<const Stage> stages, const Division& division, const StageKernels& device,
                              const Target& target, Kernel& kernel) {
-  Gate gate(stages[0].calls[0], bands, target, kernel);
+  Gate gate(stages[0].calls[0], division, target, kernel);
   size_t most_inputs = 0;
   for (size_t index = 1; index + 1 < stages.size(); ++index) {
     const std::span<const Call> calls = stages[index].calls;

@@ -1,14 +1,15 @@
 // Squeeze-and-excite within a bottleneck: the picture is summed while it is made.
 #pragma once
 
+#include "runtime/devices/cpu/bottleneck/division.h"
 #include "runtime/devices/cpu/rows/pipeline.h"
 
 namespace mxflow::runtime::cpu {
 
 class Gate {
  public:
-  // `stages` are those of Bottleneck::gate. Each picture comes in `bands`.
-  static std::optional<Gate> of(std::span<const Stage> stages, int64_t bands, const StageKernels& device,
+  // `stages` are those of Bottleneck::gate.
+  static std::optional<Gate> of(std::span<const Stage> stages, const Division& division, const StageKernels& device,
                                 const Target& target, Kernel& kernel);
   // Reserves its layers' scratch, after all other of the kernel's.
   void reserve_last(Kernel& kernel);
@@ -27,7 +28,7 @@ class Gate {
     ThreadScratch<float> result;
   };
 
-  Gate(const Call& mean, int64_t bands, const Target& target, Kernel& kernel);
+  Gate(const Call& mean, const Division& division, const Target& target, Kernel& kernel);
 
   const Kernels& kernels_;
   BinaryKernel add_;

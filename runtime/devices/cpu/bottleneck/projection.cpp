@@ -1,4 +1,4 @@
-// A bottleneck's last, pointwise convolution, which gets its input one panel of channels at a time.
+// A bottleneck's last, pointwise convolution, which gets its input one slice of channels at a time.
 #include "runtime/devices/cpu/bottleneck/projection.h"
 
 #include "runtime/devices/cpu/conv/conv.h"
@@ -58,7 +58,7 @@ void Projection::add(const Buffers& buffers, const Block& input, int64_t first_p
                    .columns = to.columns,
                    .depth = input.columns,
                    .inputs = pointers,
-                   .weights = buffers.input<float>(1) + panel.offset + term.panel.column * panel.width,
+                   .weights = buffers.input<float>(1) + panel.offset + term.slice.column * panel.width,
                    .output = to.output,
                    .output_stride = to.stride,
                    .start = term.is_first ? to.bias : to.output,

@@ -1,4 +1,4 @@
-// A bottleneck's last, pointwise convolution, which gets its input one panel of channels at a time.
+// A bottleneck's last, pointwise convolution, which gets its input one slice of channels at a time.
 #pragma once
 
 #include "runtime/devices/cpu/gemm/target.h"
@@ -11,9 +11,9 @@ class Projection {
   static std::optional<Projection> of(std::span<const Call> calls, int64_t most_pixels, int64_t groups,
                                       const Target& target, Kernel& kernel);
 
-  // A panel of the input's channels, and its place in its group. Each group has sums of its own.
+  // A slice of the input's channels, and its place in its group. Each group has sums of its own.
   struct Term {
-    PanelLayout::Panel panel;
+    PanelLayout::Panel slice;
     int64_t group;
     bool is_first;
     bool is_last;

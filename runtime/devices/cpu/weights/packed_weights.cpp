@@ -34,6 +34,13 @@ PanelLayout::Panel PanelLayout::panel(int64_t index) const {
           group * group_floats_ + first * shape_.depth};
 }
 
+PanelLayout PanelLayout::in_runs_of(int64_t columns) const {
+  PanelLayout runs = *this;
+  runs.panel_width_ = columns;
+  runs.panels_per_group_ = divide_up(shape_.columns, columns);
+  return runs;
+}
+
 void PanelLayout::pack(const float* source, Range panels, float* packed) const {
   // A band of rows at a time, so that the source is read while it is in cache.
   constexpr int64_t kBandRows = 32;

@@ -40,6 +40,8 @@ class PanelLayout {
   int64_t padded_columns() const { return floats() / shape_.depth; }
   int64_t floats() const { return shape_.groups * group_floats_; }
   Panel panel(int64_t index) const;
+  // The same memory, with runs of neighbouring panels counted as one. `columns` is a multiple of a panel's.
+  PanelLayout in_runs_of(int64_t columns) const;
 
   // These copy one row of the matrix to its places in `packed`, and back.
   void pack_row(const float* values, int64_t row, float* packed) const;
