@@ -42,6 +42,23 @@ TEST_P(CpuKernels, Winograd) {
   }
 }
 
+// The runs of groups are uneven, and so are a group's panels and vectors.
+TEST_P(CpuKernels, WinogradInGroups) {
+  input_scale_ = 1.0F / 8;
+  std::set<std::string> seen;
+  for (int trial = 0; trial < 30 && !HasFailure(); ++trial) {
+    const Window sliding = one_of<Window>({{{30, 27}, {3, 3}, {30, 27}, "padding = same_upper"},
+                                           {{28, 28}, {3, 3}, {24, 24}, "dilations = [2,2]"},
+                                           {{4, 16, 16}, {2, 3, 3}, {3, 14, 14}, "strides = [1,1,1]"},
+                                           {{600}, {7}, {594}, "strides = [1]"}});
+    check_conv(sliding, one_of({2, 3, 7}), one_of({13, 24, 32}), one_of({17, 32, 70}), "conv");
+    seen.insert(kernels_[0]);
+  }
+  for (const char* name : {"conv 3x3 winograd 4", "conv 2x3x3 winograd 4", "conv 7 winograd 4"}) {
+    EXPECT_TRUE(seen.contains(name)) << name << " is not among " << ::testing::PrintToString(seen);
+  }
+}
+
 // Each output is held to its own size, so that a huge one excuses no other.
 ::testing::AssertionResult agree_one_by_one(const Tensor& actual, const Tensor& expected) {
   const std::vector<double> got = dfp::to_doubles(actual.view());
@@ -59,21 +76,23 @@ TEST_P(CpuKernels, WinogradKeepsAnOutlierToTheWindowsThatHoldIt) {
     Ints input;
     Ints kernel;
     Ints dilations;
+    int64_t groups = 1;
   };
-  const std::vector<Layer> layers{{{23, 26}, {3, 3}, {1, 1}}, {{25, 24}, {3, 3}, {2, 2}},
-                                  {{14, 15}, {5, 5}, {1, 1}}, {{5, 12, 13}, {3, 3, 3}, {1, 1, 1}},
-                                  {{400}, {3}, {1}},          {{400}, {7}, {3}}};
-  for (const auto& [input, kernel, dilations] : layers) {
+  const std::vector<Layer> layers{
+      {{23, 26}, {3, 3}, {1, 1}},          {{25, 24}, {3, 3}, {2, 2}}, {{14, 15}, {5, 5}, {1, 1}},
+      {{5, 12, 13}, {3, 3, 3}, {1, 1, 1}}, {{400}, {3}, {1}},          {{400}, {7}, {3}},
+      {{24, 28}, {3, 3}, {1, 1}, 3}};
+  for (const auto& [input, kernel, dilations, groups] : layers) {
     const auto graph = std::move(ir::parse(format(
-        R"(graph (%x: float32{}, %b: float32[70], %r: float32{}) {{
+        R"(graph (%x: float32{}, %b: float32[{}], %r: float32{}) {{
              %w = constant float32{} random 1
-             %y = fused {{ %c = conv(%x, %w, %b) {{padding = same_upper, dilations = {}}}
+             %y = fused {{ %c = conv(%x, %w, %b) {{padding = same_upper, dilations = {}, groups = {}}}
                           %s = binary(%c, %r)
                           %l = unary(%s) {{function = leaky_relu, alpha = 0.5}}
                           yield %l }}
              yield %y }})",
-        text_of(join(join({1}, input), {33})), text_of(join(join({1}, input), {70})), text_of(join(kernel, {33, 70})),
-        text_of(dilations)))[0]);
+        text_of(join(join({1}, input), {33 * groups})), 70 * groups, text_of(join(join({1}, input), {70 * groups})),
+        text_of(join(kernel, {33, 70 * groups})), text_of(dilations), groups))[0]);
     for (const float outlier : {kNan, kInf, 1e8F, -9999.0F, -3e38F}) {
       SCOPED_TRACE(format("{} with a window of {}", outlier, text_of(kernel)));
       Tensors inputs = test::random_inputs(*graph, random_() % 1000);

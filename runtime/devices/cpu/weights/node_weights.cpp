@@ -30,23 +30,23 @@ void transform_panels(const RowReader& source, const WeightShape& shape, const T
   const int64_t taps = tiling.taps();
   const int64_t depth = shape.depth / taps;
   const int64_t channels = depth / tiling.planes;
+  const int64_t columns = shape.groups * shape.columns;
   const PanelLayout layout(tiling.transformed(shape), kernels);
   const std::vector<float> factors = tap_factors(tiling);
   // A band of rows at a time, so that they stay in cache for all points, and each panel is written in runs.
   constexpr int64_t kBandRows = 8;
   std::vector<const float*> rows(kBandRows * taps);
-  std::vector<float> room(rows.size() * shape.columns);
-  std::vector<float> values(shape.columns);
+  std::vector<float> room(rows.size() * columns);
+  std::vector<float> values(columns);
   for (int64_t band = 0; band < depth; band += kBandRows) {
     const int64_t count = std::min(kBandRows, depth - band);
     for (int64_t index = 0; index < count * taps; ++index) {
       const int64_t row = band + index / taps;
-      rows[index] =
-          source((row / channels * taps + index % taps) * channels + row % channels, &room[index * shape.columns]);
+      rows[index] = source((row / channels * taps + index % taps) * channels + row % channels, &room[index * columns]);
     }
     for (int64_t point = 0; point < tiling.points(); ++point) {
       for (int64_t row = 0; row < count; ++row) {
-        kernels.blend(&rows[row * taps], &factors[point * taps], taps, shape.columns, values.data());
+        kernels.blend(&rows[row * taps], &factors[point * taps], taps, columns, values.data());
         layout.pack_row(values.data(), point * depth + band + row, packed);
       }
     }
@@ -56,10 +56,10 @@ void transform_panels(const RowReader& source, const WeightShape& shape, const T
 NodeWeights::Transformed transform(const RowReader& source, const WeightShape& shape, const Tiling& tiling,
                                    const Kernels& kernels, WeightMemory& memory) {
   const int64_t taps = tiling.planes * tiling.taps();
-  const int64_t channels = shape.depth / taps;
+  const int64_t channels = shape.groups * shape.depth / taps;
   // The last number says whether there are holes.
   const auto* gains = memory.keep<float>(channels + 1, [&](float* target) {
-    const Sensitivity found = sensitivity_of(source, taps, channels, shape.columns, kernels);
+    const Sensitivity found = sensitivity_of(source, taps, shape, kernels);
     *std::ranges::copy(found.channel_gains, target).out = found.has_holes ? 1 : 0;
   });
   NodeWeights::Transformed transformed{.sensitivity = {{gains, gains + channels}, gains[channels] != 0}};
@@ -79,7 +79,7 @@ NodeWeights::NodeWeights(const ir::Value& weights, const WeightShape& shape, con
   const float* first = nullptr;
   const auto stored_row = [&](int64_t row, float* /*room*/) {
     if (first == nullptr) first = source.get()->elements<float>().data();
-    return first + row * shape.columns;
+    return first + row * shape.groups * shape.columns;
   };
   if (tiling) transformed_[*tiling] = transform(stored_row, shape, *tiling, kernels, memory);
   const PanelLayout plain(shape, kernels);

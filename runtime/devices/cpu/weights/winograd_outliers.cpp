@@ -6,8 +6,9 @@
 
 namespace mxflow::runtime::cpu {
 
-Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, int64_t channels, int64_t columns,
-                           const Kernels& kernels) {
+Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, const WeightShape& shape, const Kernels& kernels) {
+  const int64_t channels = shape.depth / taps;  // Of a group.
+  const int64_t columns = shape.groups * shape.columns;
   std::vector<float> squares(columns);
   const auto square_row = [&](int64_t row) {
     const Matrix values{weights(row, squares.data())};
@@ -19,7 +20,7 @@ Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, int64_t chann
     float* sums = &of_taps[row / channels * columns];
     kernels.find_binary(dfp::BinaryFunction::kAdd)({sums}, {squares.data()}, {sums, 0, 1, columns});
   }
-  Sensitivity found{std::vector<float>(channels)};
+  Sensitivity found{std::vector<float>(shape.groups * channels)};
   std::vector<float> factors(columns);
   for (int64_t column = 0; column < columns; ++column) {
     float whole = 0;
@@ -32,15 +33,17 @@ Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, int64_t chann
   }
   for (int64_t row = 0; row < taps * channels; ++row) {
     square_row(row);
-    const float* inputs = squares.data();
-    float* gain = &found.channel_gains[row % channels];
-    kernels.dots({.rows = 1,
-                  .columns = 1,
-                  .depth = columns,
-                  .inputs = &inputs,
-                  .weights = factors.data(),
-                  .output = gain,
-                  .start = gain});
+    for (int64_t group = 0; group < shape.groups; ++group) {
+      const float* inputs = &squares[group * shape.columns];
+      float* gain = &found.channel_gains[group * channels + row % channels];
+      kernels.dots({.rows = 1,
+                    .columns = 1,
+                    .depth = shape.columns,
+                    .inputs = &inputs,
+                    .weights = &factors[group * shape.columns],
+                    .output = gain,
+                    .start = gain});
+    }
   }
   const float greatest = std::max(*std::ranges::max_element(found.channel_gains), std::numeric_limits<float>::min());
   for (float& gain : found.channel_gains) gain /= greatest;

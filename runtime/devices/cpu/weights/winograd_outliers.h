@@ -24,8 +24,7 @@ struct Sensitivity {
 };
 
 // For weights [taps, channels, columns].
-Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, int64_t channels, int64_t columns,
-                           const Kernels& kernels);
+Sensitivity sensitivity_of(const RowReader& weights, int64_t taps, const WeightShape& shape, const Kernels& kernels);
 
 // Two or more pixels of a tile, of which every window holds one. If these are large enough, there is no outlier.
 std::vector<int32_t> probe_pixels(const Tiling& tiling);

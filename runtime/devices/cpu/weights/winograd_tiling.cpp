@@ -29,8 +29,8 @@ double winograd_cycles(const Volume& volume, int64_t batch, const WeightShape& w
                        const Kernels& kernels) {
   const auto tiles = static_cast<double>(batch * volume.z.output * TileAxis(volume.x, tiling.outputs()).count() *
                                          TileAxis(volume.y, tiling.is_square ? tiling.outputs() : 1).count());
-  const int64_t vectors =
-      divide_up(weights.depth / volume.taps(), kernels.lanes) + divide_up(weights.columns, kernels.lanes);
+  const int64_t vectors = divide_up(weights.groups * weights.depth / volume.taps(), kernels.lanes) +
+                          weights.groups * divide_up(weights.columns, kernels.lanes);
   const double transforms =
       tiles * static_cast<double>(tiling.points() * vectors) * (tiling.is_square ? kSquareTransform : kLineTransform);
   const WeightShape transformed = tiling.transformed(weights);
@@ -50,7 +50,8 @@ TileAxis::TileAxis(const dfp::WindowAxis& axis, int64_t outputs)
 std::optional<Tiling> choose_tiling(const Volume& volume, int64_t batch, const WeightShape& weights,
                                     const Kernels& kernels, bool has_narrow_weights, int64_t wanted_size) {
   const bool is_square = volume.y.kernel == volume.x.kernel && volume.y.stride == 1;
-  if (weights.groups > 1 || weights.by_column || volume.x.stride > 1 || volume.x.kernel < 2 ||
+  const bool has_small_groups = weights.groups > 1 && weights.columns <= kernels.lanes;
+  if (has_small_groups || weights.by_column || volume.x.stride > 1 || volume.x.kernel < 2 ||
       (!is_square && volume.y.kernel > 1)) {
     return std::nullopt;
   }

@@ -22,7 +22,7 @@ struct Tiling {
   int64_t points() const { return is_square ? size * size : size; }
   int64_t taps() const { return is_square ? kernel * kernel : kernel; }
   WeightShape transformed(const WeightShape& weights) const {
-    return {weights.depth / taps() * points(), 1, weights.columns};
+    return {weights.depth / taps() * points(), weights.groups, weights.columns};
   }
 
   auto operator<=>(const Tiling&) const = default;
