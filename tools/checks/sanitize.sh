@@ -17,6 +17,8 @@ END
 # The OpenCL driver is not instrumented, and Oclgrind checks those kernels.
 export GTEST_FILTER='-*opencl*:OpenCl*'
 export UBSAN_OPTIONS=print_stacktrace=1 ASAN_OPTIONS=allocator_may_return_null=1
+# The tests of a state run on every device.
+export LSAN_OPTIONS="suppressions='$root/tools/checks/foreign_leaks.supp'"
 
 if (($# == 0)); then set -- asan tsan; fi
 install_packages "${build_packages[@]}" "${test_packages[@]}" "${clang_packages[@]}"
