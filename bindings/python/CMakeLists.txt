@@ -6,7 +6,7 @@ foreach(module core compiler)
 endforeach()
 target_link_libraries(mxflow_python_core PRIVATE mxflow_runtime_static)
 target_link_libraries(mxflow_python_compiler PRIVATE mxflow_compiler_job)
-target_sources(mxflow_python_core PRIVATE cache.cpp gpu_tensors.cpp output_pool.cpp)
+target_sources(mxflow_python_core PRIVATE cache.cpp gpu_tensors.cpp layer_log.cpp output_pool.cpp)
 target_sources(mxflow_python_compiler PRIVATE allocator.cpp)
 target_link_options(mxflow_python_compiler PRIVATE
                     LINKER:--wrap=malloc,--wrap=calloc,--wrap=realloc,--wrap=posix_memalign,--wrap=free)

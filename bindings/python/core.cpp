@@ -12,6 +12,7 @@
 #include "bindings/python/cache.h"
 #include "bindings/python/gpu_tensors.h"
 #include "bindings/python/interpreter.h"
+#include "bindings/python/layer_log.h"
 #include "bindings/python/output_pool.h"
 #include "dfp-format/base/overwriting.h"
 #include "mxflow/report.h"
@@ -245,6 +246,7 @@ void bind_session(nb::module_& module) {
       .def_prop_ro("streams", &Session::streams)
       .def("run", run, nb::arg(), nb::arg().none(), nb::arg().none() = nb::none(), nb::arg() = std::vector<size_t>(),
            nb::arg() = 0);
+  nb::class_<LayerLog>(module, "LayerLog").def(nb::init<PooledSession&>()).def("take", &LayerLog::take);
 }
 
 template <class OnGpu>

@@ -19,13 +19,16 @@ from mxflow._errors import (
 )
 from mxflow._generation.generator import Generation, TextGenerator, generate
 from mxflow._gpu import GpuTensor
+from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
 from mxflow._native import core as _core
+from mxflow._replacement.finder import replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
-from mxflow._session_options import ExecutionMode, GraphOptimizationLevel, RunOptions, SessionOptions
+from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from mxflow._state import State
+from mxflow._values import OrtValue
 
 __version__: str = _core.version
 
@@ -41,9 +44,11 @@ __all__ = [
     "Error",
     "Estimate",
     "ExecutionMode",
+    "ExecutionOrder",
     "Generation",
     "GpuTensor",
     "GraphOptimizationLevel",
+    "IOBinding",
     "InferenceSession",
     "InvalidError",
     "Limits",
@@ -52,6 +57,7 @@ __all__ = [
     "MultiStreamAsyncAccl",
     "NeuralCompiler",
     "NodeArg",
+    "OrtValue",
     "Preprocessing",
     "ResourceError",
     "RunOptions",
@@ -67,6 +73,7 @@ __all__ = [
     "get_device",
     "list_devices",
     "predict_dense",
+    "replace_onnxruntime",
     "set_default_logger_severity",
     "set_seed",
 ]

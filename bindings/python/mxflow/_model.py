@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import copy
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from mxflow._calibration import RESIZINGS, Preprocessing
 from mxflow._errors import InvalidError
 from mxflow._gpu import borrow, dtype_named, to_host
+from mxflow._values import OrtValue, spelt_as_in_onnx
 
 if TYPE_CHECKING:
     from mxflow._native import core
@@ -21,7 +23,6 @@ Array: TypeAlias = NDArray[Any]
 Shape: TypeAlias = list[int | str | None]
 
 _MOST_AXES = 16
-_ONNX_SPELLING = {"float32": "float", "float64": "double"}
 
 
 class NodeArg:
@@ -39,7 +40,7 @@ class NodeArg:
     @property
     def type(self) -> str:
         """As ONNX spells it, such as "tensor(float)"."""
-        text = f"tensor({_ONNX_SPELLING.get(self._element, self._element)})"
+        text = spelt_as_in_onnx(self._element)
         text = f"seq({text})" if self._is_sequence else text
         return f"optional({text})" if self._is_optional else text
 
@@ -54,6 +55,13 @@ class NodeArg:
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape!r})"
+
+    def _with_sizes(self, sizes: Mapping[str, int]) -> NodeArg:
+        """A copy that tells those sizes in place of their names."""
+        port = copy.copy(self)
+        if self._shape is not None:
+            port._shape = [sizes.get(size, size) if isinstance(size, str) else size for size in self._shape]
+        return port
 
     def _tensor(self, value: Any) -> Array:
         """The value itself, if the runtime can read it where it lies."""
@@ -79,6 +87,8 @@ class NodeArg:
         return converted
 
     def _pack(self, value: Any, on_cuda: bool = False) -> list[Any]:
+        if type(value) is OrtValue:
+            value = value._value
         # Elsewhere, what can convert itself does, as JAX's arrays do from any device.
         may_borrow = type(value) is not np.ndarray and (on_cuda or not hasattr(value, "__array__"))
         if may_borrow and not self._is_sequence and (borrowed := borrow(self.name, value)):

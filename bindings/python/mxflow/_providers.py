@@ -17,6 +17,7 @@ _DEVICES = {
     "MxaExecutionProvider": "mxa",
     "MxaSimExecutionProvider": "sim",
 }
+NAMES = tuple(_DEVICES)
 
 _OPTIONS = {_OPENCL: ("device_id", "half"), CUDA: ("device_id", "half", "use_tf32")}
 _SWITCHES = {"0": "0", "false": "0", "1": "1", "true": "1"}
@@ -88,7 +89,7 @@ def requests(providers: Providers | None, options: Sequence[Mapping[Any, Any]] |
         if name in _DEVICES:
             yield Request(name, given, tuple(later for later, _ in pairs[index + 1 :]))
         else:
-            warnings.warn(f"mxflow has no {name}, and passes it over; it has {', '.join(_DEVICES)}", stacklevel=3)
+            warnings.warn(f"mxflow has no {name}, and passes it over; it has {', '.join(_DEVICES)}", stacklevel=4)
     yield Request(CPU, {})
 
 

@@ -1,20 +1,26 @@
 """ONNX Runtime's interface."""
 
+import os
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
+from mxflow._background import Callback, run_in_background
 from mxflow._compiler import open_program, target_for
 from mxflow._dfp import Dfp
 from mxflow._errors import CancelledError, Error, InvalidError, UnsupportedError
 from mxflow._gpu import to_gpu, to_host
+from mxflow._io_binding import IOBinding
 from mxflow._model import ModelMetadata, NodeArg
-from mxflow._providers import CPU, CUDA, Provider, Providers, provider_for, requests
+from mxflow._profile import Profile
+from mxflow._providers import CPU, CUDA, Provider, Providers, Request, provider_for, requests
 from mxflow._runner import Runner
 from mxflow._session_options import RunOptions, SessionOptions
 from mxflow._state import State
 from mxflow._trial import Trial, tolerance_for
+from mxflow._values import OrtValue
 
 _ON_CPU = Provider(CPU, {})
 
@@ -52,39 +58,24 @@ class InferenceSession:
         provider_options: Sequence[Mapping[Any, Any]] | None = None,
         *,
         disabled_optimizers: Sequence[str] | None = None,
+        enable_fallback: bool = True,
     ) -> None:
-        self._options = options = sess_options or SessionOptions()
-        if options.enable_profiling:
-            warnings.warn("enable_profiling has no effect; use mxrun --profile", stacklevel=2)
-        limits = getattr(options, "limits", None)
-        compiled = cache(lambda target: open_program(path_or_bytes, target=target, limits=limits))
-        self._trial: Trial | None = None
-        for index, request in enumerate(requests(providers, provider_options)):
-            if index == 0:
-                self._first_request = request
-            dfp = compiled(target_for(request.family))
-            try:
-                self._provider = provider_for(request)
-                self._runner = _open(dfp, self._provider, options)
-                break
-            except Error as error:
-                if request.name != CUDA or not request.later:
-                    raise
-                warnings.warn(f"mxflow cannot use {CUDA}, and passes it over: {error}", stacklevel=2)
-        self._gpu = self._runner.gpu  # It stays if the CPU takes over.
+        # Libraries read these three, and the properties below, under ONNX Runtime's private names.
+        self._model_path = os.fspath(path_or_bytes) if isinstance(path_or_bytes, str | os.PathLike) else None
+        self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
+        self._sess_options = options = sess_options or SessionOptions()
+        self._enable_fallback = enable_fallback
+        self._sizes = dict(getattr(options, "_sizes", {}))
+        self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
+        self._profile_start_ns = self._profile.start_ns if self._profile else 0
+        self._profile_path = ""
+        dfp = self._open(path_or_bytes, providers, provider_options)
         if options.optimized_model_filepath:
-            dfp.write(options.optimized_model_filepath)
+            self._save(dfp, path_or_bytes, Path(options.optimized_model_filepath))
         if (count := len(dfp.models)) > 1:
             warnings.warn(
                 f"the DFP holds {count} models, and the session runs the first; SyncAccl runs any", stacklevel=2
             )
-        if request.name == CUDA and CPU in request.later:
-            tolerance = tolerance_for(
-                has_fewer_bits=self._provider.has("half") or self._provider.has("use_tf32"),
-                rounds_values=dfp._program.rounds_values(),
-            )
-            self._trial = Trial(self._runner, partial(_open, dfp, _ON_CPU, options), tolerance)
-        self._output_index = {port.name: index for index, port in enumerate(self._runner.model.outputs)}
 
     def run(
         self,
@@ -108,6 +99,31 @@ class InferenceSession:
             raise InvalidError(f"on_gpu needs a session on {CUDA}, and this one is on {self._provider.name}")
         return [to_gpu(value, self._gpu) for value in self._run(output_names, input_feed, run_options, state, True)]
 
+    def run_async(
+        self,
+        output_names: Sequence[str] | None,
+        input_feed: Mapping[str, Any],
+        callback: Callback,
+        user_data: Any,
+        run_options: RunOptions | None = None,
+    ) -> None:
+        """Another thread calls `callback(outputs, user_data, error)`. The inputs must stay as they are until then."""
+        run_in_background(partial(self.run, output_names, dict(input_feed), run_options), callback, user_data)
+
+    def run_with_ort_values(
+        self,
+        output_names: Sequence[str] | None,
+        input_dict_ort_values: Mapping[str, OrtValue],
+        run_options: RunOptions | None = None,
+    ) -> list[OrtValue]:
+        return [OrtValue(value) for value in self.run(output_names, input_dict_ort_values, run_options)]
+
+    def io_binding(self) -> IOBinding:
+        return IOBinding(self)
+
+    def run_with_iobinding(self, iobinding: IOBinding, run_options: RunOptions | None = None) -> None:
+        iobinding._run(self, run_options)
+
     def _run(
         self,
         output_names: Sequence[str] | None,
@@ -116,6 +132,8 @@ class InferenceSession:
         state: State | None,
         on_gpu: bool,
     ) -> list[Any]:
+        if self._gpu is not None:
+            feed = {name: value._value if isinstance(value, OrtValue) else value for name, value in feed.items()}
         wanted = self._indices_of(output_names) if output_names else None
         poll = None
         if run_options is not None:
@@ -146,10 +164,10 @@ class InferenceSession:
         return self._runner.new_state(carry, hold)
 
     def get_inputs(self) -> list[NodeArg]:
-        return list(self._runner.model.inputs)
+        return [port._with_sizes(self._sizes) for port in self._runner.model.inputs]
 
     def get_outputs(self) -> list[NodeArg]:
-        return list(self._runner.model.outputs)
+        return [port._with_sizes(self._sizes) for port in self._runner.model.outputs]
 
     def get_providers(self) -> list[str]:
         return [self._provider.name]
@@ -157,9 +175,28 @@ class InferenceSession:
     def set_providers(
         self, providers: Sequence[Any] | None = None, provider_options: Sequence[Any] | None = None
     ) -> None:
-        first = next(requests(providers, provider_options))
-        if first != self._first_request and provider_for(first) != self._provider:
-            raise UnsupportedError("a session keeps its device; open another with those providers")
+        """For another device it opens the model again, and earlier states end. No run may be under way."""
+        if self._is_on(providers, provider_options):
+            return
+        if (source := self._model_path or self._model_bytes) is None:
+            raise UnsupportedError("only a session that was opened from a path or from bytes can change its device")
+        self._open(source, providers, provider_options)
+
+    def enable_fallback(self) -> None:
+        self._enable_fallback = True
+
+    def disable_fallback(self) -> None:
+        """A GPU that cannot be opened, or that fails the check of its first frame, then gives an error."""
+        self._enable_fallback = False
+
+    def end_profiling(self) -> str:
+        """Writes the trace and returns its path, which is empty unless the options enabled profiling."""
+        if self._profile is not None:
+            self._profile_path, self._profile = self._profile.write(), None
+        return self._profile_path
+
+    def get_profiling_start_time_ns(self) -> int:
+        return self._profile_start_ns
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {self._provider.name: dict(self._provider.settings)}
@@ -171,7 +208,55 @@ class InferenceSession:
         return self._runner.model.metadata
 
     def get_session_options(self) -> SessionOptions:
-        return self._options
+        return self._sess_options
+
+    @property
+    def _providers(self) -> list[str]:
+        return self.get_providers()
+
+    @property
+    def _provider_options(self) -> dict[str, dict[str, str]]:
+        return self.get_provider_options()
+
+    def _open(
+        self, source: Any, providers: Providers | None, provider_options: Sequence[Mapping[Any, Any]] | None
+    ) -> Dfp:
+        """A failure leaves the session as it was."""
+        options = self._sess_options
+        compiled = cache(lambda target: open_program(source, target=target, limits=getattr(options, "limits", None)))
+        for index, request in enumerate(requests(providers, provider_options)):
+            if index == 0:
+                first = request
+            dfp = compiled(target_for(request.family))
+            try:
+                provider = provider_for(request)
+                runner = _open(dfp, provider, options)
+                break
+            except Error as error:
+                if request.name != CUDA or not request.later or not self._enable_fallback:
+                    raise
+                warnings.warn(f"mxflow cannot use {CUDA}, and passes it over: {error}", stacklevel=3)
+        if self._profile is not None:
+            self._profile.follow(runner, provider.name)
+        self._first_request: Request = first
+        self._provider, self._runner = provider, runner
+        self._output_index = {port.name: index for index, port in enumerate(runner.model.outputs)}
+        self._gpu = runner.gpu  # It stays if the CPU takes over.
+        self._trial: Trial | None = None
+        if request.name == CUDA and CPU in request.later:
+            tolerance = tolerance_for(
+                has_fewer_bits=provider.has("half") or provider.has("use_tf32"),
+                rounds_values=dfp._program.rounds_values(),
+            )
+            self._trial = Trial(runner, partial(_open, dfp, _ON_CPU, options), tolerance)
+        return dfp
+
+    def _is_on(self, providers: Providers | None, provider_options: Sequence[Mapping[Any, Any]] | None) -> bool:
+        first = next(requests(providers, provider_options))
+        return first == self._first_request or provider_for(first) == self._provider
+
+    def _save(self, dfp: Dfp, source: Any, path: Path) -> None:
+        dfp.write(path)
 
     def _run_trial(
         self, feed: Mapping[str, Any], state: State | None, poll: Callable[[], None] | None
@@ -182,7 +267,9 @@ class InferenceSession:
         with trial.lock:
             if self._trial is None:
                 return None
-            verdict = trial.run(feed, state, poll)
+            verdict = trial.run(feed, state, poll, may_fall_back=self._enable_fallback)
+            if verdict.fault is not None and self._profile is not None:
+                self._profile.follow(verdict.runner, CPU)
             self._provider = self._provider if verdict.fault is None else _ON_CPU
             self._runner, self._trial = verdict.runner, None if verdict.is_final else trial
         if verdict.fault is not None:

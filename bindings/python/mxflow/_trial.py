@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from mxflow._errors import CancelledError, Error, InvalidError, ResourceError
+from mxflow._errors import CancelledError, DeviceError, Error, InvalidError, ResourceError
 from mxflow._gpu import borrow, to_host
 from mxflow._model import Array
 from mxflow._runner import Runner
@@ -50,7 +50,9 @@ class Trial:
         self._open_cpu = open_cpu
         self._tolerance = tolerance
 
-    def run(self, feed: Mapping[str, Any], state: State | None, poll: Callable[[], None] | None) -> Verdict:
+    def run(
+        self, feed: Mapping[str, Any], state: State | None, poll: Callable[[], None] | None, *, may_fall_back: bool
+    ) -> Verdict:
         """A frame that the CPU fails too, or that is cancelled, raises and changes nothing."""
         if state is not None:
             self._gpu.require_own(state)
@@ -74,6 +76,8 @@ class Trial:
             fault = str(error)
         runner = self._gpu
         if fault is not None:
+            if not may_fall_back:
+                raise DeviceError(f"the GPU failed the check of its first frame: {fault}")
             cpu.succeed(self._gpu)
             runner, outputs, own_state = cpu, expected, cpu_state
         if state is not None and own_state is not None:

@@ -72,6 +72,10 @@ class Session:
         /,
     ) -> list[Any]: ...
 
+class LayerLog:
+    def __init__(self, session: Session, /) -> None: ...
+    def take(self) -> list[tuple[str, str, str, int, float, float]]: ...
+
 @type_check_only
 class _OnGpu:
     @property

@@ -1,0 +1,1 @@
+"""What stands in for other packages. The folders here are imported under their own names."""

@@ -1,0 +1,1 @@
+"""The packages that `onnxruntime` gets where ONNX Runtime is not installed."""
