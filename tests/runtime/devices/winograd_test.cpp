@@ -42,7 +42,7 @@ TEST_P(CpuKernels, Winograd) {
   }
 }
 
-// The runs of groups are uneven, and so are a group's panels and vectors.
+// A group need not fill its panels or its vectors.
 TEST_P(CpuKernels, WinogradInGroups) {
   input_scale_ = 1.0F / 8;
   std::set<std::string> seen;
@@ -103,6 +103,23 @@ TEST_P(CpuKernels, WinogradKeepsAnOutlierToTheWindowsThatHoldIt) {
       EXPECT_NE(kernels_[0].find("winograd"), std::string::npos) << kernels_[0];
     }
   }
+}
+
+TEST_P(CpuKernels, ALargeGroupDoesNotHideAnothersOutlier) {
+  const auto graph = std::move(
+      ir::parse(single({1, 32, 32, 32}, "conv(%x, %w) {groups = 2}", "%w = constant float32[3,3,16,64] random 1"))[0]);
+  Tensors inputs = test::random_inputs(*graph);
+  const std::span<float> x = inputs[0].elements<float>();
+  for (size_t i = 0; i < x.size(); ++i) x[i] *= i % 32 < 16 ? 1e6F : 0.125F;
+  x[(13 * 32 + 13) * 32 + 20] = 5e6F;
+  Tensors results = run(*graph, inputs, kernels_);
+  results.push_back(std::move(test::run(*graph, inputs)[0]));
+  for (Tensor& result : results) {
+    for (int64_t pixel = 0; pixel < result.element_count() / 64; ++pixel)
+      std::fill_n(&result.elements<float>()[pixel * 64], 32, 0.0F);
+  }
+  EXPECT_TRUE(agree_one_by_one(results[0], results[1]));
+  EXPECT_EQ(kernels_[0], "conv 3x3 winograd 4");
 }
 
 class WinogradWeights : public CpuKernels {

@@ -14,11 +14,8 @@ constexpr int kMostPoints = 36;
 // smaller buffer saves.
 constexpr int64_t kFlyingWeights = 2048;
 
-// Groups share no input, so they go in runs of about so many vectors, whose transforms stay in cache.
-constexpr int64_t kRunVectors = 4;
-
-// A unit of work is a block of tiles, over a run of output planes, times a run of panels. With several runs of groups,
-// those are the runs of panels.
+// A unit of work is a block of tiles, over a run of output planes, times a run of panels. Each group is such a run,
+// since its outliers must be judged against its own inputs alone.
 struct Blocking {
   int64_t tile_blocks;
   int64_t most_tiles;  // In a block.
@@ -29,12 +26,12 @@ struct Blocking {
 };
 
 Blocking choose_blocking(int64_t tiles, int64_t planes, int64_t tile_floats, const PanelLayout& layout,
-                         int64_t group_runs, const Target& target) {
+                         int64_t weight_groups, const Target& target) {
   constexpr int64_t kFloatBytes = sizeof(float);
   const int64_t rows = target.kernels.tile_rows;
   // Every panel reads the transformed inputs, so they should fit half of the second-level cache. But every block reads
   // all weights, and the larger those are, the further away they lie and the more rows it takes to hide that.
-  const int64_t weight_bytes = layout.floats() * kFloatBytes / group_runs;
+  const int64_t weight_bytes = layout.floats() * kFloatBytes / weight_groups;
   const int64_t fewest = weight_bytes > 4 * target.level2_bytes ? 8 : weight_bytes > target.level2_bytes / 2 ? 4 : 2;
   const int64_t wanted = std::clamp<int64_t>(target.level2_bytes / 2 / (rows * tile_floats * kFloatBytes), fewest, 8);
   const int64_t groups = divide_up(tiles, rows);
@@ -47,8 +44,8 @@ Blocking choose_blocking(int64_t tiles, int64_t planes, int64_t tile_floats, con
   blocking.most_tiles = divide_up(groups, blocking.tile_blocks) * rows;
   blocking.plane_blocks = std::min(planes, divide_up(threads, blocking.tile_blocks));
   blocking.column_blocks =
-      group_runs > 1 ? group_runs
-                     : std::min(layout.panels(), divide_up(threads, blocking.tile_blocks * blocking.plane_blocks));
+      weight_groups > 1 ? weight_groups
+                        : std::min(layout.panels(), divide_up(threads, blocking.tile_blocks * blocking.plane_blocks));
   return blocking;
 }
 
@@ -66,9 +63,7 @@ class WinogradKernel {
         group_channels_(conv.weights.depth / volume_.taps()),
         groups_(conv.weights.groups),
         channels_(groups_ * group_channels_),
-        group_runs_(std::min(groups_, divide_up(channels_, kRunVectors * kernels_.lanes))),
-        run_channels_(divide_up(groups_, group_runs_) * group_channels_),
-        padded_channels_(round_up(run_channels_, kernels_.lanes)),
+        padded_channels_(round_up(group_channels_, kernels_.lanes)),
         columns_(groups_ * conv.weights.columns),
         layout_(tiling.transformed(conv.weights), kernels_),
         weights_(target.weights->transformed(tiling)),
@@ -78,12 +73,12 @@ class WinogradKernel {
         plain_layout_(conv.weights, kernels_),
         trusted_{tiling.size, weights_.sensitivity.has_holes ? 1 : tiling.kernel, tiling.is_square},
         probes_(probe_pixels(trusted_)),
-        blocking_(choose_blocking(tiles_, volume_.z.output, tiling.points() * tiling.planes * run_channels_, layout_,
-                                  group_runs_, target)),
+        blocking_(choose_blocking(tiles_, volume_.z.output, tiling.points() * tiling.planes * group_channels_, layout_,
+                                  groups_, target)),
         input_stride_(odd_lines(blocking_.most_tiles * padded_channels_)),
         product_stride_(odd_lines(blocking_.most_tiles * kernels_.panel_width)),
         flying_stride_(odd_lines(kFlyingWeights)),
-        zeros_(run_channels_),
+        zeros_(group_channels_),
         inputs_(kernel, tiling.planes * tiling.points() * input_stride_, target.threads),
         products_(kernel, tiling.points() * product_stride_, target.threads),
         flying_(kernel, tiling.is_on_the_fly ? tiling.points() * flying_stride_ : 0, target.threads),
@@ -116,12 +111,8 @@ class WinogradKernel {
   static int64_t odd_lines(int64_t floats) { return (divide_up(floats, kLineFloats) | 1) * kLineFloats; }
 
   void run_unit(const Buffers& buffers, int64_t unit, int thread) const {
-    const Range run = part_of(groups_, group_runs_, unit % group_runs_);
-    const Range channels{run.begin * group_channels_, run.end * group_channels_};
-    const int64_t group_panels = layout_.panels() / groups_;
-    const Range panels = group_runs_ > 1
-                             ? Range{run.begin * group_panels, run.end * group_panels}
-                             : part_of(layout_.panels(), blocking_.column_blocks, unit % blocking_.column_blocks);
+    const Range panels = part_of(layout_.panels(), blocking_.column_blocks, unit % blocking_.column_blocks);
+    const int64_t first_channel = unit % groups_ * group_channels_;
     unit /= blocking_.column_blocks;
     const Range planes = part_of(volume_.z.output, blocking_.plane_blocks, unit % blocking_.plane_blocks);
     const Range groups =
@@ -138,12 +129,12 @@ class WinogradKernel {
           const int64_t slot = (turn + tap) % tiling_.planes;
           float* plane = inputs_.in(buffers, thread) + slot * tiling_.points() * input_stride_;
           if (turn == 0 || tap + 1 == tiling_.planes) {
-            transform_plane(buffers, places, volume_.z.source(z, tap), channels, plane,
+            transform_plane(buffers, places, volume_.z.source(z, tap), first_channel, plane,
                             has_outlier_.in(buffers, thread) + slot * tiles.size());
           }
           for (int64_t tile = 0; tile < tiles.size(); ++tile) *pointers++ = plane + tile * padded_channels_;
         }
-        make_plane(buffers, places, z, panels, run.begin, thread);
+        make_plane(buffers, places, z, panels, thread);
       }
     }
   }
@@ -167,17 +158,17 @@ class WinogradKernel {
     }
   }
 
-  void transform_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, Range channels, float* result,
-                       bool* outliers) const {
+  void transform_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, int64_t first_channel,
+                       float* result, bool* outliers) const {
     std::array<const float*, kMostPoints> pixels;
-    const WinogradInputs layer{.channels = channels.size(),
+    const WinogradInputs layer{.channels = group_channels_,
                                .point_stride = input_stride_,
                                .lookahead = tiling_.outputs() * volume_.x.dilation * channels_,
-                               .gains = weights_.sensitivity.channel_gains.data() + channels.begin,
+                               .gains = weights_.sensitivity.channel_gains.data() + first_channel,
                                .probes = probes_.data(),
                                .probe_count = std::ssize(probes_),
                                .most_ratio = kMostEnergyRatio};
-    const float* input = buffers.input<float>(0) + channels.begin;
+    const float* input = buffers.input<float>(0) + first_channel;
     const int64_t size = tiling_.size;
     const int64_t step = volume_.x.dilation * channels_;
     for (const Place& place : places) {
@@ -234,8 +225,7 @@ class WinogradKernel {
     return {plain, count};
   }
 
-  void make_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, Range panels, int64_t first_group,
-                  int thread) const {
+  void make_plane(const Buffers& buffers, std::span<const Place> places, int64_t z, Range panels, int thread) const {
     const std::span<WinogradTile> tiles(outputs_.in(buffers, thread), places.size());
     for (size_t index = 0; index < places.size(); ++index) {
       const Place& place = places[index];
@@ -247,7 +237,7 @@ class WinogradKernel {
     Range columns{layout_.panel(panels.begin).column};
     for (int64_t index = panels.begin; index < panels.end; ++index) {
       const PanelLayout::Panel panel = layout_.panel(index);
-      if (plain.size() < tiles.size()) make_panel(buffers, tiles, panel, first_group, thread);
+      if (plain.size() < tiles.size()) make_panel(buffers, tiles, panel, thread);
       const float* weights = plain.empty() ? nullptr : plain_.weights_of(buffers, plain_layout_.panel(index), thread);
       for_each_line(plain, [&](Range pixels) { plain_.run(buffers, epilogue_, pixels, panel, weights, thread); });
       columns.end = panel.column + panel.columns;
@@ -257,7 +247,7 @@ class WinogradKernel {
   }
 
   void make_panel(const Buffers& buffers, std::span<const WinogradTile> tiles, const PanelLayout::Panel& panel,
-                  int64_t first_group, int thread) const {
+                  int thread) const {
     float* products = products_.in(buffers, thread);
     GemmBlock block{.rows = std::ssize(tiles),
                     .columns = panel.width,
@@ -265,7 +255,6 @@ class WinogradKernel {
                     .depth = group_channels_,
                     .inputs = pointers_.in(buffers, thread),
                     .tap_stride = std::ssize(tiles),
-                    .input_offset = (panel.group - first_group) * group_channels_,
                     .output = products,
                     .output_stride = panel.width};
     if (tiling_.is_on_the_fly) {
@@ -351,8 +340,6 @@ class WinogradKernel {
   int64_t group_channels_;
   int64_t groups_;
   int64_t channels_;
-  int64_t group_runs_;
-  int64_t run_channels_;  // Of the longest run.
   int64_t padded_channels_;
   int64_t columns_;
   PanelLayout layout_;
