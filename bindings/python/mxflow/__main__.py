@@ -1,9 +1,11 @@
 """Runs a script or a module with mxflow in ONNX Runtime's place."""
 
 import argparse
-import runpy
+import importlib.util
 import sys
 from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
 
 from mxflow import __version__, replace_onnxruntime
 
@@ -19,14 +21,34 @@ def main() -> None:
     sys.argv = options.command
     replace_onnxruntime()
     if options.is_module:
-        runpy.run_module(sys.argv[0], run_name="__main__", alter_sys=True)
-        return
-    script = Path(sys.argv[0])
-    if not script.exists():
-        parser.error(f"there is no file {sys.argv[0]!r}")
+        module, code = _find_module(sys.argv[0], parser)
+    else:
+        module, code = _find_script(Path(sys.argv[0]), parser)
+    # Unlike runpy's, it stays, so that exit handlers and threads can still pickle its classes.
+    module.__name__ = "__main__"
+    sys.modules["__main__"] = module
+    exec(code, vars(module))
+
+
+def _find_module(name: str, parser: argparse.ArgumentParser) -> tuple[ModuleType, CodeType]:
+    spec = importlib.util.find_spec(name)
+    if spec is not None and spec.submodule_search_locations is not None:
+        spec = importlib.util.find_spec(f"{name}.__main__")
+    loader: Any = spec and spec.loader
+    if spec is None or (code := loader.get_code(spec.name)) is None:
+        parser.error(f"there is no module {name!r} to run")
+    sys.argv[0] = spec.origin or name
+    return importlib.util.module_from_spec(spec), code
+
+
+def _find_script(script: Path, parser: argparse.ArgumentParser) -> tuple[ModuleType, CodeType]:
+    if not script.is_file():
+        parser.error(f"there is no file {str(script)!r}")
     if not sys.flags.safe_path:
         sys.path[0] = str(script.resolve().parent)
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    module = ModuleType("__main__")
+    module.__file__ = str(script.absolute())
+    return module, compile(script.read_bytes(), module.__file__, "exec")
 
 
 if __name__ == "__main__":

@@ -67,6 +67,8 @@ class IOBinding:
 
     def bind_ortvalue_output(self, name: str, ortvalue: OrtValue) -> None:
         _require(name, self._output_names, "output")
+        if not isinstance(ortvalue, OrtValue):
+            raise TypeError(f"output {name!r}: it must be mxflow's OrtValue, not a {type(ortvalue)}")
         if is_gpu(ortvalue.device_name()):
             raise _no_gpu_memory(name)
         self._outputs[name] = _Output(ortvalue, is_callers=True)

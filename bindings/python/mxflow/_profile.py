@@ -12,16 +12,26 @@ from mxflow._runner import Runner
 class Profile:
     def __init__(self, prefix: str) -> None:
         self.start_ns = time.time_ns()
+        self.path = ""
         self._stem = f"{prefix}_{time.strftime('%Y-%m-%d_%H-%M-%S')}"
         self._logs: list[tuple[float, str, core.LayerLog]] = []
 
     def follow(self, runner: Runner, provider: str) -> None:
         """No frame may be running on it."""
-        self._logs.append(((time.time_ns() - self.start_ns) / 1000, provider, core.LayerLog(runner.session)))
+        if not self.path:
+            self._logs.append(((time.time_ns() - self.start_ns) / 1000, provider, core.LayerLog(runner.session)))
 
     def write(self) -> str:
-        """Returns the name of a new file."""
-        events = [
+        """Returns the name of a new file, or of the one that it wrote before."""
+        if not self.path:
+            path = Path(f"{self._stem}_{self.start_ns % 10**9:09}.json")
+            with path.open("x") as file:
+                json.dump(self._take_events(), file)
+            self.path = str(path)
+        return self.path
+
+    def _take_events(self) -> list[dict[str, object]]:
+        return [
             {
                 "cat": "Node",
                 "pid": os.getpid(),
@@ -35,7 +45,3 @@ class Profile:
             for origin, provider, log in self._logs
             for name, operators, kernel, stream, start, duration in log.take()
         ]
-        path = Path(f"{self._stem}_{self.start_ns % 10**9:09}.json")
-        with path.open("x") as file:
-            json.dump(events, file)
-        return str(path)

@@ -2,6 +2,7 @@
 
 import os
 import warnings
+import weakref
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -67,9 +68,10 @@ class InferenceSession:
         self._enable_fallback = enable_fallback
         self._sizes = dict(getattr(options, "_sizes", {}))
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
-        self._profile_start_ns = self._profile.start_ns if self._profile else 0
-        self._profile_path = ""
+        self._source = Path(self._model_path).absolute() if self._model_path else self._model_bytes
         dfp = self._open(path_or_bytes, providers, provider_options)
+        if self._profile is not None:
+            weakref.finalize(self, self._profile.write)
         if options.optimized_model_filepath:
             self._save(dfp, path_or_bytes, Path(options.optimized_model_filepath))
         if (count := len(dfp.models)) > 1:
@@ -178,9 +180,9 @@ class InferenceSession:
         """For another device it opens the model again, and earlier states end. No run may be under way."""
         if self._is_on(providers, provider_options):
             return
-        if (source := self._model_path or self._model_bytes) is None:
+        if self._source is None:
             raise UnsupportedError("only a session that was opened from a path or from bytes can change its device")
-        self._open(source, providers, provider_options)
+        self._open(self._source, providers, provider_options)
 
     def enable_fallback(self) -> None:
         self._enable_fallback = True
@@ -191,12 +193,10 @@ class InferenceSession:
 
     def end_profiling(self) -> str:
         """Writes the trace and returns its path, which is empty unless the options enabled profiling."""
-        if self._profile is not None:
-            self._profile_path, self._profile = self._profile.write(), None
-        return self._profile_path
+        return self._profile.write() if self._profile else ""
 
     def get_profiling_start_time_ns(self) -> int:
-        return self._profile_start_ns
+        return self._profile.start_ns if self._profile else 0
 
     def get_provider_options(self) -> dict[str, dict[str, str]]:
         return {self._provider.name: dict(self._provider.settings)}

@@ -192,3 +192,24 @@ def test_a_session_changes_its_device():
     assert_array_equal(session.run(None, {"x": X})[0].round(), [[4, 6]])
     with pytest.raises(UnsupportedError, match="from a path or from bytes"):
         InferenceSession(dense()).set_providers(["MxaSimExecutionProvider"])
+
+
+def test_a_change_of_device_opens_the_same_file_from_another_folder(folder, monkeypatch):
+    onnx.save(dense(), "model.onnx")
+    session = InferenceSession("model.onnx", providers=["MxaSimExecutionProvider"])
+    (folder / "other").mkdir()
+    monkeypatch.chdir("other")
+    onnx.save(sum_and_difference(), "model.onnx")
+    session.set_providers([CPU])
+    assert_array_equal(session.run(None, {"x": X})[0], [[4, 6]])
+
+
+def test_a_profile_outlasts_a_failed_write_and_is_written_at_the_end(folder):
+    session = InferenceSession(dense(), mxflow.SessionOptions(enable_profiling=True, profile_file_prefix="new/trace"))
+    session.run(None, {"x": X})
+    with pytest.raises(FileNotFoundError):
+        session.end_profiling()
+    (folder / "new").mkdir()
+    del session
+    (path,) = (folder / "new").iterdir()
+    assert len(json.loads(path.read_text())) == 1

@@ -151,3 +151,22 @@ def test_the_optimised_model_is_onnx_that_other_tools_can_read():
     assert "external data" in replaced(script, "apart.onnx", "elsewhere/kept.onnx", status=1)
     replaced(script, "apart.onnx", "beside.onnx")
     assert onnx.load("beside.onnx") == onnx.load("apart.onnx")
+
+
+def test_the_script_stays_the_main_module_for_exit_handlers_and_threads():
+    script = """
+        import atexit, os, pickle, threading, numpy as np, onnxruntime as ort
+
+        class Kept: ...
+
+        def later():
+            threading.main_thread().join()
+            ort.InferenceSession("dense.onnx").run_async(None, {"x": np.ones((1, 2), "f")}, report, "late")
+
+        def report(outputs, data, error):
+            print(data, outputs[0].tolist())
+
+        atexit.register(lambda: print(type(pickle.loads(pickle.dumps(Kept()))).__name__, os.path.isabs(__file__)))
+        threading.Thread(target=later).start()
+    """
+    assert replaced(script) == "late [[4.0, 6.0]]\nKept True"
