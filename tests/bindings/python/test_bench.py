@@ -1,5 +1,6 @@
 """mxbench compare, sweep and tts, from end to end."""
 
+import importlib.util
 import json
 import wave
 from contextlib import closing
@@ -24,6 +25,19 @@ def bench(*arguments, status=0):
     results = json.loads(commands.run("mxbench", *arguments, *QUICK, status=status).stdout)
     assert results == json.loads(Path("out/results.json").read_text())
     return results
+
+
+@pytest.mark.parametrize(("peer", "package"), [("ncnn", "ncnn"), ("mnn", "MNN")])
+def test_a_peer_with_its_own_format_agrees_or_names_its_extra(folder, peer, package):
+    onnx.save(models.convolutional([((3, 3), 8, True), ((1, 1), 4, False)], ("n", 3, 16, 16)), "net.onnx")
+    arguments = ["compare", "net.onnx", "--engines", f"cpu,{peer}", "--input-shape", "1,3,40,48"]
+    if importlib.util.find_spec(package) is None:
+        assert f"mxflow[{peer}]" in bench(*arguments, status=1)["rows"][1]["failure"]
+        return
+    row = bench(*arguments)["rows"][1]
+    assert row["failure"] is None
+    assert row["error"] < 1e-4
+    assert sorted(path.name for path in folder.iterdir()) == ["net.onnx", "out"]
 
 
 def test_compare_checks_and_times_each_engine(folder):

@@ -8,11 +8,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, NamedTuple, TypeAlias
 
-from mxflow._bench.names import HALF, ONNXRUNTIME, OPENVINO, TF32, Name, is_peer, split
+from mxflow._bench.names import HALF, MNN, NCNN, ONNXRUNTIME, OPENVINO, TF32, Name, is_peer, split
 from mxflow._dfp import Dfp
 from mxflow._errors import DeviceError
 from mxflow._extras import require
-from mxflow._model import Array
+from mxflow._model import Array, NodeArg
 from mxflow._native import core
 from mxflow._runner import Runner
 
@@ -22,11 +22,21 @@ _CUDA_PROVIDER = "CUDAExecutionProvider"
 
 
 @dataclass(frozen=True)
+class Conversion:
+    """For a peer that has a format of its own."""
+
+    scratch: Path
+    inputs: list[NodeArg]
+    outputs: list[NodeArg]
+
+
+@dataclass(frozen=True)
 class Engine:
     name: str  # A device or a peer.
     file: Path  # A DFP or an ONNX model.
     threads: int
     streams: int = 1
+    conversion: Conversion | None = None
 
 
 class Loaded(NamedTuple):
@@ -106,5 +116,9 @@ def loader(engine: Engine) -> Callable[[], Loaded]:
     if load := {ONNXRUNTIME: _onnxruntime, OPENVINO: _openvino}.get(kind):
         library = require(kind, kind, purpose)
         return lambda: load(library, engine)
+    if kind in (NCNN, MNN):
+        from mxflow._bench.converting_peers import prepare_mnn, prepare_ncnn
+
+        return prepare_ncnn(engine) if kind == NCNN else prepare_mnn(engine)
     ready: Callable[[], Loaded] = require("mxflow._bench.pytorch.engine", "torch", purpose).prepare(engine)
     return ready

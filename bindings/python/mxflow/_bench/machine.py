@@ -72,7 +72,7 @@ def describe() -> dict[str, Any]:
 
 def versions() -> dict[str, str]:
     found = {"mxflow": core.version, "python": platform.python_version()}
-    for name in ("numpy", "onnxruntime", "onnxruntime-gpu", "onnxruntime-genai", "openvino", "torch"):
+    for name in ("numpy", "onnxruntime", "onnxruntime-gpu", "onnxruntime-genai", "openvino", "torch", "ncnn", "mnn"):
         with suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found

@@ -13,7 +13,9 @@ ONNXRUNTIME = "onnxruntime"
 OPENVINO = "openvino"
 TORCH = "torch"
 COMPILED_TORCH = "torch-compile"
-PEERS = (ONNXRUNTIME, OPENVINO, TORCH, COMPILED_TORCH)
+NCNN = "ncnn"
+MNN = "mnn"
+PEERS = (ONNXRUNTIME, OPENVINO, TORCH, COMPILED_TORCH, NCNN, MNN)
 
 TF32 = "tf32"
 HALF = "half"

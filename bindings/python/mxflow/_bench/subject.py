@@ -11,12 +11,13 @@ from typing import Any, TypeAlias
 
 from mxflow import _programs
 from mxflow._bench.checks import usual_tolerances
-from mxflow._bench.engines import Engine
-from mxflow._bench.names import is_peer
+from mxflow._bench.engines import Conversion, Engine
+from mxflow._bench.names import MNN, NCNN, is_peer
 from mxflow._bench.race import Entry
 from mxflow._bench.worker import Frame
 from mxflow._calibration import Calibration, Preprocessing
 from mxflow._compiler import NeuralCompiler, target_for
+from mxflow._dfp import Dfp
 from mxflow._errors import RUN_ERRORS
 from mxflow._extras import is_installed, require
 from mxflow._model import Model
@@ -121,6 +122,10 @@ class Subject:
         return f"{prefix}{links}"
 
     def _engine(self, name: str, streams: int, options: dict[str, Any]) -> Engine:
+        if name in (NCNN, MNN):
+            model = Dfp(self._engine("cpu", 1, {}).file).models[0]
+            conversion = Conversion(self.folder, model.inputs, model.outputs)
+            return Engine(name, self._pinned_onnx, self._threads, streams, conversion)
         if is_peer(name):
             return Engine(name, self._pinned_onnx, self._threads, streams)
         options = options | {"target": target_for(name)}
