@@ -23,7 +23,7 @@ from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
 from mxflow._native import core as _core
-from mxflow._replacement.finder import replace_onnxruntime
+from mxflow._replacement import replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions

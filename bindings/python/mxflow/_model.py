@@ -57,10 +57,11 @@ class NodeArg:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape!r})"
 
     def _with_sizes(self, sizes: Mapping[str, int]) -> NodeArg:
-        """A copy that tells those sizes in place of their names."""
+        """It tells those sizes in place of their names."""
+        if not sizes or self._shape is None:
+            return self
         port = copy.copy(self)
-        if self._shape is not None:
-            port._shape = [sizes.get(size, size) if isinstance(size, str) else size for size in self._shape]
+        port._shape = [sizes.get(size, size) if isinstance(size, str) else size for size in self._shape]
         return port
 
     def _tensor(self, value: Any) -> Array:

@@ -17,12 +17,11 @@ _HERE = Path(__file__).parent
 _VERSION = "1.32.0"
 
 
-def replace_onnxruntime() -> None:
-    """Later imports of `onnxruntime` give mxflow, here and in the children that `multiprocessing` starts."""
+def install() -> None:
     if any(isinstance(finder, _Finder) for finder in sys.meta_path):
         return
     if _NAME in sys.modules:
-        warnings.warn("onnxruntime is imported already, and the modules that imported it keep it", stacklevel=2)
+        warnings.warn("onnxruntime is imported already, and the modules that imported it keep it", stacklevel=3)
     for name in [name for name in sys.modules if name.partition(".")[0] == _NAME]:
         del sys.modules[name]
     sys.meta_path.insert(0, _Finder())
@@ -33,7 +32,7 @@ def replace_onnxruntime() -> None:
 
 class _Replacing:
     def __reduce__(self) -> tuple[Callable[[], None], tuple[()]]:
-        return replace_onnxruntime, ()
+        return install, ()
 
 
 class _Distribution(importlib.metadata.Distribution):
