@@ -9,6 +9,7 @@ cmake_dependent_option(MXFLOW_BUILD_PYTHON "Build the Python package, which need
                        "NOT MXFLOW_RUNTIME_ONLY" OFF)
 option(MXFLOW_BUILD_CUDA "Build the library behind the cuda device, which needs nothing of NVIDIA's" ON)
 set(MXFLOW_CUDA_TOOLKIT "" CACHE PATH "NVIDIA's headers and libraries, in include/ and lib/, for that library's tests")
+option(MXFLOW_WITH_UNICODE "Run the operators that match, split or change the case of strings; needs RE2 and utf8proc" ON)
 option(MXFLOW_UNITY "Compile the files of a folder together, which takes under half the time" ON)
 option(MXFLOW_WERROR "Treat compiler warnings as errors" OFF)
 set(MXFLOW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")

@@ -1,7 +1,7 @@
 set(cpu devices/cpu)
 mxflow_sources(sources engine/threads+engine/plan+engine/run devices/reference
                ${cpu}/platform+${cpu}/weights+${cpu}/gemm+${cpu}/formats+${cpu} ${cpu}/conv+${cpu}/bottleneck ${cpu}/ops+${cpu}/rows
-               ${cpu}/attention devices/gpu+devices/gpu/opencl devices+devices/passes devices/mxa+api+c-api)
+               ${cpu}/attention+${cpu}/trees devices/gpu+devices/gpu/opencl devices+devices/passes devices/mxa+api+c-api)
 # Each of these includes itself once for each instruction set, so they cannot join a batch.
 file(GLOB microkernels CONFIGURE_DEPENDS devices/cpu/microkernels/*.cpp)
 set(gpu ${CMAKE_CURRENT_SOURCE_DIR}/devices/gpu)
@@ -14,11 +14,19 @@ target_include_directories(mxflow_runtime_objects PUBLIC include)
 target_include_directories(mxflow_runtime_objects SYSTEM PUBLIC ${OPENCL_INCLUDE_DIR})
 target_link_libraries(mxflow_runtime_objects PUBLIC mxflow_dfp PkgConfig::hwy Threads::Threads ${CMAKE_DL_LIBS}
                       PRIVATE PkgConfig::xxhash)
+set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lxxhash -ldl -pthread -lstdc++ -lm)
+set_property(SOURCE devices/reference/characters.cpp PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE devices/reference/characters.cpp PROPERTY COMPILE_DEFINITIONS
+             MXFLOW_WITH_UNICODE=$<BOOL:${MXFLOW_WITH_UNICODE}>)
+if(MXFLOW_WITH_UNICODE)
+  target_link_libraries(mxflow_runtime_objects PUBLIC ${unicode_LINK_LIBRARIES})
+  set_property(SOURCE devices/reference/characters.cpp PROPERTY COMPILE_OPTIONS ${unicode_CFLAGS})
+  list(PREPEND MXFLOW_STATIC_DEPENDENCIES ${unicode_LDFLAGS})
+endif()
 
 # The project's own tools and tests link this one, as they also use what is not exported.
 add_library(mxflow_runtime_static STATIC $<TARGET_OBJECTS:mxflow_runtime_objects> $<TARGET_OBJECTS:mxflow_dfp>)
 set_target_properties(mxflow_runtime_static PROPERTIES OUTPUT_NAME mxflow_runtime)
-set(MXFLOW_STATIC_DEPENDENCIES -lfmt -lxxhash -ldl -pthread -lstdc++ -lm)
 set(MXFLOW_STATIC_DEPENDENCIES ${MXFLOW_STATIC_DEPENDENCIES} PARENT_SCOPE)
 target_link_libraries(mxflow_runtime_static INTERFACE $<BUILD_INTERFACE:mxflow_runtime_objects>
                                                       "$<INSTALL_INTERFACE:${MXFLOW_STATIC_DEPENDENCIES}>")

@@ -8,7 +8,7 @@ rooms=(
   runtime/include/mxflow
   runtime/engine/{threads,plan,run}
   runtime/devices{,/reference,/passes}
-  runtime/devices/cpu{/platform,/microkernels,/weights,/gemm,/formats,/conv,/ops,/rows,/bottleneck,/attention,}
+  runtime/devices/cpu{/platform,/microkernels,/weights,/gemm,/formats,/conv,/ops,/rows,/bottleneck,/attention,/trees,}
   runtime/devices/{mxa,gpu/kernels,gpu,gpu/opencl,gpu/cuda}
   runtime/{api,c-api,virtual-driver}
   compiler{/include/mxflow,/ir,/importer,/passes,/precision,/mapper,}

@@ -21,12 +21,13 @@ build=$root/build
   build_packages=(
     g++ cmake ninja-build pkgconf ccache patchelf
     libfmt-dev libflatbuffers-dev flatbuffers-compiler libxxhash-dev libhwy-dev opencl-c-headers
+    libre2-dev libutf8proc-dev
     libprotobuf-dev libonnx-dev llvm-dev
     libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev
   )
   test_packages=(
     libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git
-    pocl-opencl-icd oclgrind libclblast-dev libjemalloc2
+    pocl-opencl-icd oclgrind libclblast-dev libjemalloc2 libleptonica-dev
   )
   clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)

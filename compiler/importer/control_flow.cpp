@@ -22,16 +22,16 @@ bool is_stand_in(const Item& item) {
   return item.tensor != nullptr && item.is_present != nullptr && ir::known_numbers(*item.is_present) == Ints{0};
 }
 
-// How an item passes into or out of a region, as one to three tensors.
+// How an item passes into or out of a region, as one to four tensors.
 struct Form {
-  ElementType element;
+  ElementKind kind;
   std::optional<TensorType> type;  // Of the tensor, or as Sequence::tensor_type.
   bool is_sequence;
   bool is_optional;
   bool is_absent;  // It has held only stand-ins, whose rank means nothing.
 
   explicit Form(const Item& item)
-      : element(item.sequence ? item.sequence->element() : item.tensor->type().element),
+      : kind(item.kind()),
         type(item.sequence ? item.sequence->tensor_type() : item.tensor->type()),
         is_sequence(item.sequence != nullptr),
         is_optional(item.is_present != nullptr),
@@ -39,14 +39,12 @@ struct Form {
 
   bool operator==(const Form&) const = default;
 
-  std::string describe() const {
-    return fmt::format("a {} of {}", is_sequence ? "sequence" : "tensor", name_of(element));
-  }
+  std::string describe() const { return fmt::format("a {} of {}", is_sequence ? "sequence" : "tensor", kind.name()); }
 
   // Makes room for the item too.
   void widen(const Item& item) {
     const Form other(item);
-    if (other.element != element || other.is_sequence != is_sequence) {
+    if (other.kind != kind || other.is_sequence != is_sequence) {
       invalid("one value cannot be both {} and {}", describe(), other.describe());
     }
     if (is_absent == other.is_absent) {
@@ -60,14 +58,17 @@ struct Form {
   }
 
   void take_apart(Builder& builder, const Item& item, ir::Values& parts) const {
+    // Otherwise a loop could double a text in every iteration.
+    const Item strings = kind.is_string && !is_sequence ? compacted(builder, item) : item;
     if (is_sequence) {
       const Sequence::Packed packed = item.sequence->pack(builder);
       parts.insert(parts.end(), {packed.elements, packed.layouts});
     } else if (is_stand_in(item) && !is_absent && type->has_rank()) {
-      parts.push_back(builder.expand(builder.scalar(element, 0), builder.ints(Ints(type->rank(), 0))));
+      parts.push_back(builder.expand(builder.scalar(kind.holder, 0), builder.ints(Ints(type->rank(), 0))));
     } else {
-      parts.push_back(item.tensor);
+      parts.push_back(strings.tensor);
     }
+    if (kind.is_string) parts.push_back(strings.text);
     if (is_optional) {
       parts.push_back(item.is_present != nullptr ? item.is_present : builder.scalar(ElementType::kBool, 1));
     }
@@ -75,11 +76,12 @@ struct Form {
 
   void add_arguments(ir::Region& region) const {
     if (is_sequence) {
-      region.add_argument({element, dfp::Dims(1)});
+      region.add_argument({kind.holder, dfp::Dims(1)});
       region.add_argument({ElementType::kInt64, dfp::Dims{dfp::Dim(), Sequence::kLayoutWidth}});
     } else {
       region.add_argument(*type);
     }
+    if (kind.is_string) region.add_argument({ElementType::kUint8, dfp::Dims(1)});
     if (is_optional) region.add_argument(TensorType::of(ElementType::kBool, {}));
   }
 
@@ -88,6 +90,8 @@ struct Form {
     const auto next = [&] { return std::exchange(parts, parts.drop_front()).front(); };
     Item item{next()};
     if (is_sequence) item = {.sequence = Sequence::of({item.tensor, next()}, type)};
+    item.narrow = kind.narrow;
+    if (kind.is_string) item.text = next();
     if (is_optional) item.is_present = next();
     return item;
   }
@@ -167,6 +171,13 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
     widen(forms, results[side]);
   }
   ir::require_a_working_branch(*regions[0], *regions[1]);
+  // Of a sequence that the branches at most append to, only the new tensors pass through.
+  std::vector<Sequence::Ptr> starts(forms.size());
+  for (size_t index = 0; index < std::min(results[0].size(), results[1].size()); ++index) {
+    if (!forms[index].is_sequence || !results[0][index].sequence->shares_start(*results[1][index].sequence)) continue;
+    starts[index] = results[0][index].sequence;
+    for (Items& items : results) items[index].sequence = items[index].sequence->appended(builder);
+  }
   for (const size_t side : {0, 1}) {
     if (!results[side].empty()) {
       add_results(*regions[side], take_apart(builder.in(*regions[side]), forms, results[side]));
@@ -174,7 +185,11 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   }
   const ir::Values outputs = builder.node(dfp::If{}, {condition}, std::move(regions))->outputs();
   llvm::ArrayRef<Value*> parts = outputs;
-  return put_together(forms, parts);
+  Items items = put_together(forms, parts);
+  for (size_t index = 0; index < items.size(); ++index) {
+    if (starts[index]) items[index].sequence = starts[index]->with_appended(*items[index].sequence);
+  }
+  return items;
 }
 
 LoopResults build_loop(Builder& builder, Value* limit, Value* condition, const Items& carried, LoopBody body) {
@@ -215,12 +230,7 @@ LoopResults build_loop(Builder& builder, Value* limit, Value* condition, const I
 
 ir::Values tensors_in(std::span<const Item> items) {
   ir::Values tensors;
-  for (const Item& item : items) {
-    if (item.tensor == nullptr || item.is_present != nullptr) {
-      invalid("its body gives {} for a tensor", item.sequence ? "a sequence" : "an optional");
-    }
-    tensors.push_back(item.tensor);
-  }
+  for (const Item& item : items) tensors.push_back(item.plain_tensor("what its body gives"));
   return tensors;
 }
 

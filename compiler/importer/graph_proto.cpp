@@ -3,9 +3,10 @@
 
 #include <llvm/ADT/STLExtras.h>
 
-#include "compiler/importer/data_type.h"
+#include "compiler/importer/carried_kind.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/sequence.h"
+#include "compiler/importer/text.h"
 #include "dfp-format/graph/rewriting.h"
 
 namespace mxflow::importer {
@@ -18,10 +19,10 @@ Item empty_item(ir::Builder builder, const onnx::TypeProto& type) {
   const bool is_sequence = type.has_sequence_type();
   const onnx::TypeProto& inner = is_sequence ? type.sequence_type().elem_type() : type;
   if (!inner.has_tensor_type()) unsupported("only tensors and sequences of tensors are supported as types");
-  const ElementType element = element_type(inner.tensor_type().elem_type());
-  if (is_sequence) return {.sequence = Sequence::empty(element)};
+  const ElementKind kind = element_kind(inner.tensor_type().elem_type());
+  if (is_sequence) return as_kind(builder, {.sequence = Sequence::empty(kind.holder)}, kind);
   const int rank = std::max(inner.tensor_type().shape().dim_size(), 1);
-  return {builder.constant(Tensor(element, Ints(rank, 0)))};
+  return as_kind(builder, {builder.constant(Tensor(kind.holder, Ints(rank, 0)))}, kind);
 }
 
 std::optional<Ints> declared_shape(const onnx::ValueInfoProto& port) {
@@ -59,15 +60,9 @@ void GraphReader::define(const std::string& name, Item item) {
 }
 
 Item GraphReader::find(const std::string& name) const {
-  Item item = find_any(name);
-  if (item.narrow) refuse(*item.narrow);
-  return item;
-}
-
-Item GraphReader::find_any(const std::string& name) const {
   if (const auto found = items_.find(name); found != items_.end()) return found->second;
   if (outer_ == nullptr) invalid("tensor {} is not defined by any input, initializer or node", quote(name));
-  return outer_->find_any(name);
+  return outer_->find(name);
 }
 
 void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& needs) {
@@ -81,7 +76,7 @@ void GraphReader::read_initializers(const onnx::GraphProto& proto, const Needs& 
     with_context([&] { return "initializer " + quote(name); }, [&] { define(name, convert()); });
   };
   for (const auto& dense : proto.initializer()) {
-    read(std::string(dense.name()), [&] { return model_->initializer(dense, *graph_); });
+    read(std::string(dense.name()), [&] { return model_->constant(dense, *graph_); });
   }
   for (const auto& sparse : proto.sparse_initializer()) {
     read(std::string(sparse.values().name()), [&] { return Item{graph_->add_constant(model_->tensor(sparse))}; });
@@ -102,10 +97,10 @@ void GraphReader::free_spent_initializers(const onnx::GraphProto& proto, const N
 
 void GraphReader::free_if_spent(const std::string& name, const Items& outputs) {
   const onnx::TensorProto* initializer = read_once_.lookup(name);
-  ir::Value* value = initializer != nullptr ? find_any(name).tensor : nullptr;
+  ir::Value* value = initializer != nullptr ? find(name).tensor : nullptr;
   // A node may hand it on without using it.
   const auto may_hold = [&](const Item& item) {
-    return item.sequence || item.tensor == value || item.is_present == value;
+    return item.sequence || item.map || item.tensor == value || item.is_present == value;
   };
   if (value == nullptr || value->constant() == nullptr || value->is_used() || llvm::any_of(outputs, may_hold)) return;
   model_->forget(*initializer);
@@ -129,7 +124,7 @@ void GraphReader::read_nodes(const Needs& needs, llvm::ArrayRef<std::string> cut
 Items GraphReader::read_node(const onnx::NodeProto& node) {
   const int64_t number = model_->next_node();
   Items inputs;
-  for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Item() : find_any(name));
+  for (const std::string& name : node.input()) inputs.push_back(name.empty() ? Item() : find(name));
   if (const Function* function = model_->functions().find(node)) return call_function(node, *function, inputs);
 
   const OnnxOperator* entry = find_operator(node.domain(), node.op_type());
@@ -145,10 +140,14 @@ Items GraphReader::read_node(const onnx::NodeProto& node) {
   for (const std::string& name : node.output()) named_outputs.push_back(!name.empty());
   dfp::Origin origin = origin_of(node);
   if (call_ != nullptr) origin.name.insert(0, call_->prefix);
-  NodeContext context(ir::Builder(*graph_, *region_, {std::move(origin)}), opset, std::move(inputs),
-                      read_attributes(node), std::move(named_outputs), number);
+  const ir::Builder builder(*graph_, *region_, {std::move(origin)});
+  std::vector<Attribute> attributes = read_attributes(node);
+  CarriedKind carried(builder, entry->name, attributes, inputs);
+  NodeContext context(builder, opset, std::move(inputs), std::move(attributes), std::move(named_outputs), number);
   entry->import(context);
-  return context.finish();
+  Items outputs = context.finish();
+  carried.restore(outputs);
+  return outputs;
 }
 
 Items GraphReader::call_function(const onnx::NodeProto& node, const Function& function, const Items& inputs) {
@@ -216,6 +215,7 @@ Attribute::Contents GraphReader::read_contents(const onnx::AttributeProto& proto
     case onnx::AttributeProto::STRINGS:
       return Strings(proto.strings().begin(), proto.strings().end());
     case onnx::AttributeProto::TENSOR:
+      if (!element_kind(proto.t().data_type()).is_plain()) return model_->constant(proto.t(), *graph_);
       return model_->tensor(proto.t());
     case onnx::AttributeProto::SPARSE_TENSOR:
       return model_->tensor(proto.sparse_tensor());
@@ -230,7 +230,7 @@ Attribute::Contents GraphReader::read_contents(const onnx::AttributeProto& proto
 
 Subgraph GraphReader::make_subgraph(const onnx::GraphProto& proto, const onnx::NodeProto& node) const {
   // A name that is not defined is a fault of the file, and must not pass for one of a branch that is never taken.
-  for (const std::string& name : outer_names(proto)) find_any(name);
+  for (const std::string& name : outer_names(proto)) find(name);
   const std::vector<const onnx::ValueInfoProto*> ports = true_inputs(proto);
   const auto read = [this, &proto, &node, ports](ir::Region& region, std::span<const Item> inputs) {
     const ModelReader::Level level(*model_);

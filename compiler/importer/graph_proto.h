@@ -33,7 +33,6 @@ class GraphReader {
     std::vector<Attribute> attributes;
   };
 
-  Item find_any(const std::string& name) const;
   GraphReader inner_reader(ir::Region& region) const;
   Items read_node(const onnx::NodeProto& node);
   void free_if_spent(const std::string& name, const Items& outputs);

@@ -4,6 +4,7 @@
 #include "compiler/importer/census.h"
 #include "compiler/importer/data_type.h"
 #include "compiler/importer/message_limits.h"
+#include "compiler/importer/text.h"
 #include "dfp-format/base/limits.h"
 
 namespace mxflow::importer {
@@ -41,7 +42,15 @@ dfp::TensorPtr ModelReader::take(const Message& message, Tensor (*read)(const Me
 dfp::TensorPtr ModelReader::tensor(const onnx::TensorProto& message) { return take(message); }
 dfp::TensorPtr ModelReader::tensor(const onnx::SparseTensorProto& message) { return take(message); }
 
-Item ModelReader::initializer(const onnx::TensorProto& message, ir::Graph& graph) {
+Item ModelReader::constant(const onnx::TensorProto& message, ir::Graph& graph) {
+  if (message.data_type() == onnx::TensorProto::STRING) {
+    const dfp::Ints shape(message.dims().begin(), message.dims().end());
+    if (dfp::element_count(shape) != message.string_data_size()) {
+      invalid("string{} takes {} strings, but there are {}", dfp::to_string(shape), dfp::element_count(shape),
+              message.string_data_size());
+    }
+    return constant_strings(graph, {message.string_data().begin(), message.string_data().end()}, shape);
+  }
   const std::optional<NarrowType> narrow = narrow_type(message.data_type());
   if (!narrow) return {graph.add_constant(tensor(message))};
   return {.tensor = graph.add_constant(take(message, read_narrow_tensor)), .narrow = narrow};

@@ -22,8 +22,8 @@ class ModelReader {
   // The message must be a part of the model or of a function's defaults. It may be asked for again.
   dfp::TensorPtr tensor(const onnx::TensorProto& message);
   dfp::TensorPtr tensor(const onnx::SparseTensorProto& message);
-  // The same for an initializer, which may have 4 bits.
-  Item initializer(const onnx::TensorProto& message, ir::Graph& graph);
+  // The same for a tensor of any element type.
+  Item constant(const onnx::TensorProto& message, ir::Graph& graph);
   // Lets go of the elements of a message that will not be asked for again.
   void forget(const onnx::TensorProto& message) { tensors_.erase(&message); }
 

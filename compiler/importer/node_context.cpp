@@ -15,9 +15,10 @@ namespace {
 
 std::string_view describe_kind(const Attribute::Contents& contents) {
   if (const auto* other = std::get_if<Attribute::Other>(&contents)) return other->kind;
-  constexpr std::array kKinds{"an integer",         "a float",          "a string",
-                              "a list of integers", "a list of floats", "a list of strings",
-                              "a tensor",           "a graph",          "a type"};
+  constexpr std::array kKinds{
+      "an integer",         "a float",          "a string",
+      "a list of integers", "a list of floats", "a list of strings",
+      "a tensor",           "a graph",          "a type, or a tensor of strings or a narrow type"};
   static_assert(kKinds.size() + 1 == std::variant_size_v<Attribute::Contents>);
   return kKinds[contents.index()];
 }
@@ -36,30 +37,31 @@ NodeContext::NodeContext(ir::Builder builder, int64_t opset, Items inputs, std::
   if (std::find(named_outputs_.begin(), named_outputs_.end(), true) == named_outputs_.end()) invalid("has no output");
 }
 
-Value* NodeContext::input(size_t index) {
-  Value* value = optional_input(index);
-  if (value == nullptr) invalid("has too few inputs: input {} is required in opset {}", index, opset_);
-  return value;
+Value* NodeContext::input(size_t index) { return any_tensor(index).plain_tensor(""); }
+
+Item NodeContext::any_item(size_t index) {
+  inputs_read_ = std::max(inputs_read_, index + 1);
+  return index < inputs_.size() ? inputs_[index] : Item();
+}
+
+Item NodeContext::any_tensor(size_t index) {
+  Item input = any_item(index);
+  if (!input.exists()) invalid("has too few inputs: input {} is required in opset {}", index, opset_);
+  input.require_tensor(fmt::format("input {}", index));
+  return input;
 }
 
 Item NodeContext::item(size_t index) {
-  inputs_read_ = std::max(inputs_read_, index + 1);
-  if (index >= inputs_.size()) return {};
-  if (const std::optional<NarrowType>& narrow = inputs_[index].narrow) refuse(*narrow);
-  return inputs_[index];
+  Item input = any_item(index);
+  if (input.exists() && !input.kind().is_plain()) refuse(input.kind());
+  return input;
 }
 
 std::optional<NarrowType> NodeContext::accept_narrow(size_t index) {
   return index < inputs_.size() ? std::exchange(inputs_[index].narrow, std::nullopt) : std::nullopt;
 }
 
-Value* NodeContext::optional_input(size_t index) {
-  const Item input = item(index);
-  if (input.sequence || input.is_present != nullptr) {
-    invalid("input {} must be a tensor, not {}", index, input.is_present != nullptr ? "an optional" : "a sequence");
-  }
-  return input.tensor;
-}
+Value* NodeContext::optional_input(size_t index) { return any_item(index).exists() ? input(index) : nullptr; }
 
 ir::Values NodeContext::all_inputs() {
   ir::Values values{input(0)};
@@ -80,6 +82,14 @@ const Attribute::Contents* NodeContext::read(std::string_view name, const Attrib
     found = &attribute.contents;
   }
   return found;
+}
+
+std::optional<Item> NodeContext::find_tensor(std::string_view name) {
+  const auto given = std::ranges::find(attributes_, name, &Attribute::name);
+  if (given == attributes_.end()) return std::nullopt;
+  const Item* item = std::get_if<Item>(&given->contents);
+  if (item != nullptr && item->tensor != nullptr) return find<Item>(name);
+  return Item{graph().add_constant(require<dfp::TensorPtr>(name))};
 }
 
 bool NodeContext::flag(std::string_view name, bool fallback) {

@@ -8,21 +8,20 @@
 #include <variant>
 #include <vector>
 
-#include "compiler/importer/item.h"
+#include "compiler/importer/text.h"
 
 namespace mxflow::importer {
 
 using dfp::Ints;
 using ir::Value;
 using Floats = std::vector<float>;
-using Strings = std::vector<std::string>;
 
 struct Attribute {
   // A kind that no getter reads.
   struct Other {
     std::string_view kind;  // ONNX's name for it, such as "GRAPH".
   };
-  // A sparse tensor arrives dense, and a type as an empty item of that type.
+  // A sparse tensor arrives dense, a tensor of strings or of a narrow type as an item, and a type as an empty item.
   using Contents =
       std::variant<int64_t, float, std::string, Ints, Floats, Strings, dfp::TensorPtr, Subgraph, Item, Other>;
 
@@ -50,6 +49,9 @@ class NodeContext : public ir::Builder {
   size_t input_count() const { return inputs_.size(); }
   // For the operators that also take sequences or optionals, which the functions above refuse.
   Item item(size_t index);
+  // For those that also take strings and narrow types: a tensor that must be there, or anything at all.
+  Item any_tensor(size_t index);
+  Item any_item(size_t index);
   // An input's narrow type, if it has one. Unless this was asked, reading such an input is an error.
   std::optional<NarrowType> accept_narrow(size_t index);
 
@@ -65,6 +67,8 @@ class NodeContext : public ir::Builder {
     if (!value) invalid("attribute {} is missing", quote(name));
     return std::move(*value);
   }
+  // A constant of any element type.
+  std::optional<Item> find_tensor(std::string_view name);
   int64_t integer(std::string_view name, int64_t fallback) { return find<int64_t>(name).value_or(fallback); }
   float real(std::string_view name, float fallback) { return find<float>(name).value_or(fallback); }
   // Empty if it is absent.

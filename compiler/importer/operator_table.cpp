@@ -13,11 +13,13 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
     std::map<std::string_view, OnnxOperator> all;
     for (const auto family : {activation_operators,
                               attention_operators,
+                              cast_operators,
                               constant_operators,
                               control_operators,
                               convolution_operators,
                               einsum_operators,
                               elementwise_operators,
+                              image_decoder_operators,
                               indexing_operators,
                               integer_product_operators,
                               linear_attention_operators,
@@ -26,6 +28,10 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               loss_operators,
                               microsoft_attention_operators,
                               mixture_of_experts_operators,
+                              ml_encoder_operators,
+                              ml_feature_operators,
+                              ml_linear_operators,
+                              ml_tree_operators,
                               movement_operators,
                               normalization_operators,
                               ordering_operators,
@@ -41,7 +47,9 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               sampling_operators,
                               sequence_operators,
                               shape_operators,
-                              signal_operators}) {
+                              signal_operators,
+                              text_operators,
+                              tf_idf_operators}) {
       for (const OnnxOperator& entry : family()) {
         if (!all.emplace(entry.name, entry).second) fail(ErrorKind::kInternal, "{} has two importers", entry.name);
       }

@@ -37,11 +37,13 @@ const OnnxOperator* find_operator(std::string_view domain, std::string_view name
 
 OnnxOperators activation_operators();
 OnnxOperators attention_operators();
+OnnxOperators cast_operators();
 OnnxOperators constant_operators();
 OnnxOperators control_operators();
 OnnxOperators convolution_operators();
 OnnxOperators einsum_operators();
 OnnxOperators elementwise_operators();
+OnnxOperators image_decoder_operators();
 OnnxOperators indexing_operators();
 OnnxOperators integer_product_operators();
 OnnxOperators linear_attention_operators();
@@ -50,6 +52,10 @@ OnnxOperators logic_operators();
 OnnxOperators loss_operators();
 OnnxOperators microsoft_attention_operators();
 OnnxOperators mixture_of_experts_operators();
+OnnxOperators ml_encoder_operators();
+OnnxOperators ml_feature_operators();
+OnnxOperators ml_linear_operators();
+OnnxOperators ml_tree_operators();
 OnnxOperators movement_operators();
 OnnxOperators normalization_operators();
 OnnxOperators ordering_operators();
@@ -66,5 +72,7 @@ OnnxOperators sampling_operators();
 OnnxOperators sequence_operators();
 OnnxOperators shape_operators();
 OnnxOperators signal_operators();
+OnnxOperators text_operators();
+OnnxOperators tf_idf_operators();
 
 }  // namespace mxflow::importer

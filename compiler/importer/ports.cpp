@@ -22,18 +22,23 @@ void require_tensor(const onnx::TypeProto& type) {
   if (type.has_tensor_type() || type.value_case() == onnx::TypeProto::VALUE_NOT_SET) return;
   const char* kind = type.has_sequence_type()        ? "a sequence in a sequence"
                      : type.has_optional_type()      ? "an optional in another value"
-                     : type.has_map_type()           ? "a map"
+                     : type.has_map_type()           ? "a map in another value"
                      : type.has_sparse_tensor_type() ? "a sparse tensor"
                                                      : "an opaque value";
-  unsupported("is {}, but an input must be a tensor, a sequence of tensors, or an optional of those", kind);
+  unsupported("is {}, but an input must be a tensor, a sequence of tensors, an optional of those, or a map", kind);
 }
 
 InputType declared_type(const onnx::TypeProto& whole) {
+  if (whole.has_map_type()) {
+    require_tensor(whole.map_type().value_type());
+    return {.form = {.kind = element_kind(whole.map_type().value_type().tensor_type().elem_type()),
+                     .keys = element_kind(whole.map_type().key_type())}};
+  }
   const onnx::TypeProto& inner = whole.has_optional_type() ? whole.optional_type().elem_type() : whole;
   const onnx::TypeProto& proto = inner.has_sequence_type() ? inner.sequence_type().elem_type() : inner;
   require_tensor(proto);
-  InputType declared{
-      {element_type(proto.tensor_type().elem_type())}, {}, {inner.has_sequence_type(), whole.has_optional_type()}};
+  const ElementKind kind = element_kind(proto.tensor_type().elem_type());
+  InputType declared{{kind.holder}, {}, {inner.has_sequence_type(), whole.has_optional_type(), kind}};
   if (!proto.tensor_type().has_shape()) return declared;
   declared.type.shape.emplace();
   for (const auto& dim : proto.tensor_type().shape().dim()) {
@@ -131,7 +136,7 @@ class PortReader {
     }
     const InputType declared = *find_declared(name);
     const auto fits = [](int64_t size, dfp::Dim dim) { return !dim.is_number() || dim.number() == size; };
-    if (declared.form.is_sequence || declared.form.is_optional || declared.type.element != value.type ||
+    if (!declared.form.is_plain() || declared.type.element != value.type ||
         (declared.type.has_rank() && !std::ranges::equal(value.shape, *declared.type.shape, fits))) {
       invalid("the model takes {}, but got {}", to_string(declared.type),
               to_string(dfp::TensorType::of(value.type, value.shape)));
@@ -182,10 +187,10 @@ class PortReader {
     return reader;
   }
 
-  static Value* tensor_named(const GraphReader& reader, const std::string& name) {
-    const Item item = reader.find(name);
+  static Item tensor_named(const GraphReader& reader, const std::string& name) {
+    Item item = reader.find(name);
     if (item.tensor == nullptr || item.is_present != nullptr) unsupported("a model can be cut only at a plain tensor");
-    return item.tensor;
+    return item;
   }
 
   InputType input_type(const std::string& name) {
@@ -216,7 +221,8 @@ class PortReader {
       if (error.kind() != ErrorKind::kUnsupported) throw;
       return find_declared(name).value_or(InputType());
     }
-    InputType found{tensor_named(*reader, name)->type()};
+    const Item item = tensor_named(*reader, name);
+    InputType found{item.tensor->type(), {}, {.kind = item.kind()}};
     for (const dfp::Dim dim : found.type.shape.value_or(dfp::Dims())) {
       found.names.push_back(dim.is_symbol() ? front.symbols[dim.symbol_id()] : "");
     }

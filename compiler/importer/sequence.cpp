@@ -115,7 +115,7 @@ Sequence::Ptr Sequence::unstack(Builder& builder, Value* stack) {
 }
 
 Sequence::Packed Sequence::pack(Builder& builder) const {
-  if (packed_) return *packed_;
+  if (packed_) return appended_ ? concat(builder, {*packed_, *appended_}) : *packed_;
   if (tensors_.empty()) {
     Value* elements = builder.constant(Tensor(element_, Ints{0}));
     return {elements, builder.constant(Tensor(ElementType::kInt64, Ints{0, kLayoutWidth}))};
@@ -129,7 +129,9 @@ Sequence::Packed Sequence::pack(Builder& builder) const {
 }
 
 Value* Sequence::length(Builder& builder) const {
-  return packed_ ? builder.reshape(builder.size(packed_->layouts, 0), {}) : builder.index(std::ssize(tensors_));
+  if (!packed_) return builder.index(std::ssize(tensors_));
+  Value* count = builder.size(packed_->layouts, 0);
+  return builder.reshape(appended_ ? builder.plus(count, builder.size(appended_->layouts, 0)) : count, {});
 }
 
 std::optional<size_t> Sequence::known_position(const Value* position, bool or_end) const {
@@ -215,8 +217,23 @@ Sequence::Ptr Sequence::insert(Builder& builder, Value* tensor, Value* position)
 Sequence::Ptr Sequence::append(Builder& builder, Value* tensor) const {
   if (!packed_) return insert(builder, tensor, length(builder));
   require_element(tensor, element_);
-  return of(concat(builder, {*packed_, pack_one(builder, tensor)}),
-            importer::join(type_, without_symbols(tensor->type())));
+  const Packed one = pack_one(builder, tensor);
+  return with_appended(*of(appended_ ? concat(builder, {*appended_, one}) : one, without_symbols(tensor->type())));
+}
+
+bool Sequence::shares_start(const Sequence& other) const {
+  return packed_ && other.packed_ && packed_->elements == other.packed_->elements &&
+         packed_->layouts == other.packed_->layouts;
+}
+
+Sequence::Ptr Sequence::appended(Builder& builder) const {
+  return of(appended_ ? *appended_ : empty(element_)->pack(builder), type_);
+}
+
+Sequence::Ptr Sequence::with_appended(const Sequence& tail) const {
+  auto sequence = std::make_shared<Sequence>(*of(*packed_, importer::join(type_, tail.type_)));
+  sequence->appended_ = tail.packed_;
+  return sequence;
 }
 
 Sequence::Ptr Sequence::erase(Builder& builder, Value* position) const {

@@ -6,7 +6,9 @@
 namespace mxflow::importer {
 
 // A sequence whose length the importer knows is only a list of values, and costs nothing at run time. Any other is
-// packed into two tensors, and each change to it copies all its elements.
+// packed into two tensors. What is appended to those is kept apart from them for as long as it can be, so that a loop's
+// body ends in one `concat` of its argument and the new part, which the runtime does in place. Any other change copies
+// all elements.
 //
 // A position is one int32 or int64. A negative one counts from the end, and one out of range is an error.
 class Sequence {
@@ -43,6 +45,11 @@ class Sequence {
   ir::Value* join_in_front(ir::Builder& builder, bool new_axis) const;
   Ptr insert(ir::Builder& builder, ir::Value* tensor, ir::Value* position) const;
   Ptr append(ir::Builder& builder, ir::Value* tensor) const;
+  // Whether both are the same packed sequence, perhaps with tensors appended.
+  bool shares_start(const Sequence& other) const;
+  // These two need a packed sequence: the tensors that were appended, and the sequence with others in their place.
+  Ptr appended(ir::Builder& builder) const;
+  Ptr with_appended(const Sequence& tail) const;
   Ptr erase(ir::Builder& builder, ir::Value* position) const;
 
  private:
@@ -56,6 +63,7 @@ class Sequence {
   ir::Values tensors_;
   ir::Region* home_ = nullptr;  // Where the list was made.
   std::optional<Packed> packed_;
+  std::optional<Packed> appended_;             // What follows `packed_`.
   mutable std::optional<Packed> packed_list_;  // What `pack` made of the list.
   ir::Value* stack_ = nullptr;                 // Of a packed sequence that was made from one.
 };

@@ -111,7 +111,7 @@ Tensor read_tensor(const onnx::TensorProto& proto, ExternalData& external) {
 Tensor read_narrow_tensor(const onnx::TensorProto& proto, ExternalData& external) {
   const NarrowType narrow = *narrow_type(proto.data_type());
   const TensorType type = checked_type(narrow.holder, proto.dims());
-  const int64_t bytes = narrow.is_float() ? type.element_count() : (type.element_count() + 1) / 2;
+  const int64_t bytes = narrow.stored_bytes(type.element_count());
   return narrow.decode(read_elements(proto, TensorType::of(ElementType::kUint8, Ints{bytes}), external), type.sizes());
 }
 

@@ -41,7 +41,8 @@ const std::map<std::string_view, OpInfo>& registry() {
          {accelerator_ops(), attention_ops(), control_ops(),  elementwise_ops(),    generator_ops(),
           indexing_ops(),    linear_ops(),    movement_ops(), narrow_product_ops(), normalization_ops(),
           ordering_ops(),    packed_ops(),    pool_ops(),     quantization_ops(),   recurrent_ops(),
-          reduction_ops(),   resize_ops(),    sampling_ops(), shape_ops(),          signal_ops()}) {
+          reduction_ops(),   resize_ops(),    sampling_ops(), shape_ops(),          signal_ops(),
+          estimator_ops(),   picture_ops(),   text_ops()}) {
       for (const OpInfo& info : family) all.emplace(info.signature->name, info);
     }
     return all;

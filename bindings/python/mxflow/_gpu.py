@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mxflow._elements import RUNTIME_ELEMENTS, dtype_named
 from mxflow._errors import InvalidError
 from mxflow._native import core
 
@@ -13,15 +14,6 @@ _ON_HOST = (1, 3, 11)  # The last two are pinned.
 _CUDA = 2
 _CUDA_MANAGED = 13
 _LEGACY_DEFAULT_STREAM = 1
-
-
-def dtype_named(element: str) -> np.dtype[Any]:
-    if element != "bfloat16":
-        return np.dtype(element)
-    import ml_dtypes
-
-    brain_float: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return brain_float
 
 
 class GpuTensor:
@@ -103,8 +95,8 @@ def to_host(name: str, value: Any) -> Any:
 
 
 def to_gpu(value: Any, gpu: int) -> Any:
-    """An output as a GpuTensor, unless it is a sequence or absent."""
-    if isinstance(value, np.ndarray):
+    """An output as a GpuTensor, if it is a tensor of a type that the runtime has."""
+    if isinstance(value, np.ndarray) and value.dtype.name in RUNTIME_ELEMENTS:
         contents = np.ascontiguousarray(value).reshape(-1).view(np.uint8)
         value = core.GpuOutput(gpu, value.dtype.name, value.shape, contents)
     return GpuTensor(value) if isinstance(value, core.GpuOutput) else value

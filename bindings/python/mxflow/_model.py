@@ -1,48 +1,51 @@
-"""A model's inputs and outputs as ONNX has them, and their conversion to and from a program's tensors."""
+"""A model's inputs and outputs as ONNX has them."""
 
 from __future__ import annotations
 
 import copy
-import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mxflow._calibration import RESIZINGS, Preprocessing
-from mxflow._errors import InvalidError
-from mxflow._gpu import borrow, dtype_named, to_host
-from mxflow._values import OrtValue, spelt_as_in_onnx
+from mxflow._elements import NARROW_ELEMENTS, dtype_named
+from mxflow._forms import (
+    Form,
+    MapForm,
+    NarrowNumbers,
+    Numbers,
+    OptionalForm,
+    SequenceForm,
+    Shape,
+    Strings,
+    TensorForm,
+)
+from mxflow._gpu import borrow
+from mxflow._values import OrtValue
 
 if TYPE_CHECKING:
     from mxflow._native import core
 
-Array: TypeAlias = NDArray[Any]
-Shape: TypeAlias = list[int | str | None]
-
-_MOST_AXES = 16
+_Port: TypeAlias = tuple[str, str, Shape | None]
 
 
 class NodeArg:
-    """An input or output: a tensor, a list of tensors, or an optional of those, which may be None."""
+    """An input or output: a tensor, a list of tensors, a dict, a list of dicts, or an optional, which may be None."""
 
-    def __init__(self, name: str, element: str, shape: Shape | None, *, is_sequence: bool, is_optional: bool) -> None:
+    def __init__(self, name: str, form: Form, shape: Shape | None) -> None:
         self.name = name
-        self._element = element
+        self._form = form
         self._shape = shape
-        self._is_sequence = is_sequence
-        self._is_optional = is_optional
-        self._is_plain = not (is_sequence or is_optional or element == "bfloat16")
-        self._carrier: np.dtype[Any] = np.dtype("uint16" if element == "bfloat16" else element)
+        self._is_optional = isinstance(form, OptionalForm)
+        self._is_one_part = isinstance(form, Numbers)  # The program has a port just like it.
+        self._may_borrow = isinstance(form.inner if isinstance(form, OptionalForm) else form, Numbers)
 
     @property
     def type(self) -> str:
         """As ONNX spells it, such as "tensor(float)"."""
-        text = spelt_as_in_onnx(self._element)
-        text = f"seq({text})" if self._is_sequence else text
-        return f"optional({text})" if self._is_optional else text
+        return self._form.type
 
     @property
     def shape(self) -> Shape:
@@ -51,7 +54,7 @@ class NodeArg:
 
     @property
     def dtype(self) -> np.dtype[Any]:
-        return dtype_named(self._element) if self._element == "bfloat16" else self._carrier
+        return dtype_named(self._form.element)
 
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape!r})"
@@ -64,72 +67,14 @@ class NodeArg:
         port._shape = [sizes.get(size, size) if isinstance(size, str) else size for size in self._shape]
         return port
 
-    def _tensor(self, value: Any) -> Array:
-        """The value itself, if the runtime can read it where it lies."""
-        if type(value) is not np.ndarray or value.dtype != self._carrier or self._element == "bfloat16":
-            value = self._convert(value).view(self._carrier)
-        flags = value.flags
-        array: Array = value if flags.c_contiguous and flags.aligned else value.copy()
-        return array
-
-    def _convert(self, value: Any) -> Array:
-        """Python's own numbers take the input's type. An array must have it already, in either byte order."""
-        array = np.asarray(value)
-        if hasattr(value, "dtype"):
-            fits = array.dtype.name == self._element
-        else:
-            fits = array.size == 0 or array.dtype.kind in ("biuf" if "float" in self._element else "biu")
-        if not fits:
-            given = "None" if value is None else array.dtype
-            raise InvalidError(f"input {self.name!r}: wrong type: the model takes {self._element}, but got {given}")
-        converted = array.astype(self.dtype, copy=False)
-        if converted.dtype.kind in "biu" and converted is not array and not np.array_equal(converted, array):
-            raise InvalidError(f"input {self.name!r}: a value does not fit {self._element}")
-        return converted
-
     def _pack(self, value: Any, on_cuda: bool = False) -> list[Any]:
         if type(value) is OrtValue:
             value = value._value
         # Elsewhere, what can convert itself does, as JAX's arrays do from any device.
         may_borrow = type(value) is not np.ndarray and (on_cuda or not hasattr(value, "__array__"))
-        if may_borrow and not self._is_sequence and (borrowed := borrow(self.name, value)):
+        if may_borrow and self._may_borrow and (borrowed := borrow(self.name, value)):
             return [borrowed, np.array(True)] if self._is_optional else [borrowed]
-        if self._is_plain:
-            return [self._tensor(value)]
-        is_absent = self._is_optional and value is None
-        if self._is_sequence:
-            parts = self._pack_sequence([] if is_absent else value)
-        elif is_absent:
-            parts = [np.zeros([size if isinstance(size, int) else 0 for size in self.shape], self._carrier)]
-        else:
-            parts = [self._tensor(value)]
-        return [*parts, np.array(not is_absent)] if self._is_optional else parts
-
-    def _pack_sequence(self, value: Any) -> list[Array]:
-        if not isinstance(value, list | tuple):
-            raise InvalidError(f"input {self.name!r}: the model takes a list of arrays, but got {type(value).__name__}")
-        tensors = [self._tensor(to_host(self.name, item)) for item in value]
-        shapes = np.full((len(tensors), _MOST_AXES), -1, np.int64)
-        for row, tensor in zip(shapes, tensors, strict=True):
-            if tensor.ndim > _MOST_AXES:
-                raise InvalidError(f"input {self.name!r}: a rank of {tensor.ndim} is more than {_MOST_AXES}")
-            row[: tensor.ndim] = tensor.shape
-        return [np.concatenate([np.empty(0, self._carrier), *(tensor.ravel() for tensor in tensors)]), shapes]
-
-    def _unpack(self, parts: Iterator[Array]) -> Any:
-        if self._is_plain:
-            return next(parts)
-        value: Any = next(parts)
-        if not isinstance(value, np.ndarray):  # A state carries it, or it is on the GPU.
-            return value
-        value = value.view(self.dtype)
-        if self._is_sequence:
-            elements, value = value, []
-            for row in next(parts):
-                shape = row[row >= 0].tolist()
-                first, elements = np.split(elements, [math.prod(shape)])
-                value.append(first.reshape(shape))
-        return None if self._is_optional and not next(parts) else value
+        return self._form.pack(self.name, value)
 
 
 @dataclass(frozen=True)
@@ -180,19 +125,41 @@ def _preprocessing(mean: list[float], std: list[float], bgr: bool, fit: int | No
     return Preprocessing(mean=tuple(mean), std=tuple(std), bgr=bgr, resize=resize, pixel_range=(0, 255))
 
 
-def _join(ports: list[tuple[str, str, Shape | None]]) -> list[NodeArg]:
-    """A sequence NAME is the ports NAME#elements and NAME#shapes, and an optional is followed by NAME#present."""
-    names = [name for name, _, _ in ports] + [""]
+def _join(ports: list[_Port]) -> list[NodeArg]:
+    """From a program's ports, which have the names that docs/onnx.md gives for the parts of a value."""
     joined = []
     index = 0
     while index < len(ports):
-        name, element, shape = ports[index]
-        stem = name.removesuffix("#elements")
-        is_sequence = stem != name and names[index + 1] == f"{stem}#shapes"
-        if is_sequence:
-            name, shape = stem, None
-        index += 1 + is_sequence
-        is_optional = names[index] == f"{name}#present"
-        index += is_optional
-        joined.append(NodeArg(name, element, shape, is_sequence=is_sequence, is_optional=is_optional))
+        name, form, shape = _whole_value(ports, index)
+        if _name_at(ports, index + form.part_count) == f"{name}#present":
+            form = OptionalForm(form, shape)
+        index += form.part_count
+        joined.append(NodeArg(name, form, shape))
     return joined
+
+
+def _name_at(ports: list[_Port], index: int) -> str:
+    return ports[index][0] if index < len(ports) else ""
+
+
+def _whole_value(ports: list[_Port], index: int) -> tuple[str, Form, Shape | None]:
+    name, first = _tensor_at(ports, index)
+    stem, _, part = name.rpartition("#")
+    after = index + first.part_count
+    if part == "elements" and _name_at(ports, after) == f"{stem}#shapes":
+        return stem, SequenceForm(first), None
+    if part == "keys" and after < len(ports):
+        other, values = _tensor_at(ports, after)
+        if other in (f"{stem}#values", f"{stem}#rows"):
+            return stem, MapForm(first, values, is_sequence=other.endswith("#rows")), None
+    return name, first, ports[index][2]
+
+
+def _tensor_at(ports: list[_Port], index: int) -> tuple[str, TensorForm]:
+    name, element, _ = ports[index]
+    stem, mark, part = name.rpartition("#")
+    if mark and part == "lengths" and _name_at(ports, index + 1) == f"{stem}#text":
+        return stem, Strings()
+    if mark and part in NARROW_ELEMENTS:
+        return stem, NarrowNumbers(part, element)
+    return name, Numbers(element)

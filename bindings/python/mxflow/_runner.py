@@ -7,6 +7,7 @@ from typing import Any
 
 from mxflow._dfp import Dfp
 from mxflow._errors import InvalidError, UnsupportedError
+from mxflow._forms import Numbers
 from mxflow._limits import Limits
 from mxflow._model import describe
 from mxflow._native import core
@@ -61,12 +62,12 @@ class Runner:
         self._predecessor: object = None
         self.model = describe(self.session.model())
         self._inputs = {port.name: port for port in self.model.inputs}
-        self._has_plain_outputs = all(port._is_plain for port in self.model.outputs)
+        self._has_plain_outputs = all(isinstance(p._form, Numbers) and p._form.is_native for p in self.model.outputs)
 
     def run(self, values: Sequence[Any], poll: Callable[[], None] | None = None, on_gpu: bool = False) -> list[Any]:
         """The frame ends with whatever `poll` or a signal handler raises. Both get a turn about every 100 ms.
 
-        With `on_gpu`, an output that is neither a sequence nor an optional is a core.GpuOutput.
+        With `on_gpu`, an output that is a plain tensor is a core.GpuOutput.
         """
         ports = self.model.inputs
         if len(values) != len(ports):
@@ -87,8 +88,8 @@ class Runner:
         outputs = {port.name: port for port in self.model.outputs}
         for output, name in pairs:
             for port in (outputs.get(output), self._inputs.get(name)):
-                if port and (port._is_sequence or port._is_optional):
-                    raise UnsupportedError(f"a state carries only tensors, and {port.name!r} is {port.type}")
+                if port and not port._is_one_part:
+                    raise UnsupportedError(f"a state carries only tensors of numbers, and {port.name!r} is {port.type}")
         return self._state_of(pairs)
 
     def state_like(self, state: State) -> State:
@@ -136,9 +137,9 @@ class Runner:
         """The indices of the program's tensors that are whole outputs, and not carried."""
         indices, index = [], 0
         for port in self.model.outputs:
-            if not (port._is_sequence or port._is_optional or port.name in carried):
+            if port._is_one_part and port.name not in carried:
                 indices.append(index)
-            index += 1 + port._is_sequence + port._is_optional
+            index += port._form.part_count
         return indices
 
     def _require_known(self, feed: Mapping[str, Any]) -> None:
@@ -150,7 +151,7 @@ class Runner:
         if self._has_plain_outputs:
             return results
         parts = iter(results)
-        return [port._unpack(parts) for port in self.model.outputs]
+        return [port._form.unpack(parts) for port in self.model.outputs]
 
     def in_order(self, feed: Mapping[str, Any]) -> list[Any]:
         ports = self.model.inputs

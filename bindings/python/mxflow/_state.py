@@ -6,8 +6,9 @@ import operator
 from dataclasses import dataclass
 from typing import Any
 
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array, NodeArg
+from mxflow._model import NodeArg
 from mxflow._native import core
 
 

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from mxflow._elements import Array
 from mxflow._errors import CancelledError, DeviceError, Error, InvalidError, ResourceError
 from mxflow._gpu import borrow, to_host
-from mxflow._model import Array
 from mxflow._runner import Runner
 from mxflow._state import State
 

@@ -10,41 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from mxflow._elements import NUMBERS, dtype_named, dtype_of, element_of, spelt_as_in_onnx
 from mxflow._errors import InvalidError, UnsupportedError
-from mxflow._gpu import borrow, dtype_named, to_gpu, to_host
-
-# By their numbers in ONNX.
-_ELEMENTS = {
-    1: "float32",
-    2: "uint8",
-    3: "int8",
-    4: "uint16",
-    5: "int16",
-    6: "int32",
-    7: "int64",
-    9: "bool",
-    10: "float16",
-    11: "float64",
-    12: "uint32",
-    13: "uint64",
-    16: "bfloat16",
-}
-_NUMBERS = {element: number for number, element in _ELEMENTS.items()}
-
-
-def spelt_as_in_onnx(element: str) -> str:
-    return "tensor({})".format({"float32": "float", "float64": "double"}.get(element, element))
-
-
-ELEMENT_OF_TYPE = {spelt_as_in_onnx(element): element for element in _NUMBERS}
-
-
-def dtype_of(element_type: Any) -> np.dtype[Any]:
-    """Of a NumPy type, or of a type's number in ONNX."""
-    element = _ELEMENTS.get(element_type) if isinstance(element_type, int) else np.dtype(element_type).name
-    if element is None or element not in _NUMBERS:
-        raise UnsupportedError(f"mxflow has no tensors of the type {element_type}")
-    return dtype_named(element)
+from mxflow._gpu import borrow, to_gpu, to_host
 
 
 def is_gpu(device_type: str) -> bool:
@@ -56,6 +24,8 @@ def is_gpu(device_type: str) -> bool:
 def array_at(address: int, element_type: Any, shape: Sequence[int]) -> NDArray[Any]:
     """The caller keeps the memory alive."""
     dtype = dtype_of(element_type)
+    if dtype.hasobject:
+        raise UnsupportedError("strings cannot be bound by their address")
     size = math.prod(shape) * dtype.itemsize
     if min(shape, default=0) < 0 or (size and not address):
         raise InvalidError(f"there is no tensor of the shape {list(shape)} at the address {address}")
@@ -102,10 +72,10 @@ class OrtValue:
         return self._value is not None
 
     def is_tensor(self) -> bool:
-        return self.has_value() and not self.is_tensor_sequence()
+        return self.has_value() and not isinstance(self._value, list | dict)
 
     def is_tensor_sequence(self) -> bool:
-        return isinstance(self._value, list)
+        return isinstance(self._value, list) and not any(isinstance(item, dict) for item in self._value)
 
     def is_sparse_tensor(self) -> bool:
         return False
@@ -120,7 +90,7 @@ class OrtValue:
         return spelt_as_in_onnx(self._element())
 
     def element_type(self) -> int:
-        return _NUMBERS[self._element()]
+        return NUMBERS[self._element()]
 
     def tensor_size_in_bytes(self) -> int:
         return math.prod(self.shape()) * dtype_named(self._element()).itemsize
@@ -169,4 +139,4 @@ class OrtValue:
 
     def _element(self) -> str:
         borrowed = borrow("value", self._tensor())
-        return str(self._value.dtype.name) if borrowed is None else borrowed.element
+        return element_of(self._value.dtype) if borrowed is None else borrowed.element

@@ -8,38 +8,32 @@ namespace mxflow::importer {
 namespace {
 
 void import_constant(NodeContext& node) {
-  ir::Values given;
-  if (const auto tensor = node.find<dfp::TensorPtr>("value")) given.push_back(node.graph().add_constant(*tensor));
-  if (node.opset() >= 11) {
-    if (const auto dense = node.find<dfp::TensorPtr>("sparse_value")) {
-      given.push_back(node.graph().add_constant(*dense));
-    }
-  }
+  Items given;
+  if (const auto tensor = node.find_tensor("value")) given.push_back(*tensor);
+  if (const auto dense = node.opset() >= 11 ? node.find_tensor("sparse_value") : std::nullopt) given.push_back(*dense);
   if (node.opset() >= 12) {
-    if (const auto real = node.find<float>("value_float")) given.push_back(node.scalar(ElementType::kFloat32, *real));
-    if (const auto reals = node.find<Floats>("value_floats")) given.push_back(node.floats(*reals));
-    if (const auto integer = node.find<int64_t>("value_int")) {
-      given.push_back(node.constant(dfp::tensor_from_ints(ElementType::kInt64, {}, {&*integer, 1})));
+    if (const auto real = node.find<float>("value_float")) given.push_back({node.scalar(ElementType::kFloat32, *real)});
+    if (const auto reals = node.find<Floats>("value_floats")) given.push_back({node.floats(*reals)});
+    if (const auto integer = node.find<int64_t>("value_int")) given.push_back({node.index(*integer)});
+    if (const auto integers = node.find<Ints>("value_ints")) given.push_back({node.ints(*integers)});
+    if (const auto string = node.find<std::string>("value_string")) {
+      given.push_back(constant_strings(node.graph(), {*string}, Ints()));
     }
-    if (const auto integers = node.find<Ints>("value_ints")) given.push_back(node.ints(*integers));
-    if (node.find<std::string>("value_string") || node.find<Strings>("value_strings")) {
-      unsupported("element type string is not supported");
-    }
+    if (const auto strings = node.find<Strings>("value_strings"))
+      given.push_back(constant_strings(node.graph(), *strings));
   }
   if (given.size() != 1) {
     invalid("needs exactly one of the value attributes of opset {}, but has {}", node.opset(), given.size());
   }
-  node.set_output(given[0]);
+  node.set_item(0, given[0]);
 }
 
 void import_constant_of_shape(NodeContext& node) {
-  const dfp::TensorPtr value = node.find<dfp::TensorPtr>("value").value_or(nullptr);
-  if (value && value->element_count() != 1) {
-    invalid("the value must be one element, not {}", to_string(dfp::TensorType::of(*value)));
-  }
-  Value* scalar = value ? node.constant(Tensor(TensorView{value->type(), {}, value->view().data}))
-                        : node.scalar(ElementType::kFloat32, 0);
-  node.set_output(node.add(dfp::Expand{}, {scalar, node.input(0)}));
+  const Item value = node.find_tensor("value").value_or(Item{node.scalar(ElementType::kFloat32, 0)});
+  const Tensor& element = *value.tensor->constant();
+  if (element.element_count() != 1) invalid("the value must be one element, not {}", to_string(value.tensor->type()));
+  Value* scalar = node.constant(Tensor(TensorView{element.type(), {}, element.view().data}));
+  node.set_item(0, value.with_same_kind({node.add(dfp::Expand{}, {scalar, node.input(0)})}));
 }
 
 // The core operator rounds each element once, which is as exact as any stash type can ask for.

@@ -75,7 +75,7 @@ void declare_rows(Builder& builder, const Subgraph& body, ir::Values& stacked) {
 void import_loop(NodeContext& node) {
   Items carried;
   for (size_t index = 2; index < node.input_count(); ++index) {
-    if (!carried.emplace_back(node.item(index)).exists()) invalid("input {} is absent", index);
+    if (!carried.emplace_back(node.any_item(index)).exists()) invalid("input {} is absent", index);
   }
   const size_t outputs =
       std::max({node.require<Subgraph>("body").output_shapes.size(), 1 + carried.size(), 1 + node.output_count()});

@@ -157,40 +157,6 @@ void import_clip(NodeContext& node) {
   }
 }
 
-// An integer keeps its low bits.
-Value* cast_to_narrow(NodeContext& node, Value* x, const NarrowType& to, bool saturates) {
-  if (to.is_float()) return to.round(node, node.cast(x, to.holder), saturates);
-  if (dfp::is_float(x->type().element)) unsupported("a cast from floats to {} is not supported", to.name);
-  x = node.cast(x, to.holder);
-  x = node.binary(BinaryFunction::kAnd, x, node.like(x, 15));
-  if (to.holder == ElementType::kUint8) return x;
-  return node.minus(node.binary(BinaryFunction::kXor, x, node.like(x, 8)), node.like(x, 8));
-}
-
-// `to` is the holder of a narrow type.
-void set_cast_output(NodeContext& node, ElementType to, const std::optional<NarrowType>& narrow) {
-  const bool saturates = node.opset() < 19 || node.flag("saturate", true);
-  // It concerns only a type that `element_type` refuses.
-  if (node.opset() >= 24) node.choice("round_mode", std::array{"up", "down", "nearest"});
-  node.accept_narrow(0);
-  Value* x = node.input(0);
-  const bool wraps = dfp::is_float(x->type().element) && dfp::is_integer(to);
-  if (x->type().element != to) x = as_stored(node, x);
-  if (narrow) return node.set_item(0, {.tensor = cast_to_narrow(node, x, *narrow, saturates), .narrow = narrow});
-  node.set_output(wraps ? node.add(dfp::Cast{to, true}, {x}) : cast_and_round(node, x, to));
-}
-
-void import_cast(NodeContext& node) {
-  const auto to = node.require<int64_t>("to");
-  const std::optional<NarrowType> narrow = narrow_type(to);
-  set_cast_output(node, narrow ? narrow->holder : element_type(to), narrow);
-}
-
-void import_cast_like(NodeContext& node) {
-  const std::optional<NarrowType> narrow = node.accept_narrow(1);
-  set_cast_output(node, node.input(1)->type().element, narrow);
-}
-
 }  // namespace
 
 OnnxOperators elementwise_operators() {
@@ -203,8 +169,6 @@ OnnxOperators elementwise_operators() {
       {"Asinh", import_unary<UnaryFunction::kAsinh>, 9},
       {"Atan", import_unary<UnaryFunction::kAtan>, 7},
       {"Atanh", import_unary<UnaryFunction::kAtanh>, 9},
-      {"Cast", import_cast},
-      {"CastLike", import_cast_like, 15},
       {"Ceil", import_unary<UnaryFunction::kCeil>},
       {"Clip", import_clip},
       {"Cos", import_unary<UnaryFunction::kCos>, 7},

@@ -264,7 +264,7 @@ Value* unpack_last_axis(NodeContext& node, Value* bytes, int64_t bits, Ints size
 
 void import_gather_block_quantized(NodeContext& node) {
   const std::optional<NarrowType> narrow = node.accept_narrow(0);
-  if (narrow && narrow->is_float()) unsupported("a table of {} is not supported", narrow->name);
+  if (narrow && (narrow->is_float() || narrow->bits != 4)) unsupported("a table of {} is not supported", narrow->name);
   if (node.accept_narrow(3) != narrow && node.optional_input(3) != nullptr) {
     invalid("the zero points must have the table's type");
   }

@@ -52,7 +52,13 @@ Value* spread_over(NodeContext& node, Value* parameter, Value* x, const dfp::Gra
   return broadcast_onto(node, parameter, x);
 }
 
+// A scale may be a power of two in a byte.
+void accept_narrow_scale(NodeContext& node, int64_t opset) {
+  if (opset >= 24) node.accept_narrow(1);
+}
+
 void quantize(NodeContext& node, int64_t opset) {
+  accept_narrow_scale(node, opset);
   Value* x = node.input(0);
   Value* scale = node.input(1);
   std::optional<NarrowType> narrow = node.accept_narrow(2);
@@ -72,21 +78,21 @@ void quantize(NodeContext& node, int64_t opset) {
     if (zero_point != nullptr && ir::uniform_value(zero_point) != 0) {
       y = node.plus(y, spread_over(node, zero_point, y, granularity));
     }
-    return node.set_item(0, {.tensor = narrow->round(node, y, saturates), .narrow = narrow});
+    return node.set_item(0, {.tensor = narrow->convert(node, y, {saturates}), .narrow = narrow});
   }
   const ElementType implied = zero_point != nullptr ? zero_point->type().element : ElementType::kUint8;
   const ElementType to = narrow ? narrow->holder : named != 0 ? element_type(named) : implied;
   Value* y = node.add(dfp::Quantize{.to = to, .granularity = granularity}, {x, scale, zero_point});
   if (narrow) {
-    const int lowest = to == ElementType::kInt8 ? -8 : 0;
-    y = node.binary(dfp::BinaryFunction::kMaximum, y, node.like(y, lowest));
-    y = node.binary(dfp::BinaryFunction::kMinimum, y, node.like(y, lowest + 15));
+    y = node.binary(dfp::BinaryFunction::kMaximum, y, node.like(y, narrow->lowest_level()));
+    y = node.binary(dfp::BinaryFunction::kMinimum, y, node.like(y, narrow->highest_level()));
   }
   node.set_item(0, {.tensor = y, .narrow = narrow});
 }
 
 void dequantize(NodeContext& node, int64_t opset) {
   const std::optional<NarrowType> narrow = node.accept_narrow(0);
+  accept_narrow_scale(node, opset);
   node.accept_narrow(2);
   Value* x = node.input(0);
   Value* scale = node.input(1);

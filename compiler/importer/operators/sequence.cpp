@@ -15,13 +15,14 @@ namespace {
 using ir::Builder;
 
 Item required_item(NodeContext& node, size_t index) {
-  Item item = node.item(index);
+  Item item = node.any_item(index);
   if (!item.exists()) invalid("has too few inputs: input {} is required", index);
   return item;
 }
 
 Sequence::Ptr sequence_input(NodeContext& node, size_t index = 0) {
-  const Item item = required_item(node, index);
+  required_item(node, index);
+  const Item item = node.item(index);
   if (!item.sequence || item.is_present != nullptr) {
     invalid("input {} must be a sequence, not {}", index, item.is_present != nullptr ? "an optional" : "a tensor");
   }
@@ -32,7 +33,10 @@ void set_sequence(NodeContext& node, Sequence::Ptr sequence) { node.set_item(0, 
 
 void import_identity(NodeContext& node) { node.set_item(0, required_item(node, 0)); }
 
-void import_empty(NodeContext& node) { set_sequence(node, Sequence::empty(element_type(node.integer("dtype", 1)))); }
+void import_empty(NodeContext& node) {
+  const ElementKind kind = element_kind(node.integer("dtype", 1));
+  node.set_item(0, as_kind(node, {.sequence = Sequence::empty(kind.holder)}, kind));
+}
 
 void import_construct(NodeContext& node) {
   set_sequence(node, Sequence::of(node, node.input(0)->type().element, node.all_inputs()));
@@ -183,7 +187,8 @@ void import_map(NodeContext& node) {
 }
 
 void import_optional(NodeContext& node) {
-  const Item given = node.item(0);
+  const Item given = node.any_item(0);
+  if (given.map) unsupported("an optional map is not supported");
   const std::optional<Item> empty = node.find<Item>("type");
   if (!given.exists() && !empty) invalid("needs an input or the attribute 'type'");
   if (given.is_present != nullptr) invalid("an optional cannot hold another");
@@ -193,7 +198,7 @@ void import_optional(NodeContext& node) {
 }
 
 void import_has_element(NodeContext& node) {
-  const Item item = node.item(0);
+  const Item item = node.any_item(0);
   node.set_output(item.is_present != nullptr ? item.is_present
                                              : node.scalar(ElementType::kBool, item.exists() ? 1 : 0));
 }

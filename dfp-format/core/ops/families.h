@@ -43,6 +43,7 @@ std::vector<OpInfo> accelerator_ops();
 std::vector<OpInfo> attention_ops();
 std::vector<OpInfo> control_ops();
 std::vector<OpInfo> elementwise_ops();
+std::vector<OpInfo> estimator_ops();
 std::vector<OpInfo> generator_ops();
 std::vector<OpInfo> indexing_ops();
 std::vector<OpInfo> linear_ops();
@@ -51,6 +52,7 @@ std::vector<OpInfo> narrow_product_ops();
 std::vector<OpInfo> normalization_ops();
 std::vector<OpInfo> ordering_ops();
 std::vector<OpInfo> packed_ops();
+std::vector<OpInfo> picture_ops();
 std::vector<OpInfo> pool_ops();
 std::vector<OpInfo> quantization_ops();
 std::vector<OpInfo> recurrent_ops();
@@ -59,6 +61,7 @@ std::vector<OpInfo> resize_ops();
 std::vector<OpInfo> sampling_ops();
 std::vector<OpInfo> shape_ops();
 std::vector<OpInfo> signal_ops();
+std::vector<OpInfo> text_ops();
 
 // Those of all families, by name.
 const std::map<std::string_view, OpInfo>& registry();

@@ -26,6 +26,13 @@ Types Unique::infer(const Operands& operands) const {
   return {list, list, list, {ElementType::kInt64, Dims{1}}};
 }
 
+Types Search::infer(const Operands& operands) const {
+  operands.require_element(0, ElementType::kInt64, "what is searched for");
+  operands.require_same_element(0, 1);
+  require_shape(operands.type(1), Dims(1), "the keys");
+  return {operands.type(0)};
+}
+
 Types Cumulate::infer(const Operands& operands) const {
   operands.require_number(0);
   const TensorType& x = operands.type(0);
@@ -36,6 +43,8 @@ Types Cumulate::infer(const Operands& operands) const {
 
 double Cumulate::flops(const Operands& /*operands*/, const Types& results) const { return results[0].element_count(); }
 
-std::vector<OpInfo> ordering_ops() { return {describe<TopIndices>(), describe<Unique>(), describe<Cumulate>()}; }
+std::vector<OpInfo> ordering_ops() {
+  return {describe<TopIndices>(), describe<Unique>(), describe<Search>(), describe<Cumulate>()};
+}
 
 }  // namespace mxflow::dfp

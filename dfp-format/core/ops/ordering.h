@@ -38,6 +38,12 @@ struct Unique {
   Types infer(const Operands& operands) const;
 };
 
+// (x, keys), both int64 -> int64: where each element of x stands in the list of keys, or -1. The keys must rise.
+struct Search {
+  static constexpr Signature kSignature{.name = "search", .required = 2, .most = 2};
+  Types infer(const Operands& operands) const;
+};
+
 // (x, axis), of a numeric type: each element becomes the sum, or the product, of itself and those before it along the
 // axis, which is one integer. Integers wrap around.
 struct Cumulate {

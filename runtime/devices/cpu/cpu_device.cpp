@@ -5,6 +5,7 @@
 
 #include "dfp-format/base/usual_arithmetic.h"
 #include "dfp-format/cache/build_identity.h"
+#include "dfp-format/core/ops/estimators.h"
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/packed.h"
 #include "runtime/devices/cpu/attention/attention.h"
@@ -14,6 +15,7 @@
 #include "runtime/devices/cpu/integer_costs.h"
 #include "runtime/devices/cpu/ops/operators.h"
 #include "runtime/devices/cpu/rows/pipeline.h"
+#include "runtime/devices/cpu/trees/forest.h"
 #include "runtime/devices/cpu/weights/paired_weights.h"
 #include "runtime/devices/host_executable.h"
 #include "runtime/devices/reference/reference.h"
@@ -62,6 +64,7 @@ constexpr std::array kEntries{
     Entry{"packed_gather", make_gather_columns},
     Entry{"dynamic_range", make_dynamic_range},
     Entry{"scatter_nd", make_scatter},
+    Entry{"forest", make_forest},
 };
 
 Entry entry_for(const dfp::Op& op) {
@@ -103,6 +106,7 @@ class CpuKernels final : public KernelLibrary {
     }
     if (node.as<dfp::GatherColumns>()) return pack_matrix(node, store_);
     if (node.as<dfp::PackedGather>()) return pack_blocks(node, store_);
+    if (node.as<dfp::Forest>()) return pack_forest(node, store_);
     const Entry entry = entry_for(node.op());
     const std::optional<WeightShape> shape =
         entry.weight_shape != nullptr ? entry.weight_shape(node.op(), weights->type(), store_.kernels) : std::nullopt;

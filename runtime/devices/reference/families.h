@@ -17,8 +17,10 @@ struct KernelEntry {
 
 std::vector<KernelEntry> accelerator_kernels();
 std::vector<KernelEntry> attention_kernels();
+std::vector<KernelEntry> character_kernels();
 std::vector<KernelEntry> control_kernels();
 std::vector<KernelEntry> elementwise_kernels();
+std::vector<KernelEntry> estimator_kernels();
 std::vector<KernelEntry> generator_kernels();
 std::vector<KernelEntry> indexing_kernels();
 std::vector<KernelEntry> linear_kernels();
@@ -27,6 +29,7 @@ std::vector<KernelEntry> narrow_product_kernels();
 std::vector<KernelEntry> normalization_kernels();
 std::vector<KernelEntry> ordering_kernels();
 std::vector<KernelEntry> packed_kernels();
+std::vector<KernelEntry> picture_kernels();
 std::vector<KernelEntry> pool_kernels();
 std::vector<KernelEntry> quantization_kernels();
 std::vector<KernelEntry> recurrent_kernels();
@@ -35,6 +38,7 @@ std::vector<KernelEntry> resize_kernels();
 std::vector<KernelEntry> sampling_kernels();
 std::vector<KernelEntry> shape_kernels();
 std::vector<KernelEntry> signal_kernels();
+std::vector<KernelEntry> text_kernels();
 
 // Null if no family lists the operator.
 KernelFactory find_factory(std::string_view name);

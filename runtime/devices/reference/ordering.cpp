@@ -132,6 +132,17 @@ Kernel unique(const Call& call) {
   return kernel;
 }
 
+Kernel search(const Call& call) {
+  return {[count = call.output().element_count(), key_count = call.input(1).element_count()](const Buffers& buffers) {
+    const std::span keys(buffers.input<int64_t>(1), key_count);
+    std::transform(buffers.input<int64_t>(0), buffers.input<int64_t>(0) + count, buffers.output<int64_t>(),
+                   [&](int64_t x) {
+                     const auto found = std::ranges::lower_bound(keys, x);
+                     return found != keys.end() && *found == x ? found - keys.begin() : -1;
+                   });
+  }};
+}
+
 Kernel cumulate(const Call& call) {
   const dfp::Cumulate op = *call.op->as<dfp::Cumulate>();
   const Lanes lanes(call.input(0), call.operands().ints(1, "the axis")->front());
@@ -161,7 +172,7 @@ Kernel cumulate(const Call& call) {
 }  // namespace
 
 std::vector<KernelEntry> ordering_kernels() {
-  return {{"top_indices", top_indices}, {"unique", unique}, {"cumulate", cumulate}};
+  return {{"top_indices", top_indices}, {"unique", unique}, {"search", search}, {"cumulate", cumulate}};
 }
 
 }  // namespace mxflow::runtime::reference

@@ -16,7 +16,8 @@ KernelFactory find_factory(std::string_view name) {
           generator_kernels(),      indexing_kernels(),      linear_kernels(),    movement_kernels(),
           narrow_product_kernels(), normalization_kernels(), ordering_kernels(),  packed_kernels(),
           pool_kernels(),           quantization_kernels(),  recurrent_kernels(), reduction_kernels(),
-          resize_kernels(),         sampling_kernels(),      shape_kernels(),     signal_kernels()}) {
+          resize_kernels(),         sampling_kernels(),      shape_kernels(),     signal_kernels(),
+          character_kernels(),      estimator_kernels(),     picture_kernels(),   text_kernels()}) {
       for (const KernelEntry& entry : family) all.emplace(entry.name, entry.make);
     }
     return all;

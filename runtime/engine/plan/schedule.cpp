@@ -5,11 +5,33 @@
 #include <unordered_set>
 
 #include "dfp-format/core/ops/control.h"
+#include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/shape.h"
 #include "runtime/engine/plan/ports.h"
 #include "runtime/engine/plan/shaper.h"
 
 namespace mxflow::runtime {
+namespace {
+
+// For each result of a loop's body that is its own argument with rows after it, and that nothing else reads: the
+// `concat`.
+std::vector<const ir::Node*> find_appends(const ir::Region& region) {
+  const ir::Values arguments = region.arguments();
+  const ir::Values results = region.results();
+  std::vector<const ir::Node*> appends(results.size());
+  if (region.parent() == nullptr || !region.parent()->as<dfp::Loop>()) return appends;
+  for (size_t index = 1; index < arguments.size(); ++index) {
+    const ir::Node* node = results[index]->producer();
+    const auto* concat = node != nullptr ? node->as<dfp::Concat>() : nullptr;
+    if (concat != nullptr && concat->axis == 0 && node->input_count() == 2 && node->input(0) == arguments[index] &&
+        node->input(1) != arguments[index] && results[index]->uses().size() == 1) {
+      appends[index] = node;
+    }
+  }
+  return appends;
+}
+
+}  // namespace
 
 class Scheduler {
  public:
@@ -27,8 +49,16 @@ class Scheduler {
   void build(const ir::Region& region, Block& block, Draft* outer) {
     Draft draft{block, outer};
     for (const ir::Value* argument : region.arguments()) block.arguments.push_back(define(argument, draft));
-    for (const ir::Node& node : region.nodes()) add(node, draft);
-    for (const ir::Value* result : region.results()) block.results.push_back(id_of(result, draft));
+    const std::vector<const ir::Node*> appends = find_appends(region);
+    const std::unordered_set<const ir::Node*> skipped(appends.begin(), appends.end());
+    for (const ir::Node& node : region.nodes()) {
+      if (!skipped.contains(&node)) add(node, draft);
+    }
+    for (const ir::Value* result : region.results()) {
+      const ir::Node* append = appends[block.results.size()];
+      block.appends.push_back(append != nullptr);
+      block.results.push_back(id_of(append != nullptr ? append->input(1) : result, draft));
+    }
     find_lives(draft);
     find_ports(block);
     for (Instruction& instruction : block.instructions) instruction.form = form_of(instruction);

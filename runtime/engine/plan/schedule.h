@@ -58,6 +58,8 @@ struct Block {
   std::vector<ValueId> captures;  // The outer values that it takes as its last arguments.
   std::vector<Instruction> instructions;
   std::vector<ValueId> results;
+  // By result of a loop's body: whether it is only the rows to add to a carried value, which then grows in place.
+  std::vector<bool> appends;
   std::vector<ValueId> lists;  // What the instructions' lists of values point into.
   size_t first_result_id = 0;  // As LayerRun::id, for the transfers of its results.
 };

@@ -67,12 +67,20 @@ void ControlRunner::run_loop(std::span<Tensor* const> results) {
   int64_t iteration = 0;
   arguments_.add({ElementType::kInt64, {}, &iteration});
   for (const ValueId id : instruction_.inputs.subspan(dfp::Loop::kFirstCarried)) arguments_.add(frame_, id);
+  const std::vector<bool>& appends = instruction_.blocks[0].appends;
+  for (size_t index = 0; index < carried_; ++index) {
+    if (!appends[1 + index]) continue;
+    hand_over(index, nullptr, *results[index]);
+    arguments_.all()[1 + index] = results[index]->view();
+  }
   for (; goes_on && iteration < limit; ++iteration) {
     goes_on = with_context([&] { return fmt::format("iteration {}", iteration); },
                            [&] { return run_iteration(iteration, limit, results); });
   }
 
-  for (size_t index = 0; index < carried_; ++index) hand_over(index, targets_[1 + index], *results[index]);
+  for (size_t index = 0; index < carried_; ++index) {
+    if (!appends[1 + index]) hand_over(index, targets_[1 + index], *results[index]);
+  }
   for (size_t index = carried_; iteration == 0 && index < results.size(); ++index) {
     const dfp::TensorType& type = frame_.schedule.type_of(instruction_.outputs[index]);
     shape_without_rows(type, shape_);
@@ -85,14 +93,18 @@ bool ControlRunner::run_iteration(int64_t iteration, int64_t limit, std::span<Te
   const Block& body = instruction_.blocks[0];
   for (size_t index = 0; index < targets_.size(); ++index) targets_[index] = &level_.spares[iteration % 2][index];
   for (size_t index = 1; index <= carried_; ++index) {
-    if (iteration + 1 == limit) targets_[index] = results[index - 1];
+    if (iteration + 1 == limit && !body.appends[index]) targets_[index] = results[index - 1];
     if (body.results[index] == body.arguments[index]) targets_[index] = nullptr;
   }
   blocks_[0].run(arguments_.all(), targets_, {});
   const bool goes_on =
       only_element<uint8_t>(frame_.type_of(body.results[0]), targets_[0]->bytes().data(), "the body's condition") != 0;
   for (size_t index = 1; index <= carried_; ++index) {
-    if (targets_[index] != nullptr) arguments_.all()[index] = targets_[index]->view();
+    if (body.appends[index]) {
+      append(index - 1, *targets_[index], *results[index - 1]);
+    } else if (targets_[index] != nullptr) {
+      arguments_.all()[index] = targets_[index]->view();
+    }
   }
   for (size_t index = carried_; index < results.size(); ++index) {
     push(*results[index], *targets_[1 + index], iteration, limit);
@@ -107,15 +119,31 @@ void ControlRunner::push(Tensor& stack, const Tensor& row, int64_t iteration, in
   }
   shape_.assign(1, iteration + 1);
   shape_.insert(shape_.end(), row.shape().begin(), row.shape().end());
-  const size_t used = iteration * row.bytes().size();
-  if (used > 0 && used + row.bytes().size() > stack.memory().size() && !stack.is_borrowed()) {
-    const auto rows = static_cast<size_t>(std::min(2 * iteration + 1, limit));
-    Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(rows * row.bytes().size())});
-    std::ranges::copy(stack.bytes(), larger.bytes().begin());
-    stack = std::move(larger);
+  extend(stack, iteration * row.bytes().size(), row, std::min(2 * iteration + 1, limit) * row.bytes().size());
+}
+
+void ControlRunner::append(size_t carried, const Tensor& rows, Tensor& result) {
+  if (result.shape().empty() || rows.shape().empty() ||
+      !std::ranges::equal(std::span(result.shape()).subspan(1), std::span(rows.shape()).subspan(1))) {
+    invalid("cannot concatenate {} and {} along their first axis", dfp::to_string(result.shape()),
+            dfp::to_string(rows.shape()));
   }
-  resize_result(frame_, stack, row.type(), shape_);
-  std::ranges::copy(row.bytes(), stack.bytes().subspan(used).begin());
+  shape_ = result.shape();
+  shape_[0] += rows.shape()[0];
+  extend(result, result.bytes().size(), rows, 2 * result.bytes().size() + rows.bytes().size());
+  arguments_.all()[1 + carried] = result.view();
+}
+
+// Gives the result `shape_`, with the rows after its first `used` bytes. If it must move for that, it gets `room`
+// bytes.
+void ControlRunner::extend(Tensor& result, size_t used, const Tensor& rows, size_t room) {
+  if (used > 0 && used + rows.bytes().size() > result.memory().size() && !result.is_borrowed()) {
+    Tensor larger(ElementType::kUint8, dfp::Ints{static_cast<int64_t>(room)});
+    std::ranges::copy(result.bytes(), larger.bytes().begin());
+    result = std::move(larger);
+  }
+  resize_result(frame_, result, rows.type(), shape_);
+  std::ranges::copy(rows.bytes(), result.bytes().subspan(used).begin());
 }
 
 // The last iteration has written the result, unless the loop ended early. The caller's tensors keep their memory.

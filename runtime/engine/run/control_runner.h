@@ -21,6 +21,8 @@ class ControlRunner {
   void run_loop(std::span<Tensor* const> results);
   bool run_iteration(int64_t iteration, int64_t limit, std::span<Tensor* const> results);
   void push(Tensor& stack, const Tensor& row, int64_t iteration, int64_t limit);
+  void append(size_t carried, const Tensor& rows, Tensor& result);
+  void extend(Tensor& result, size_t used, const Tensor& rows, size_t room);
   void hand_over(size_t carried, Tensor* latest, Tensor& result);
   template <class T>
   T read_operand(size_t index, std::string_view role) const;

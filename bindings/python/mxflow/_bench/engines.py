@@ -10,9 +10,10 @@ from typing import Any, NamedTuple, TypeAlias
 
 from mxflow._bench.names import HALF, MNN, NCNN, ONNXRUNTIME, OPENVINO, TF32, Name, is_peer, split
 from mxflow._dfp import Dfp
+from mxflow._elements import Array
 from mxflow._errors import DeviceError
 from mxflow._extras import require
-from mxflow._model import Array, NodeArg
+from mxflow._model import NodeArg
 from mxflow._native import core
 from mxflow._runner import Runner
 

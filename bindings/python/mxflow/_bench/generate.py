@@ -25,11 +25,11 @@ from mxflow._console import (
     parse_count,
     parse_share,
 )
+from mxflow._elements import Array
 from mxflow._errors import Error, InvalidError
 from mxflow._extras import is_installed
 from mxflow._generation.folder import Folder
 from mxflow._generation.vocabulary import Vocabulary
-from mxflow._model import Array
 
 SUMMARY = "Times a language model's first token and its decoding, on mxflow and the installed peers."
 EXAMPLES = """\

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from mxflow._model import Array
+from mxflow._elements import Array
 
 
 class _Tally:

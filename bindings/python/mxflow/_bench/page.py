@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from mxflow._console import printable
-from mxflow._model import Array
+from mxflow._elements import Array
 
 _STYLE = """
 body { font: 15px/1.45 system-ui, sans-serif; color: #1c2430; max-width: 76rem; margin: 2rem auto; padding: 0 1rem;

@@ -13,11 +13,13 @@ import numpy as np
 
 from mxflow._bench.engines import open_onnxruntime, version_of
 from mxflow._bench.names import HALF, ONNXRUNTIME, TF32, Name, split
+from mxflow._elements import Array
 from mxflow._errors import Error
 from mxflow._extras import require
+from mxflow._forms import Numbers
 from mxflow._generation.folder import Folder
 from mxflow._generation.network import Network, Reading, open_session
-from mxflow._model import Array, NodeArg
+from mxflow._model import NodeArg
 
 DEVICES = ("cpu", "cuda", "opencl")
 GENAI = "onnxruntime-genai"
@@ -103,7 +105,7 @@ def _open_peer(library: Any, name: Name, threads: int, file: Path, _is_decoder: 
 def _port(port: Any) -> NodeArg:
     element = port.type.removeprefix("tensor(").removesuffix(")")
     element = "float32" if element == "float" else element
-    return NodeArg(port.name, element, port.shape, is_sequence=False, is_optional=False)
+    return NodeArg(port.name, Numbers(element), port.shape)
 
 
 def _start_network(network: Network, prompt: Sequence[int]) -> tuple[Step, Sequence[int]]:

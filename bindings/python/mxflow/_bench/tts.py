@@ -15,9 +15,9 @@ from mxflow._bench.report import Column, Report
 from mxflow._bench.subject import Subject, probe
 from mxflow._bench.voice import USUAL_PHONEMES, Voice, audio_error
 from mxflow._console import Parser, Progress, argument, parse_count_or_zero
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
 from mxflow._files import write_whole
-from mxflow._model import Array
 
 SUMMARY = "Times a Piper voice on mxflow's devices and the installed peers."
 EXAMPLES = """\

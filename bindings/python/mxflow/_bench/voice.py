@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
+from mxflow._elements import Array
 from mxflow._errors import Error, InvalidError
 from mxflow._extras import require
-from mxflow._model import Array
 
 # "A small boat drifted past the harbour, and nobody on the shore could say whose it was."
 USUAL_PHONEMES = "ɐ smˈɔːl bˈoʊt dɹˈɪftᵻd pˈæst ðə hˈɑːɹbɚ, ænd nˈoʊbɑːdi ɔnðə ʃˈoːɹ kʊd sˈeɪ hˌuːz ɪt wˈʌz."  # noqa: RUF001

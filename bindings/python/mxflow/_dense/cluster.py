@@ -11,9 +11,9 @@ from mxflow._dense.location import Location
 from mxflow._dense.predictor import Job
 from mxflow._dense.station import Order, Station, digest_of
 from mxflow._dense.volumes import reading
+from mxflow._elements import Array
 from mxflow._errors import Error
 from mxflow._extras import require
-from mxflow._model import Array
 
 distributed = require("distributed", "dask", "a Dask scheduler")
 

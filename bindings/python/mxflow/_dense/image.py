@@ -9,8 +9,8 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 
 from mxflow._dense.scale import Scales
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 Sizes: TypeAlias = tuple[int, ...]
 Box: TypeAlias = tuple[slice, ...]

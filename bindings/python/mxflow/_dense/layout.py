@@ -10,8 +10,8 @@ from mxflow._console import spell
 from mxflow._dense.image import LETTERS, SPACE, UNNAMED, Box, Image, Sizes, Volume, choose, listing
 from mxflow._dense.network import Network
 from mxflow._dense.scale import Scales
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 Channel: TypeAlias = int | str | Iterable[int | str]
 

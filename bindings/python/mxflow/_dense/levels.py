@@ -8,8 +8,9 @@ import numpy as np
 
 from mxflow._calibration import Preprocessing, refuse_fractions
 from mxflow._dense.network import Network
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array, Model
+from mxflow._model import Model
 
 _FULL_SCALE = {"uint8": 255, "uint16": 65535}
 # As in mxrun: what counts as the stored mean, in 255 levels, and as the stored deviation.

@@ -8,8 +8,8 @@ import numpy as np
 from mxflow._dense.image import LETTERS, UNNAMED, Box, Header
 from mxflow._dense.scale import Scales
 from mxflow._dense.tiling import Tiling
+from mxflow._elements import Array
 from mxflow._errors import InvalidError, UnsupportedError
-from mxflow._model import Array
 
 
 class Mosaic:

@@ -23,9 +23,9 @@ from mxflow._dense.resumable import check_resumable, resuming
 from mxflow._dense.station import DIGEST_SIZE, Station
 from mxflow._dense.tiling import Tiling
 from mxflow._dense.volumes import check_replaceable, check_slices, image_of, reading, writing
+from mxflow._elements import Array
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._files import PathLike
-from mxflow._model import Array
 
 if TYPE_CHECKING:
     from mxflow._dense.cluster import Cluster

@@ -9,8 +9,8 @@ from mxflow._dense.levels import Levels
 from mxflow._dense.mosaic import Mosaic
 from mxflow._dense.tiling import Tiling
 from mxflow._dfp import Dfp
+from mxflow._elements import Array
 from mxflow._errors import InvalidError, UnsupportedError
-from mxflow._model import Array
 from mxflow._runner import Runner
 
 

@@ -6,8 +6,8 @@ from typing import TypeAlias
 
 from mxflow._dense.image import Target, Volume
 from mxflow._dense.predictor import Job, Predictor
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 # A tile's number, and the digest that its input must have, if any.
 Order: TypeAlias = tuple[int, bytes | None]

@@ -8,8 +8,8 @@ from mxflow._console import spell
 from mxflow._dense.image import Box, Sizes, Volume
 from mxflow._dense.layout import Layout
 from mxflow._dense.network import Network
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 # A tile's outputs, unless told otherwise: enough to make the overlap cheap, in about 150 MB at 60 channels.
 _USUAL_VOXELS = 1 << 18

@@ -7,9 +7,10 @@ from typing import Any, Protocol
 import numpy as np
 
 from mxflow._compiler import open_program
+from mxflow._elements import Array
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._generation.folder import Folder
-from mxflow._model import Array, NodeArg
+from mxflow._model import NodeArg
 from mxflow._providers import CPU, providers_for
 from mxflow._session import InferenceSession
 from mxflow._session_options import SessionOptions

@@ -5,8 +5,8 @@ from numbers import Integral, Real
 
 import numpy as np
 
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 
 def check_count(name: str, count: int | None, least: int) -> None:

@@ -18,8 +18,8 @@ from mxflow._dense.formats.hdf5 import members_of
 from mxflow._dense.formats.mapped import reserve
 from mxflow._dense.image import UNNAMED, Box, Header, Target
 from mxflow._dense.location import Location
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 _USUAL_NAME = "prediction"
 _PAGE = 512

@@ -9,7 +9,7 @@ from typing import Any, BinaryIO, Literal
 import numpy as np
 
 from mxflow._dense.image import Box, Sizes
-from mxflow._model import Array
+from mxflow._elements import Array
 
 # A last axis up to this long holds a pixel's channels rather than a row.
 _MOST_SAMPLES = 16

@@ -14,8 +14,8 @@ from mxflow._console import spell
 from mxflow._dense.formats import npy, tiff
 from mxflow._dense.image import UNNAMED, Box, Image
 from mxflow._dense.location import Location, name_parts, natural_key
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
-from mxflow._model import Array
 
 _FORMATS = {".tif": "TIFF", ".tiff": "TIFF", ".png": "PNG", ".npy": "npy"}
 # What may stand before the number in the files' names, as in cell_t007.tif.

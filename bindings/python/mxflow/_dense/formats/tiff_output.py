@@ -11,7 +11,7 @@ from mxflow._dense.formats import imagej, ome_xml
 from mxflow._dense.formats.mapped import Mapped, reserve
 from mxflow._dense.image import UNNAMED, Header, Target
 from mxflow._dense.location import Location
-from mxflow._model import Array
+from mxflow._elements import Array
 
 _BYTES_PER_PAGE = 2048  # At most, beside its pixels.
 _CLASSIC_LIMIT = 2**32 - 2**20  # A larger file is a BigTIFF, which ImageJ does not open.

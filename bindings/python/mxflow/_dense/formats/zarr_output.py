@@ -11,9 +11,9 @@ import numpy as np
 from mxflow._dense.formats import attributes, ome_zarr
 from mxflow._dense.image import UNNAMED, Box, Header
 from mxflow._dense.location import JOURNAL, ZARR_METADATA, Location
+from mxflow._elements import Array
 from mxflow._errors import InvalidError
 from mxflow._files import sync_folder, write_whole
-from mxflow._model import Array
 
 _ARRAYS_OWN = re.compile(r"zarr\.json|c?[\d.]*")
 

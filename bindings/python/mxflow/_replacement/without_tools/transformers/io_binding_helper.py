@@ -3,8 +3,7 @@
 import importlib
 from typing import Any
 
-from mxflow._gpu import dtype_named
-from mxflow._values import ELEMENT_OF_TYPE
+from mxflow._elements import ELEMENT_OF_TYPE, dtype_named
 
 
 class TypeHelper:
