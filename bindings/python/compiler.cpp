@@ -3,10 +3,12 @@
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
 #include <chrono>
 #include <future>
 
 #include "bindings/python/cache.h"
+#include "compiler/importer/importer.h"
 #include "dfp-format/base/limits.h"
 #include "dfp-format/cache/build_identity.h"
 #include "tools/cli/console.h"
@@ -88,18 +90,29 @@ Done work_interruptibly(Job& job, const WithoutGil& released) {
   return done.get();
 }
 
+ModelSource model_of(const Source& source) {
+  const auto& [name, contents] = source;
+  if (contents.is_none()) return string_of(name);
+  const auto bytes = nb::cast<nb::bytes>(contents);
+  return ModelBytes{string_of(name), {static_cast<const std::byte*>(bytes.data()), bytes.size()}};
+}
+
+nb::tuple read_declarations(const Source& source) {
+  const importer::InputDeclarations found = importer::read_declarations(model_of(source));
+  nb::list defaults;
+  for (const auto& [name, element, shape] : found.defaults)
+    defaults.append(nb::make_tuple(text(name), text(element), shape));
+  nb::list denotations;
+  for (const auto& [input, axis, meaning] : found.denotations)
+    denotations.append(nb::make_tuple(text(input), axis, text(meaning)));
+  return nb::make_tuple(defaults, denotations);
+}
+
 nb::tuple compile_models(const std::vector<nb::bytes>& flags, const std::vector<Source>& sources,
                          const std::vector<std::pair<nb::bytes, int>>& layer_bits, bool may_keep) {
   Job job{.may_keep = may_keep};
   for (const nb::bytes& flag : flags) job.flags.push_back(string_of(flag));
-  for (const auto& [name, contents] : sources) {
-    if (contents.is_none()) {
-      job.models.emplace_back(string_of(name));
-    } else {
-      const auto bytes = nb::cast<nb::bytes>(contents);
-      job.models.emplace_back(ModelBytes{string_of(name), {static_cast<const std::byte*>(bytes.data()), bytes.size()}});
-    }
-  }
+  std::ranges::transform(sources, std::back_inserter(job.models), model_of);
   for (const auto& [name, bits] : layer_bits) job.layer_bits[string_of(name)] = bits;
 
   const ReturningMemory afterwards;
@@ -146,4 +159,5 @@ NB_MODULE(compiler, module) {  // NOLINT(performance-unnecessary-value-param)
   nanobind::set_leak_warnings(false);
   nanobind::register_exception_translator(mxflow::python::raise_compile_error);
   module.def("compile", mxflow::python::compile_models);
+  module.def("read_declarations", mxflow::python::read_declarations);
 }

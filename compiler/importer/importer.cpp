@@ -57,24 +57,56 @@ Imported import_model(ModelFile file, std::string name, const CompileOptions& op
   return {std::move(graph), count_nodes(model.graph()), reader.external().files()};
 }
 
+ModelFile model_in(const dfp::InputFile& file) {
+  return {file.size(), [&](uint64_t offset, std::span<std::byte> part) { file.read(offset, part); }};
+}
+
+ModelFile model_in(std::span<const std::byte> bytes) {
+  return {bytes.size(), [bytes](uint64_t offset, std::span<std::byte> part) {
+            std::ranges::copy(bytes.subspan(offset, part.size()), part.begin());
+          }};
+}
+
+InputDeclarations declarations_in(ModelFile file) {
+  constexpr int64_t kFirstWithDefaults = 4;  // Before it, every initializer had to be an input.
+  const onnx::ModelProto model = parse_model(file);
+  InputDeclarations found;
+  llvm::StringSet<> inputs;
+  for (const onnx::ValueInfoProto& input : model.graph().input()) {
+    if (model.ir_version() >= kFirstWithDefaults) inputs.insert(input.name());
+    const auto& dims = input.type().tensor_type().shape().dim();
+    for (int axis = 0; axis < dims.size(); ++axis) {
+      if (!dims[axis].denotation().empty()) found.denotations.push_back({input.name(), axis, dims[axis].denotation()});
+    }
+  }
+  for (const onnx::TensorProto& tensor : model.graph().initializer()) {
+    if (!inputs.contains(tensor.name())) continue;
+    found.defaults.push_back({tensor.name(),
+                              std::string(element_kind(tensor.data_type()).name()),
+                              {tensor.dims().begin(), tensor.dims().end()}});
+  }
+  return found;
+}
+
 }  // namespace
+
+InputDeclarations read_declarations(const ModelSource& source) {
+  if (const auto* model = std::get_if<ModelBytes>(&source)) return declarations_in(model_in(model->bytes));
+  return declarations_in(model_in(dfp::InputFile(std::get<std::string>(source))));
+}
 
 Imported import_file(const std::string& path, const CompileOptions& options) {
   const dfp::InputFile file(path);
-  const auto read = [&](uint64_t offset, std::span<std::byte> part) { file.read(offset, part); };
   return with_context([&] { return printable(path); },
                       [&] {
-                        return import_model({file.size(), read}, std::filesystem::path(path).stem(), options,
+                        return import_model(model_in(file), std::filesystem::path(path).stem(), options,
                                             ExternalData(path, options.on_external_data));
                       });
 }
 
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options) {
-  const auto read = [&](uint64_t offset, std::span<std::byte> part) {
-    std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, part.size()), part.begin());
-  };
   return with_context([&] { return printable(name); },
-                      [&] { return import_model({bytes.size(), read}, name, options); });
+                      [&] { return import_model(model_in(std::as_bytes(std::span(bytes))), name, options); });
 }
 
 }  // namespace mxflow::importer

@@ -23,4 +23,25 @@ Imported import_file(const std::string& path, const CompileOptions& options = {}
 // The same from a serialised ModelProto, which cannot have external data.
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options = {});
 
+// What a model says of its inputs that a DFP does not keep.
+struct InputDeclarations {
+  // An initializer that is also an input, which ONNX lets a run override.
+  struct Default {
+    std::string name;
+    std::string element;  // As ElementKind names it.
+    dfp::Ints shape;
+  };
+  struct Denotation {
+    std::string input;
+    int64_t axis = 0;
+    std::string meaning;  // Such as "DATA_BATCH".
+  };
+
+  std::vector<Default> defaults;
+  std::vector<Denotation> denotations;
+};
+
+// It reads no weights.
+InputDeclarations read_declarations(const ModelSource& source);
+
 }  // namespace mxflow::importer

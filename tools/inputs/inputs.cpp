@@ -59,6 +59,13 @@ Tensor zeros(ElementType type, const dfp::Ints& shape) {
   return tensor;
 }
 
+// The bytes that strings of those lengths take. The program refuses a length that is out of range.
+int64_t text_size(const Tensor& lengths) {
+  int64_t size = 0;
+  for (const int64_t length : dfp::to_ints(lengths.view())) size += std::clamp<int64_t>(length, 0, INT32_MAX);
+  return size;
+}
+
 // The sizes that files and --input-shape give to named dimensions, which the other inputs may share.
 class NamedSizes {
  public:
@@ -231,7 +238,10 @@ FrameInputs Inputs::make_frame(size_t file) {
     Source& source = sources_[index];
     if (source.path) continue;
     std::vector<size_t> assumed;
-    const dfp::Ints shape = sizes.shape_of(source.port, source.is_state, assumed);
+    const bool is_text =
+        index > 0 && source.port.name.ends_with("#text") && sources_[index - 1].port.name.ends_with("#lengths");
+    const dfp::Ints shape =
+        is_text ? dfp::Ints{text_size(*tensors[index - 1])} : sizes.shape_of(source.port, source.is_state, assumed);
     if (file == 0) source.assumed_axes = std::move(assumed);
     if (!source.tensor || source.tensor->shape() != shape) {
       const ElementType type = source.port.type;

@@ -143,25 +143,40 @@ def _compiler_module() -> str:
 
 
 @functools.cache
-def _native_compiler() -> Callable[..., tuple["core.Compiled", str]]:
-    """It is loaded so that it prefers its own Protocol Buffers to any that another library has made global."""
+def _load_compiler() -> None:
+    """So that it prefers its own Protocol Buffers to any that another library has made global."""
     ctypes.CDLL(_compiler_module(), mode=os.RTLD_NOW | os.RTLD_DEEPBIND)
+
+
+def _native_compiler() -> Callable[..., tuple["core.Compiled", str]]:
+    _load_compiler()
     from mxflow._native import compiler
 
     return compiler.compile
+
+
+def read_declarations(source: Any) -> tuple[list[tuple[str, str, list[int]]], list[tuple[str, int, str]]]:
+    """As the native compiler's. A DFP has none."""
+    if source is None or _is_program(source):
+        return [], []
+    _load_compiler()
+    from mxflow._native import compiler
+
+    return compiler.read_declarations(onnx_source(source))
+
+
+def _is_program(source: Any) -> bool:
+    if isinstance(source, str | os.PathLike):
+        with Path(source).open("rb") as file:
+            return is_dfp(file.read(12))
+    return isinstance(source, bytes | bytearray | memoryview) and is_dfp(bytes(source[:12]))
 
 
 def open_program(source: Any, **options: Any) -> Dfp:
     """A DFP as it is, or a model compiled with NeuralCompiler's options, which the cache may have."""
     if isinstance(source, Dfp):
         return source
-    head = b""
-    if isinstance(source, str | os.PathLike):
-        with Path(source).open("rb") as file:
-            head = file.read(12)
-    elif isinstance(source, bytes | bytearray | memoryview):
-        head = bytes(source[:12])
-    return Dfp(source) if is_dfp(head) else NeuralCompiler([source], **options)._run(may_use_cache=True)
+    return Dfp(source) if _is_program(source) else NeuralCompiler([source], **options)._run(may_use_cache=True)
 
 
 def target_for(device: str) -> Literal["all", "cpu", "mxa"]:

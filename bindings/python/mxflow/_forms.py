@@ -8,7 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from mxflow._elements import Array, dtype_named, spelt_as_in_onnx
+from mxflow._elements import NARROW_ELEMENTS, Array, dtype_named, spelt_as_in_onnx
 from mxflow._errors import InvalidError
 from mxflow._gpu import to_host
 
@@ -77,9 +77,9 @@ class Numbers(TensorForm):
 
 
 class NarrowNumbers(TensorForm):
-    def __init__(self, element: str, holder: str) -> None:
+    def __init__(self, element: str) -> None:
         super().__init__(element)
-        self._holder = holder
+        self._holder = "float32" if "float" in element else "uint8" if "uint" in element else "int8"
 
     def pack(self, name: str, value: Any) -> list[Array]:
         return [self.convert(name, value).astype(self._holder, order="C")]
@@ -180,3 +180,9 @@ class MapForm(Form):
         if self._is_sequence:
             return [dict(zip(keys, row, strict=True)) for row in values]
         return dict(zip(keys, values, strict=True))
+
+
+def tensor_form(element: str) -> TensorForm:
+    if element in NARROW_ELEMENTS:
+        return NarrowNumbers(element)
+    return Strings() if element == "string" else Numbers(element)

@@ -26,13 +26,18 @@ class IOBinding:
     """Inputs and outputs that last from run to run. Inputs are read where they lie, when a run starts."""
 
     def __init__(self, session: InferenceSession) -> None:
+        self._session = session
         self._input_names = [port.name for port in session.get_inputs()]
         self._output_names = [port.name for port in session.get_outputs()]
         self._inputs: dict[str, Any] = {}
         self._outputs: dict[str, _Output] = {}
 
     def bind_cpu_input(self, name: str, arr_on_cpu: Any) -> None:
-        _require(name, self._input_names, "input")
+        if name not in self._input_names:
+            self._input_names = [
+                port.name for port in (*self._session.get_inputs(), *self._session.get_overridable_initializers())
+            ]
+            _require(name, self._input_names, "input")
         self._inputs[name] = arr_on_cpu
 
     def bind_ortvalue_input(self, name: str, ortvalue: OrtValue) -> None:

@@ -40,6 +40,7 @@ class NodeArg:
         self._shape = shape
         self._is_optional = isinstance(form, OptionalForm)
         self._is_one_part = isinstance(form, Numbers)  # The program has a port just like it.
+        self._is_scalar = shape == []
         self._may_borrow = isinstance(form.inner if isinstance(form, OptionalForm) else form, Numbers)
 
     @property
@@ -59,12 +60,15 @@ class NodeArg:
     def __repr__(self) -> str:
         return f"NodeArg(name={self.name!r}, type={self.type!r}, shape={self.shape!r})"
 
-    def _with_sizes(self, sizes: Mapping[str, int]) -> NodeArg:
-        """It tells those sizes in place of their names."""
+    def _with_sizes(self, sizes: Mapping[str | tuple[str, int], int]) -> NodeArg:
+        """It tells those in place of its open sizes. They go by a size's name, or by the port's name and an axis."""
         if not sizes or self._shape is None:
             return self
         port = copy.copy(self)
-        port._shape = [sizes.get(size, size) if isinstance(size, str) else size for size in self._shape]
+        port._shape = [
+            size if isinstance(size, int) else sizes.get((self.name, axis), sizes.get(size or "", size))
+            for axis, size in enumerate(self._shape)
+        ]
         return port
 
     def _pack(self, value: Any, on_cuda: bool = False) -> list[Any]:
@@ -74,7 +78,10 @@ class NodeArg:
         may_borrow = type(value) is not np.ndarray and (on_cuda or not hasattr(value, "__array__"))
         if may_borrow and self._may_borrow and (borrowed := borrow(self.name, value)):
             return [borrowed, np.array(True)] if self._is_optional else [borrowed]
-        return self._form.pack(self.name, value)
+        parts = self._form.pack(self.name, value)
+        if self._is_scalar and parts[0].size == 1:  # ONNX Runtime takes it at any rank.
+            parts[0] = parts[0].reshape(())
+        return parts
 
 
 @dataclass(frozen=True)
@@ -161,5 +168,5 @@ def _tensor_at(ports: list[_Port], index: int) -> tuple[str, TensorForm]:
     if mark and part == "lengths" and _name_at(ports, index + 1) == f"{stem}#text":
         return stem, Strings()
     if mark and part in NARROW_ELEMENTS:
-        return stem, NarrowNumbers(part, element)
+        return stem, NarrowNumbers(part)
     return name, Numbers(element)

@@ -1,5 +1,6 @@
 """ONNX Runtime's interface."""
 
+import copy
 import os
 import warnings
 import weakref
@@ -9,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from mxflow._background import Callback, run_in_background
-from mxflow._compiler import open_program, target_for
+from mxflow._compiler import open_program, read_declarations, target_for
 from mxflow._dfp import Dfp
 from mxflow._errors import CancelledError, Error, InvalidError, UnsupportedError
+from mxflow._forms import tensor_form
 from mxflow._gpu import to_gpu, to_host
 from mxflow._io_binding import IOBinding
 from mxflow._model import ModelMetadata, NodeArg
@@ -66,10 +68,10 @@ class InferenceSession:
         self._model_bytes = path_or_bytes if isinstance(path_or_bytes, bytes) else None
         self._sess_options = options = sess_options or SessionOptions()
         self._enable_fallback = enable_fallback
-        self._sizes = dict(getattr(options, "_sizes", {}))
         self._profile = Profile(options.profile_file_prefix) if options.enable_profiling else None
         self._source = Path(self._model_path).absolute() if self._model_path else self._model_bytes
         dfp = self._open(path_or_bytes, providers, provider_options)
+        self._sizes = self._overridden_sizes()
         if self._profile is not None:
             weakref.finalize(self, self._profile.write)
         if options.optimized_model_filepath:
@@ -134,6 +136,8 @@ class InferenceSession:
         state: State | None,
         on_gpu: bool,
     ) -> list[Any]:
+        if not feed.keys() <= self._input_names and (other := self._overriding(feed)) is not None:
+            return other._run(output_names, feed, run_options, state, on_gpu)
         if self._gpu is not None:
             feed = {name: value._value if isinstance(value, OrtValue) else value for name, value in feed.items()}
         wanted = self._indices_of(output_names) if output_names else None
@@ -202,7 +206,9 @@ class InferenceSession:
         return {self._provider.name: dict(self._provider.settings)}
 
     def get_overridable_initializers(self) -> list[NodeArg]:
-        return []
+        """The initializers that are also inputs. The first run that feeds some of them compiles the model for that."""
+        defaults, _ = read_declarations(self._source)
+        return [NodeArg(name, tensor_form(element), list(shape)) for name, element, shape in defaults]
 
     def get_modelmeta(self) -> ModelMetadata:
         return self._runner.model.metadata
@@ -219,11 +225,16 @@ class InferenceSession:
         return self.get_provider_options()
 
     def _open(
-        self, source: Any, providers: Providers | None, provider_options: Sequence[Mapping[Any, Any]] | None
+        self,
+        source: Any,
+        providers: Providers | None,
+        provider_options: Sequence[Mapping[Any, Any]] | None,
+        inputs: Sequence[str] | None = None,
     ) -> Dfp:
         """A failure leaves the session as it was."""
         options = self._sess_options
-        compiled = cache(lambda target: open_program(source, target=target, limits=getattr(options, "limits", None)))
+        limits = getattr(options, "limits", None)
+        compiled = cache(lambda target: open_program(source, target=target, limits=limits, inputs=inputs))
         for index, request in enumerate(requests(providers, provider_options)):
             if index == 0:
                 first = request
@@ -240,6 +251,8 @@ class InferenceSession:
             self._profile.follow(runner, provider.name)
         self._first_request: Request = first
         self._provider, self._runner = provider, runner
+        self._input_names = {port.name for port in runner.model.inputs}
+        self._variants: dict[frozenset[str], InferenceSession] = {}  # By the initializers that they take as inputs.
         self._output_index = {port.name: index for index, port in enumerate(runner.model.outputs)}
         self._gpu = runner.gpu  # It stays if the CPU takes over.
         self._trial: Trial | None = None
@@ -250,6 +263,25 @@ class InferenceSession:
             )
             self._trial = Trial(runner, partial(_open, dfp, _ON_CPU, options), tolerance)
         return dfp
+
+    def _overridden_sizes(self) -> dict[str | tuple[str, int], int]:
+        sizes = dict(getattr(self._sess_options, "_sizes", {}))
+        if denoted := getattr(self._sess_options, "_denoted_sizes", {}):
+            _, axes = read_declarations(self._source)
+            sizes |= {(name, axis): denoted[word.lower()] for name, axis, word in axes if word.lower() in denoted}
+        return sizes
+
+    def _overriding(self, feed: Mapping[str, Any]) -> "InferenceSession | None":
+        """The session that takes the feed's further names as inputs, if they are overridable initializers."""
+        names = frozenset(feed.keys() - self._input_names)
+        if names not in self._variants:
+            if not names <= {port.name for port in self.get_overridable_initializers()}:
+                return None
+            other = copy.copy(self)
+            inputs = [*(port.name for port in self._runner.model.inputs), *sorted(names)]
+            other._open(self._source, [self._provider.name], [self._provider.settings], inputs)
+            self._variants[names] = other
+        return self._variants[names]
 
     def _is_on(self, providers: Providers | None, provider_options: Sequence[Mapping[Any, Any]] | None) -> bool:
         first = next(requests(providers, provider_options))

@@ -51,6 +51,7 @@ class SessionOptions:
     log_verbosity_level: int = 0
     _entries: dict[str, str] = field(default_factory=dict, init=False, repr=False)
     _sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
+    _denoted_sizes: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     def add_session_config_entry(self, key: str, value: str) -> None:
         self._entries[key] = value
@@ -60,7 +61,8 @@ class SessionOptions:
         self._sizes[name] = size
 
     def add_free_dimension_override_by_denotation(self, name: str, size: int) -> None:
-        """It has no effect."""
+        """The same for the inputs' axes with that denotation, in either case."""
+        self._denoted_sizes[name.lower()] = size
 
     def has_providers(self) -> bool:
         return False

@@ -21,7 +21,7 @@ def test_runs_models_and_nodes():
 
 
 def test_says_what_it_cannot_run():
-    assert not mxflow.backend.is_compatible(model("g (string x) => (string y) { y = Identity(x) }"))
+    assert not mxflow.backend.is_compatible(model("g (complex64 x) => (complex64 y) { y = Identity(x) }"))
     assert not mxflow.backend.supports_device("CUDA")
     with pytest.raises(mxflow.DeviceError):
         mxflow.backend.prepare(sum_and_difference(), "CUDA")

@@ -213,3 +213,38 @@ def test_a_profile_outlasts_a_failed_write_and_is_written_at_the_end(folder):
     del session
     (path,) = (folder / "new").iterdir()
     assert len(json.loads(path.read_text())) == 1
+
+
+def test_an_override_by_denotation_shows_in_the_inputs_shapes(ort):
+    proto = dense()
+    proto.graph.input[0].type.tensor_type.shape.dim[0].denotation = "DATA_BATCH"
+    options = ort.SessionOptions()
+    options.add_free_dimension_override_by_denotation("data_batch", 3)
+    assert ort.InferenceSession(proto.SerializeToString(), options).get_inputs()[0].shape == [3, 2]
+
+
+def test_an_initializer_that_is_an_input_can_be_overridden(ort):
+    text = """g (float[2] x, float[2] unused, float[2] a, float[2] b) => (float[2] y)
+        <float[2] a = {1, 2}, float[2] b = {10, 20}, float[2] fixed = {100, 100}> { y = Sum(x, a, b, fixed) }"""
+    session = ort.InferenceSession(model(text).SerializeToString())
+    assert [port.name for port in session.get_inputs()] == ["x", "unused"]
+    overridable = [(port.name, port.type, port.shape) for port in session.get_overridable_initializers()]
+    assert overridable == [("a", "tensor(float)", [2]), ("b", "tensor(float)", [2])]
+    feed = {"x": floats(0, 0), "unused": floats(0, 0)}
+    for more, expected in [({"a": floats(5, 6)}, [115, 126]), ({}, [111, 122]), ({"b": floats(0, 0)}, [101, 102])]:
+        assert session.run(None, feed | more)[0].tolist() == expected
+        binding = session.io_binding()
+        for name, value in (feed | more).items():
+            binding.bind_cpu_input(name, value)
+        binding.bind_output("y")
+        session.run_with_iobinding(binding)
+        assert binding.copy_outputs_to_cpu()[0].tolist() == expected
+    with pytest.raises(Exception, match="fixed"):
+        session.run(None, feed | {"fixed": floats(0, 0)})
+
+
+def test_a_scalar_input_takes_a_list_of_one(ort):
+    session = ort.InferenceSession(
+        model("g (float[2] x, float s) => (float[2] y) { y = Mul(x, s) }").SerializeToString()
+    )
+    assert session.run(None, {"x": floats(1, 2), "s": floats(3)})[0].tolist() == [3, 6]

@@ -63,12 +63,27 @@ void add_sequence(const onnx::SequenceProto& sequence, ElementType type, Tensors
   tensors.push_back(ints({sequence.tensor_values_size(), 16}, shapes));
 }
 
-// One file gives all the ports of a sequence or an optional.
+void add_strings(const onnx::TensorProto& strings, Tensors& tensors) {
+  dfp::Ints lengths;
+  std::string text;
+  for (const std::string& string : strings.string_data()) {
+    lengths.push_back(std::ssize(string));
+    text += string;
+  }
+  tensors.push_back(ints({strings.dims().begin(), strings.dims().end()}, lengths));
+  tensors.emplace_back(TensorView{ElementType::kUint8, dfp::Ints{std::ssize(text)}, text.data()});
+}
+
+// One file gives all the ports of strings, a sequence or an optional.
 Tensors read_tensors(const fs::path& folder, std::string_view prefix, const std::vector<Port>& ports) {
   Tensors tensors;
   for (int number = 0; tensors.size() < ports.size(); ++number) {
     const fs::path file = folder / fmt::format("{}_{}.pb", prefix, number);
     const Port& port = ports[tensors.size()];
+    if (port.name.ends_with("#lengths")) {
+      add_strings(read_message<onnx::TensorProto>(file), tensors);
+      continue;
+    }
     const bool is_sequence = port.name.ends_with("#elements");
     const size_t next = tensors.size() + (is_sequence ? 2 : 1);
     if (next == ports.size() || !ports[next].name.ends_with("#present")) {

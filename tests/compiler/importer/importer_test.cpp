@@ -173,15 +173,17 @@ TEST(ImportTensors, ChecksSizesBeforeAllocating) {
 }
 
 TEST(ImportTensors, RefusesWhatItCannotHold) {
-  EXPECT_TRUE(is_unsupported(stored("data_type: 8 string_data: 'a'"), "element type string is not supported"));
-  EXPECT_TRUE(is_unsupported(stored("data_type: 22 raw_data: 'a'"), "element type int4"));
+  EXPECT_TRUE(
+      is_invalid(stored("data_type: 8 dims: 2 string_data: 'a'"), "string[2] takes 2 strings, but there are 1"));
+  EXPECT_TRUE(is_unsupported(stored("data_type: 14"), "element type complex64"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 99"), "element type 99"));
   EXPECT_TRUE(is_unsupported(stored("data_type: 1 segment { begin: 0 end: 1 }"), "segments"));
-  EXPECT_TRUE(is_unsupported(relu().node("z = Cast(y) to=17").output("z"), "output 'z': element type float8e4m3fn"));
-  EXPECT_TRUE(is_unsupported(relu().node("z = Constant() value_string=a").output("z"), "element type string"));
-  EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { tensor_type { elem_type: 8 } } }"),
-                             "input 's': element type string"));
-  EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { map_type {} } }"), "'s': is a map"));
+  EXPECT_TRUE(
+      is_unsupported(relu().node("n = Cast(y) to=17").node("z = Abs(n)").output("z"), "element type float8e4m3fn"));
+  EXPECT_TRUE(is_unsupported(relu().node("s = Constant() value_string=a").node("z = Add(s, s)").output("z"),
+                             "element type string"));
+  EXPECT_TRUE(is_unsupported(relu().graph("input { name: 's' type { sequence_type { elem_type { map_type {} } } } }"),
+                             "'s': is a map in another value"));
   EXPECT_TRUE(
       is_unsupported(relu().graph("input { name: 's' type { sequence_type { elem_type { sequence_type {} } } } }"),
                      "'s': is a sequence in a sequence"));

@@ -14,6 +14,7 @@ const AddRuleCases kOrderingCases(
         {"unique axis=-1 sorted=1", "[2,3]", "int64[3] int64[3] int64[3] int64[1]"},
         {"unique", "bool[?0]", "int64[?0] int64[?0] int64[?0] int64[1]"},
         {"unique", "[*]", "int64[?] int64[?] int64[?] int64[1]"},
+        {"search", "int64[2,3] int64[4]", "int64[2,3]"},
         {"cumulate product=1 exclusive=1 reverse=1", "int32[2,3] {1}", "int32[2,3]"},
         {"cumulate", "[?0,3] int32[]", "[?0,3]"},
     },

@@ -233,6 +233,45 @@ TEST_P(Device, KeepsWorkingAfterAFaultInALoop) {
   EXPECT_TRUE(near(run(list(test::ints({}, {2})))[0], floats({2}, {10, 20})));
 }
 
+TEST_P(Device, GrowsWhatALoopAppendsTo) {
+  open(R"(graph (%n: int64[], %x: float32[?0,?1], %row: float32[?2,?3]) {
+    %true = constant bool[] [1]
+    %first = constant int64[1] [0]
+    %y, %twice = loop(%n, %true, %x, %x) (%i: int64[], %v: float32[?,?], %w: float32[?,?]) {
+      %sums = reduce(%v, %first) {function = sum, keep_dims = 1}
+      %rows = concat(%sums, %row)
+      %longer = concat(%v, %rows)
+      %doubled = concat(%w, %w)
+      yield %true, %longer, %doubled
+    }
+    yield %y, %twice
+  })");
+  const auto grown = [&](int64_t trips, Tensor row) {
+    Tensors inputs = list(test::ints({}, {trips}));
+    inputs.push_back(floats({1, 2}, {1, 2}));
+    inputs.push_back(std::move(row));
+    return Tensor(run(inputs)[0].view());
+  };
+  EXPECT_TRUE(near(grown(0, floats({0, 2}, {})), floats({1, 2}, {1, 2})));
+  EXPECT_TRUE(near(grown(2, floats({1, 2}, {10, 20})), floats({5, 2}, {1, 2, 1, 2, 10, 20, 12, 24, 10, 20})));
+  EXPECT_TRUE(near(grown(4, floats({0, 2}, {})), floats({5, 2}, {1, 2, 1, 2, 2, 4, 4, 8, 8, 16})));
+}
+
+TEST_P(Device, RefusesToAppendRowsOfAnotherWidth) {
+  open(R"(graph (%x: float32[?0,?1], %row: float32[?2,?3]) {
+    %true = constant bool[] [1]
+    %two = constant int64[] [2]
+    %y = loop(%two, %true, %x) (%i: int64[], %v: float32[?,?]) {
+      %longer = concat(%v, %row)
+      yield %true, %longer
+    }
+    yield %y
+  })");
+  Tensors inputs = list(floats({1, 2}, {1, 2}));
+  inputs.push_back(floats({2, 1}, {1, 2}));
+  EXPECT_TRUE(fails_with("cannot concatenate [1,2] and [2,1]", [&] { run(inputs); }));
+}
+
 TEST_P(Device, ReportsEachLayerWithItsCost) {
   open(kLayer);
   std::vector<Layer> layers;

@@ -36,6 +36,10 @@ TEST(Reference, Unique) {
   });
 }
 
+TEST(Reference, Search) {
+  expect_results({{"search", "{7,-3,0,8,-9} {-3,2,7}", "{2,0,-1,-1,-1}"}, {"search", "{7} int64[0]{}", "{-1}"}});
+}
+
 TEST(Reference, Cumulate) {
   expect_results_for(Kind::kNumber, {
                                         {"cumulate", "T[2,3] {-1}", "T[2,3]{1,3,6,4,9,15}"},

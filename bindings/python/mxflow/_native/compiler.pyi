@@ -11,3 +11,8 @@ def compile(
 
     `may_keep` puts the program of a single model into the cache.
     """
+
+def read_declarations(
+    source: tuple[bytes, bytes | None], /
+) -> tuple[list[tuple[str, str, list[int]]], list[tuple[str, int, str]]]:
+    """The overridable initializers, with element types and shapes; and the inputs' axes that have a denotation."""

@@ -22,7 +22,8 @@ TEST(ImportQuantization, QuantizeLinear) {
   });
   expect_refusal({10, op, "", {x, "[3] 1 2 3"}, {"y"}}, "the scale must be one element or have the shape [2]");
   expect_refusal({21, op, "output_dtype=3", {x, "[] 1", "uint8[] 0"}, {"y"}}, "the zero point must be int8");
-  expect_refusal({21, op, "output_dtype=22", {x, "[] 1"}, {"y"}}, "int4", ErrorKind::kUnsupported);
+  check({{21, op, "output_dtype=22", {"[3] -9 2.5 9", "[] 1"}, {"int8[3] -8 2 7"}},
+         {25, op, "output_dtype=25", {"[3] -9 2.5 9", "[] 1"}, {"uint8[3] 0 2 3"}}});
 }
 
 TEST(ImportQuantization, DequantizeLinear) {
