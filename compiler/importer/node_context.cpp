@@ -1,6 +1,8 @@
 // Checked access to one ONNX node's inputs, attributes and outputs.
 #include "compiler/importer/node_context.h"
 
+#include <llvm/ADT/StringRef.h>
+
 #include <algorithm>
 #include <bit>
 #include <numeric>
@@ -34,6 +36,10 @@ NodeContext::NodeContext(ir::Builder builder, int64_t opset, Items inputs, std::
       outputs_(named_outputs_.size()),
       number_(number) {
   if (std::find(named_outputs_.begin(), named_outputs_.end(), true) == named_outputs_.end()) invalid("has no output");
+  // Before opset 6, this told which inputs could be overwritten. ONNX leaves names that start with __ to tools.
+  std::erase_if(attributes_, [&](const Attribute& attribute) {
+    return (opset < 6 && attribute.name == "consumed_inputs") || attribute.name.starts_with("__");
+  });
 }
 
 Value* NodeContext::input(size_t index) {
@@ -93,7 +99,7 @@ size_t NodeContext::choice(std::string_view name, std::span<const char* const> c
   if (!given) return 0;
   std::string listed;
   for (size_t index = 0; index < choices.size(); ++index) {
-    if (*given == choices[index]) return index;
+    if (llvm::StringRef(*given).equals_insensitive(choices[index])) return index;
     listed += (index == 0 ? "" : ", ") + std::string(choices[index]);
   }
   invalid("attribute {} is {}, but must be one of {}", quote(name), quote(*given), listed);

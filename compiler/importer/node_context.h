@@ -71,7 +71,7 @@ class NodeContext : public ir::Builder {
   Ints list(std::string_view name) { return find<Ints>(name).value_or(Ints()); }
   // An integer that must be 0 or 1.
   bool flag(std::string_view name, bool fallback = false);
-  // The position of a string among `choices`, or 0 if the attribute is absent.
+  // The position of a string among `choices`, in any case of letters, or 0 if the attribute is absent.
   size_t choice(std::string_view name, std::span<const char* const> choices);
   // The same for an enum whose first `count` enumerators have ONNX's names, and whose first is the default.
   template <class Enum>

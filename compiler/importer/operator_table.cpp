@@ -18,6 +18,8 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               convolution_operators,
                               einsum_operators,
                               elementwise_operators,
+                              experimental_operators,
+                              gate_operators,
                               indexing_operators,
                               integer_product_operators,
                               linear_attention_operators,
@@ -27,7 +29,9 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               microsoft_attention_operators,
                               mixture_of_experts_operators,
                               movement_operators,
+                              nchwc_operators,
                               normalization_operators,
+                              optimizer_operators,
                               ordering_operators,
                               packed_weight_operators,
                               pooling_operators,
@@ -41,7 +45,8 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               sampling_operators,
                               sequence_operators,
                               shape_operators,
-                              signal_operators}) {
+                              signal_operators,
+                              token_operators}) {
       for (const OnnxOperator& entry : family()) {
         if (!all.emplace(entry.name, entry).second) fail(ErrorKind::kInternal, "{} has two importers", entry.name);
       }

@@ -12,7 +12,7 @@ namespace mxflow::importer {
 class NodeContext;
 
 // The versions of the standard operator set whose definitions the importers follow.
-inline constexpr int64_t kOldestOpset = 6;
+inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 27;
 
 struct OnnxOperator {
@@ -42,6 +42,8 @@ OnnxOperators control_operators();
 OnnxOperators convolution_operators();
 OnnxOperators einsum_operators();
 OnnxOperators elementwise_operators();
+OnnxOperators experimental_operators();
+OnnxOperators gate_operators();
 OnnxOperators indexing_operators();
 OnnxOperators integer_product_operators();
 OnnxOperators linear_attention_operators();
@@ -51,7 +53,9 @@ OnnxOperators loss_operators();
 OnnxOperators microsoft_attention_operators();
 OnnxOperators mixture_of_experts_operators();
 OnnxOperators movement_operators();
+OnnxOperators nchwc_operators();
 OnnxOperators normalization_operators();
+OnnxOperators optimizer_operators();
 OnnxOperators ordering_operators();
 OnnxOperators packed_weight_operators();
 OnnxOperators pooling_operators();
@@ -66,5 +70,6 @@ OnnxOperators sampling_operators();
 OnnxOperators sequence_operators();
 OnnxOperators shape_operators();
 OnnxOperators signal_operators();
+OnnxOperators token_operators();
 
 }  // namespace mxflow::importer

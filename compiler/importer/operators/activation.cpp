@@ -34,12 +34,12 @@ void set_activated_output(NodeContext& node, const FusedActivation& activation) 
 
 void import_leaky_relu(NodeContext& node) { set_activated_output(node, {"LeakyRelu", node.find<float>("alpha")}); }
 
-// In opset 6, a list of slopes runs along the channels.
+// Before opset 7, a list of slopes runs along the channels. As in ONNX Runtime, the slope may also broadcast x.
 void import_prelu(NodeContext& node) {
   Value* x = node.input(0);
   Value* slope = node.input(1);
   if (node.opset() < 7 && NodeContext::rank_of(slope) == 1) slope = along_channels(node, slope, x);
-  node.set_output(node.binary(dfp::BinaryFunction::kLeakyRelu, x, broadcast_onto(node, slope, x)));
+  node.set_output(node.binary(dfp::BinaryFunction::kLeakyRelu, x, slope));
 }
 
 void import_thresholded_relu(NodeContext& node) {
@@ -49,7 +49,12 @@ void import_thresholded_relu(NodeContext& node) {
 void import_elu(NodeContext& node) { set_activated_output(node, {"Elu", node.find<float>("alpha")}); }
 
 void import_selu(NodeContext& node) {
-  set_activated_output(node, {.name = "Selu", .alpha = node.find<float>("alpha"), .gamma = node.find<float>("gamma")});
+  FusedActivation selu{.name = "Selu", .alpha = node.find<float>("alpha"), .gamma = node.find<float>("gamma")};
+  if (node.opset() < 6) {
+    selu.alpha = selu.alpha.value_or(1.6732F);
+    selu.gamma = selu.gamma.value_or(1.0507F);
+  }
+  set_activated_output(node, selu);
 }
 
 void import_celu(NodeContext& node) {

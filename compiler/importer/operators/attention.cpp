@@ -194,6 +194,8 @@ Value* lengthened(NodeContext& node, Value* bias, Value* keys) {
   return node.add(dfp::Pad{}, {bias, pads, node.like(bias, -HUGE_VAL), node.ints({-1})});
 }
 
-OnnxOperators attention_operators() { return {{"Attention", import_attention, 23}}; }
+OnnxOperators attention_operators() {
+  return {{"Attention", import_attention, 23}, {"ai.onnx.preview.FlexAttention", import_flex_attention}};
+}
 
 }  // namespace mxflow::importer

@@ -41,7 +41,9 @@ Value* lengthened(NodeContext& node, Value* bias, Value* keys);
 // a row for each position and a column for each pair of elements.
 Value* rotate(NodeContext& node, const Sized& x, Value* cosines, Value* sines, Value* positions, bool interleaved);
 
-// It has a file of its own.
+// These have files of their own.
+void import_flex_attention(NodeContext& node);
 void import_group_query_attention(NodeContext& node);
+void import_sparse_attention(NodeContext& node);
 
 }  // namespace mxflow::importer

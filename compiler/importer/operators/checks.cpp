@@ -21,6 +21,10 @@ Value* as_scalar(NodeContext& node, Value* x, std::string_view role) {
   return x->type().shape == dfp::Dims() ? x : node.reshape(x, {});
 }
 
+Value* as_list(NodeContext& node, Value* x) {
+  return x != nullptr && x->type().has_rank() && x->type().rank() > 1 ? node.reshape(x, {-1}) : x;
+}
+
 Value* provided(ir::Builder& builder, Value* x, Value* condition, std::string message) {
   const std::optional<Ints> known = ir::known_numbers(*condition);
   if (known && std::count(known->begin(), known->end(), 0) == 0) return x;

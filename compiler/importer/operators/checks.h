@@ -11,6 +11,9 @@ Value* with_rank(NodeContext& node, Value* x, int64_t rank, std::string_view rol
 // `x`, which must be one element, as a scalar.
 Value* as_scalar(NodeContext& node, Value* x, std::string_view role);
 
+// `x` as a list, if it is known to have more axes, as a row of a matrix has. Null stays null.
+Value* as_list(NodeContext& node, Value* x);
+
 // `x`, if every bool in `condition` is true. Otherwise the run ends with `message`. It copies `x`.
 Value* provided(ir::Builder& builder, Value* x, Value* condition, std::string message);
 

@@ -48,6 +48,12 @@ void import_range(NodeContext& node) {
   node.set_output(node.add(dfp::Range{}, {node.input(0), node.input(1), node.input(2)}));
 }
 
+void import_microsoft_range(NodeContext& node) {
+  Value* start = node.input(0);
+  Value* step = node.optional_input(2);
+  node.set_output(node.add(dfp::Range{}, {start, node.input(1), step != nullptr ? step : node.like(start, 1)}));
+}
+
 }  // namespace
 
 OnnxOperators constant_operators() {
@@ -55,6 +61,7 @@ OnnxOperators constant_operators() {
       {"Constant", import_constant},
       {"ConstantOfShape", import_constant_of_shape, 9},
       {"Range", import_range, 11},
+      {"com.microsoft.Range", import_microsoft_range},
   };
 }
 

@@ -7,6 +7,7 @@
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 #include "dfp-format/core/ops/linear.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
 namespace {
@@ -21,16 +22,7 @@ Value* float_conv(NodeContext& node) {
 
 void import_conv(NodeContext& node) { node.set_output(float_conv(node)); }
 
-void import_fused_conv(NodeContext& node) {
-  Value* y = float_conv(node);
-  if (Value* z = node.optional_input(3)) y = node.plus(y, with_shape_of(node, z, y, "Z"));
-  FusedActivation activation{.name = node.find<std::string>("activation").value_or("")};
-  const Floats parameters = node.find<Floats>("activation_params").value_or(Floats());
-  if (parameters.size() > 2) invalid("activation_params has {} entries, but at most 2 are used", parameters.size());
-  if (!parameters.empty()) activation.alpha = parameters[0];
-  if (parameters.size() > 1) activation.beta = parameters[1];
-  node.set_output(activate(node, y, activation));
-}
+void import_fused_conv(NodeContext& node) { node.set_output(add_and_activate(node, float_conv(node))); }
 
 // [channels, output channels / groups, kernel...] to [kernel..., channels / groups, output channels].
 Value* transposed_weights(NodeContext& node, Value* weights, int64_t spatial_axes, int64_t groups) {
@@ -55,7 +47,7 @@ Value* transposed_weights(NodeContext& node, Value* weights, int64_t spatial_axe
   return node.reshape_to(weights, {kernel, inputs, node.times(outputs, count)});
 }
 
-void import_conv_transpose(NodeContext& node) {
+Value* transposed_conv(NodeContext& node, Value* bias) {
   const int64_t spatial_axes = read_spatial_axes(node, node.input(0), node.input(1));
   dfp::ConvTranspose op{.window = read_window(node, /*has_dilations=*/true).window,
                         .groups = node.integer("group", 1),
@@ -69,7 +61,17 @@ void import_conv_transpose(NodeContext& node) {
   }
   Value* x = to_channels_last(node, node.input(0), spatial_axes);
   Value* weights = transposed_weights(node, node.input(1), spatial_axes, op.groups);
-  node.set_output(to_channels_first(node, node.add(op, {x, weights, node.optional_input(2)}), spatial_axes));
+  return to_channels_first(node, node.add(op, {x, weights, bias}), spatial_axes);
+}
+
+void import_conv_transpose(NodeContext& node) { node.set_output(transposed_conv(node, node.optional_input(2))); }
+
+// The pads crop the whole result, unless auto_pad takes their place.
+void import_conv_transpose_with_dynamic_pads(NodeContext& node) {
+  Value* y = transposed_conv(node, node.optional_input(3));
+  Value* pads = node.optional_input(2);
+  if (pads == nullptr || read_window(node, /*has_dilations=*/true).is_automatic) return node.set_output(y);
+  node.set_output(node.add(dfp::Pad{}, {y, node.minus(node.index(0), pads), nullptr, node.axes_from(y, 2)}));
 }
 
 void import_col2im(NodeContext& node) {
@@ -109,12 +111,23 @@ dfp::Conv read_conv(NodeContext& node) {
   return {.window = read_window(node, /*has_dilations=*/true).window, .groups = node.integer("group", 1)};
 }
 
+Value* add_and_activate(NodeContext& node, Value* y) {
+  if (Value* z = node.optional_input(3)) y = node.plus(y, with_shape_of(node, z, y, "Z"));
+  FusedActivation activation{.name = node.find<std::string>("activation").value_or("")};
+  const Floats parameters = node.find<Floats>("activation_params").value_or(Floats());
+  if (parameters.size() > 2) invalid("activation_params has {} entries, but at most 2 are used", parameters.size());
+  if (!parameters.empty()) activation.alpha = parameters[0];
+  if (parameters.size() > 1) activation.beta = parameters[1];
+  return activate(node, y, activation);
+}
+
 OnnxOperators convolution_operators() {
   return {
       {"Col2Im", import_col2im, 18},
       {"Conv", import_conv},
       {"ConvTranspose", import_conv_transpose},
       {"DeformConv", import_deform_conv, 19},
+      {"com.microsoft.ConvTransposeWithDynamicPads", import_conv_transpose_with_dynamic_pads},
       {"com.microsoft.FusedConv", import_fused_conv},
   };
 }

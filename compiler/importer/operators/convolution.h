@@ -14,6 +14,9 @@ Value* to_core_weights(NodeContext& node, Value* weights, int64_t spatial_axes);
 
 dfp::Conv read_conv(NodeContext& node);
 
+// Adds the fourth input, if there is one, to a convolution's result, and applies the attribute `activation`.
+Value* add_and_activate(NodeContext& node, Value* y);
+
 void import_deform_conv(NodeContext& node);
 
 }  // namespace mxflow::importer

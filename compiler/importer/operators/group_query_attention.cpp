@@ -1,7 +1,9 @@
-// Importing GroupQueryAttention, which holds the attention and the cache of most language models for ONNX Runtime.
+// Importing GroupQueryAttention, which holds the attention and the cache of most language models for ONNX Runtime,
+// and SparseAttention, which hides blocks of its scores.
 #include "compiler/importer/operators/attention.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
+#include "dfp-format/core/ops/indexing.h"
 #include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::importer {
@@ -15,19 +17,23 @@ struct Steps {
   Value* is_prompt;  // [1]
 };
 
-Steps read_steps(NodeContext& node, const Sized& queries) {
+// `lengths`, which messages call `role`, is `shortfall` less than the ends.
+Steps read_steps(NodeContext& node, const Sized& queries, Value* total, Value* lengths, int64_t shortfall,
+                 const std::string& role) {
   const Sizes sizes(node);
   const auto widen = [&](Value* x) { return node.cast(x, ElementType::kInt64); };
-  Value* total = node.reshape(widen(as_scalar(node, node.input(6), "total_sequence_length")), {1});
-  Value* ends = node.plus(sizes.reshape(widen(node.input(5)), queries[0]), node.index(1));
+  total = node.reshape(widen(as_scalar(node, total, "total_sequence_length")), {1});
+  Value* ends = node.plus(sizes.reshape(widen(lengths), queries[0]), node.index(shortfall));
   Value* count = sizes.list(queries[1]);
   Value* is_prompt = node.equal(total, count);
   // A prompt starts at 0 whatever its padding.
   Value* starts = node.select(is_prompt, node.index(0), node.minus(ends, count));
-  starts = provided(node, starts, node.less(node.index(0), ends), "seqlens_k is negative");
-  starts = provided(node, starts, node.less_or_equal(ends, total), "seqlens_k must be less than total_sequence_length");
+  starts = provided(node, starts, node.less(node.index(0), ends),
+                    role + (shortfall > 0 ? " is negative" : " must be positive"));
+  starts = provided(node, starts, node.less_or_equal(ends, total),
+                    role + (shortfall > 0 ? " must be less than" : " must not exceed") + " total_sequence_length");
   starts =
-      provided(node, starts, node.less_or_equal(node.index(0), starts), "seqlens_k leaves no room for the new steps");
+      provided(node, starts, node.less_or_equal(node.index(0), starts), role + " leaves no room for the new steps");
   return {starts, ends, total, is_prompt};
 }
 
@@ -114,7 +120,68 @@ void refuse_group_query_extensions(NodeContext& node) {
   for (const char* name : {"qk_norm_epsilon", "q_norm_epsilon", "k_norm_epsilon"}) node.find<float>(name);
 }
 
+// [layouts, blocks * blocks and some more]: whether a block of queries sees a block of keys. The inputs list those that
+// do as compressed rows, with padding after a layout's last column.
+Value* visible_blocks(NodeContext& node, Value* row_starts, Value* columns, Value* blocks) {
+  Value* entries = node.unsqueeze(node.iota(node.size(columns, 1)), {1});
+  Value* row_ends = node.unsqueeze(node.slice(row_starts, 1, 1, ir::kToTheEnd), {1});
+  Value* is_past = node.cast(node.less_or_equal(row_ends, entries), ElementType::kInt64);
+  Value* rows = node.reduce(dfp::ReduceFunction::kSum, is_past, {2});
+  columns = node.select(node.less(rows, blocks), columns, node.index(0));
+  Value* fits =
+      node.binary(dfp::BinaryFunction::kAnd, node.less_or_equal(node.index(0), columns), node.less(columns, blocks));
+  Value* cells = node.plus(node.times(rows, blocks), provided(node, columns, fits, "a block's column is out of range"));
+  Value* shape = node.concat({node.size(cells, 0), node.plus(node.times(blocks, blocks), node.index(1))});
+  return node.add(dfp::ScatterElements{1}, {node.expand(node.scalar(ElementType::kBool, 0), shape), cells,
+                                            node.expand(node.scalar(ElementType::kBool, 1), node.shape(cells))});
+}
+
+// [batch, heads, queries, total]. The heads take the layouts in turn.
+Value* sparse_bias(NodeContext& node, const Sized& queries, Value* positions, Value* total) {
+  const Sizes sizes(node);
+  const auto block_size = node.require<int64_t>("sparse_block_size");
+  if (block_size < 1) invalid("sparse_block_size must be positive, not {}", block_size);
+  const auto indices = [&](size_t index) { return node.cast(as_integer(node.input(index)), ElementType::kInt64); };
+  const Sized rows = sizes.require_rank(indices(5), "block_row_indices", 2);
+  Value* columns = sizes.require(indices(6), "block_col_indices", {rows[0], {}}).value;
+  Value* blocks = sizes.list(sizes.difference(rows[1], 1));
+  Value* layouts = node.binary(dfp::BinaryFunction::kModulo, node.iota(sizes.list(queries[2])), sizes.list(rows[0]));
+  Value* visible = node.gather(visible_blocks(node, rows.value, columns, blocks), layouts);
+  Value* table = bias_from(node, visible, queries.value->type().element, std::numeric_limits<float>::lowest());
+  Value* key_blocks = node.over(node.iota(total), node.index(block_size));
+  key_blocks = provided(node, key_blocks, node.less(key_blocks, blocks), "total_sequence_length is beyond the layout");
+  Value* query_blocks = node.unsqueeze(node.over(positions, node.index(block_size)), {2});
+  return node.transpose(node.gather(table, node.plus(node.times(query_blocks, blocks), key_blocks), 1), {1, 0, 2, 3});
+}
+
 }  // namespace
+
+void import_sparse_attention(NodeContext& node) {
+  const ElementType given = node.input(0)->type().element;
+  const ElementType type = working_type({node.input(0), node.optional_input(1), node.optional_input(2), node.input(3),
+                                         node.input(4), node.optional_input(9), node.optional_input(10)});
+  auto [queries, keys, values] = read_heads(node, type);
+  const Steps steps = read_steps(node, queries, node.input(7), node.input(8), 0, "key_total_sequence_lengths");
+  Value* positions = node.plus(node.unsqueeze(steps.starts, {1}), node.iota(Sizes(node).list(queries[1])));
+  const bool interleaved = node.flag("rotary_interleaved");
+  if (node.flag("do_rotary")) {
+    for (Sized* x : {&queries, &keys}) {
+      x->value =
+          rotate(node, *x, node.cast(node.input(9), type), node.cast(node.input(10), type), positions, interleaved);
+    }
+  }
+  Value* kept = kept_steps(node, steps, queries[1], keys[1]);
+  Value* all_keys = after_past(node, node.cast(node.input(3), type), "past_key", keys, kept, steps.total);
+  Value* all_values = after_past(node, node.cast(node.input(4), type), "past_value", values, kept, steps.total);
+  node.set_output(1, node.cast(all_keys, given));
+  node.set_output(2, node.cast(all_values, given));
+
+  dfp::Attention op = scaled_by(nonzero_scale(node));
+  op.causal = op.heads_outer = true;
+  Value* bias = lengthened(node, sparse_bias(node, queries, positions, steps.total), node.size(all_keys, 2));
+  Value* y = node.add(op, {queries.value, all_keys, all_values, bias, steps.starts, steps.ends});
+  node.set_output(0, node.cast(merge_heads(node, y, queries, queries[3]), given));
+}
 
 void import_group_query_attention(NodeContext& node) {
   refuse_group_query_extensions(node);
@@ -128,7 +195,7 @@ void import_group_query_attention(NodeContext& node) {
       working_type({node.input(0), node.optional_input(1), node.optional_input(2), past_keys, past_values,
                     node.optional_input(7), node.optional_input(8), bias, node.optional_input(11)});
   auto [queries, keys, values] = read_heads(node, type);
-  const Steps steps = read_steps(node, queries);
+  const Steps steps = read_steps(node, queries, node.input(6), node.input(5), 1, "seqlens_k");
 
   const bool interleaved = node.flag("rotary_interleaved");
   if (node.flag("do_rotary")) {

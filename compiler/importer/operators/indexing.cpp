@@ -20,8 +20,8 @@ void import_gather_nd(NodeContext& node) {
 
 dfp::Update update_of(NodeContext& node) {
   if (node.opset() < 16) return dfp::Update::kReplace;
-  constexpr std::array kNames{"none", "add", "mul", "max", "min"};
-  return static_cast<dfp::Update>(node.choice("reduction", std::span(kNames).first(node.opset() >= 18 ? 5 : 3)));
+  // The last two belong to opset 18, but PyTorch exports them in 16 too.
+  return static_cast<dfp::Update>(node.choice("reduction", std::array{"none", "add", "mul", "max", "min"}));
 }
 
 void scatter(NodeContext& node, dfp::Op op) {
@@ -78,7 +78,7 @@ void import_non_zero(NodeContext& node) {
 void import_compress(NodeContext& node) {
   const std::optional<int64_t> axis = node.find<int64_t>("axis");
   Value* x = axis ? node.input(0) : node.reshape(node.input(0), {-1});
-  Value* kept = coordinates(node, with_rank(node, node.input(1), 1, "the condition"));
+  Value* kept = coordinates(node, with_rank(node, as_list(node, node.input(1)), 1, "the condition"));
   node.set_output(node.gather(x, node.squeeze(kept, {1}), axis.value_or(0)));
 }
 
@@ -158,13 +158,14 @@ void import_bit_cast(NodeContext& node) {
 
 OnnxOperators indexing_operators() {
   return {
-      {"BitCast", import_bit_cast, 26},     {"Compress", import_compress, 9},
-      {"EyeLike", import_eye_like, 9},      {"GatherElements", import_gather_elements, 11},
-      {"GatherND", import_gather_nd, 11},   {"NonZero", import_non_zero, 9},
-      {"OneHot", import_one_hot, 9},        {"ReverseSequence", import_reverse_sequence, 10},
-      {"Scatter", import_scatter, 9},       {"ScatterElements", import_scatter_elements, 11},
-      {"ScatterND", import_scatter_nd, 11}, {"TensorScatter", import_tensor_scatter, 24, "A cache of open rank"},
-      {"Trilu", import_trilu, 14},
+      {"BitCast", import_bit_cast, 26},      {"Compress", import_compress, 9},
+      {"EyeLike", import_eye_like, 9},       {"GatherElements", import_gather_elements, 11},
+      {"GatherND", import_gather_nd, 11},    {"NonZero", import_non_zero, 9},
+      {"OneHot", import_one_hot, 9},         {"ReverseSequence", import_reverse_sequence, 10},
+      {"Scatter", import_scatter, 9},        {"ScatterElements", import_scatter_elements, 11},
+      {"ScatterND", import_scatter_nd, 11},  {"TensorScatter", import_tensor_scatter, 24, "A cache of open rank"},
+      {"Trilu", import_trilu, 14},           {"com.microsoft.GatherND", import_gather_nd},
+      {"com.microsoft.Trilu", import_trilu},
   };
 }
 

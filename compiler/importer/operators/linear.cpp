@@ -1,4 +1,4 @@
-// Importing matrix products and the determinant.
+// Importing matrix products, distances and the determinant.
 #include "compiler/importer/operators/linear.h"
 
 #include <algorithm>
@@ -81,6 +81,34 @@ void import_fused_matmul(NodeContext& node) {
   node.set_output(node.cast(y, a->type().element));
 }
 
+void import_matmul_integer16(NodeContext& node) {
+  const auto is_unsigned = [&](size_t index) {
+    const ElementType type = node.input(index)->type().element;
+    if (type != ElementType::kInt16 && type != ElementType::kUint16) {
+      invalid("input {} must be int16 or uint16, not {}", index, name_of(type));
+    }
+    return type == ElementType::kUint16;
+  };
+  const std::array are_unsigned{is_unsigned(0), is_unsigned(1)};
+  const ElementType type = are_unsigned[0] && are_unsigned[1] ? ElementType::kUint32 : ElementType::kInt32;
+  Value* a = node.cast(node.input(0), type);
+  node.set_output(node.matmul(a, node.cast(node.input(1), type)));
+}
+
+// |a - b|^2 = |a|^2 + |b|^2 - 2ab, which rounding may leave a little below 0.
+void import_distances(NodeContext& node) {
+  const ElementType type = working_type({node.input(0), node.input(1)});
+  Value* a = with_rank(node, node.cast(node.input(0), type), 2, "A");
+  Value* b = node.transpose(with_rank(node, node.cast(node.input(1), type), 2, "B"), {1, 0});
+  const auto squares = [&](Value* x, int64_t axis) {
+    return node.reduce(dfp::ReduceFunction::kSum, node.times(x, x), {axis}, /*keep_dims=*/true);
+  };
+  Value* y = node.plus(scaled(node, node.matmul(a, b), -2), squares(a, 1));
+  y = node.binary(dfp::BinaryFunction::kMaximum, node.plus(y, squares(b, 0)), node.like(y, 0));
+  const bool is_squared = node.choice("metric", std::array{"sqeuclidean", "euclidean"}) == 0;
+  set_narrowed_output(node, is_squared ? y : node.unary(dfp::UnaryFunction::kSqrt, y));
+}
+
 void import_det(NodeContext& node) { node.set_output(node.add(dfp::Determinant{}, {node.input(0)})); }
 
 }  // namespace
@@ -99,8 +127,12 @@ OnnxOperators linear_operators() {
       {"Det", import_det, 11},
       {"Gemm", import_gemm},
       {"MatMul", import_matmul},
+      {"com.microsoft.CDist", import_distances},
       {"com.microsoft.FusedGemm", import_fused_gemm},
       {"com.microsoft.FusedMatMul", import_fused_matmul, 1, "Transposing an input of open rank"},
+      {"com.microsoft.Inverse", import_inverse},
+      {"com.microsoft.MatMulInteger16", import_matmul_integer16},
+      {"com.microsoft.TransposeMatMul", import_fused_matmul, 1, "What com.microsoft.FusedMatMul refuses"},
   };
 }
 

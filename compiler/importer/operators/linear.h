@@ -1,4 +1,4 @@
-// What Gemm shares with its quantised form.
+// What the files of matrix operators share.
 #pragma once
 
 #include "compiler/importer/node_context.h"
@@ -7,5 +7,8 @@ namespace mxflow::importer {
 
 // An input that must be a matrix, transposed if the attribute named `transposed` says so.
 Value* gemm_matrix(NodeContext& node, size_t index, std::string_view transposed);
+
+// It has a file of its own.
+void import_inverse(NodeContext& node);
 
 }  // namespace mxflow::importer

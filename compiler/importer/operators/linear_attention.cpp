@@ -21,7 +21,17 @@ Value* apply_scale(NodeContext& node, Value* x, std::optional<float> scale, Size
   return node.times(x, node.over(node.like(x, 1), root));
 }
 
-void import_linear_attention(NodeContext& node) {
+// x, with each head repeated until there are `heads`.
+Sized repeat_heads(NodeContext& node, const Sized& x, int64_t heads) {
+  const Sizes sizes(node);
+  const Size times = sizes.quotient(heads, x[2], "kv_num_heads");
+  if (times.dim == dfp::Dim(1)) return x;
+  const std::vector<Size> repeated{x[0], x[1], heads, x[3]};
+  return {sizes.reshape(node.expand(node.unsqueeze(x.value, {3}), sizes.list({times, 1})), repeated), repeated};
+}
+
+// With `shares_heads`, the queries and the keys may have fewer heads than the values.
+void attend_linearly(NodeContext& node, bool shares_heads) {
   constexpr std::array kRules{"gated_delta", "gated", "delta", "linear"};
   const size_t rule = node.choice("update_rule", kRules);
   Value* past = node.optional_input(3);
@@ -35,24 +45,43 @@ void import_linear_attention(NodeContext& node) {
   const Sizes sizes(node);
   const int64_t query_heads = require_heads(node, "q_num_heads");
   const int64_t heads = require_heads(node, "kv_num_heads");
-  const Size group = sizes.quotient(query_heads, heads, "q_num_heads");
+  const bool repeats_queries = shares_heads && query_heads < heads;
+  const Size group = repeats_queries ? 1 : sizes.quotient(query_heads, heads, "q_num_heads");
   const auto with_heads = [&](Value* input, std::string_view role, int64_t count) {
     return split_heads(node, sizes.require_rank(node.cast(input, type), role, 3), role, count);
   };
-  const Sized q = with_heads(node.input(0), "query", query_heads);
+  Sized q = with_heads(node.input(0), "query", query_heads);
+  if (repeats_queries) q = repeat_heads(node, q, heads);
+  Sized k = sizes.require_rank(node.cast(node.input(1), type), "key", 3);
+  if (shares_heads) {
+    const std::vector<Size> split{k[0], k[1], sizes.quotient(k[2], q[3], "the hidden size of key"), q[3]};
+    k = repeat_heads(node, {sizes.reshape(k.value, split), split}, heads);
+  } else {
+    k = split_heads(node, k, "key", heads);
+  }
   const Sized v = with_heads(node.input(2), "value", heads);
   if (decay != nullptr) decay = node.unary(dfp::UnaryFunction::kExp, with_heads(decay, "decay", heads).value);
   if (rate != nullptr) {
     rate = node.expand(sizes.require_rank(node.cast(rate, type), "beta", 3).value, node.ints({heads}));
   }
   const ir::Node* attention =
-      node.node(dfp::LinearAttention{}, {sizes.reshape(q.value, {q[0], q[1], heads, group, q[3]}),
-                                         with_heads(node.input(1), "key", heads).value, v.value,
+      node.node(dfp::LinearAttention{}, {sizes.reshape(q.value, {q[0], q[1], heads, group, q[3]}), k.value, v.value,
                                          past != nullptr ? node.cast(past, type) : nullptr, decay, rate});
 
-  Value* y = sizes.reshape(attention->outputs()[0], {q[0], q[1], sizes.product(query_heads, v[3])});
+  Value* y = sizes.reshape(attention->outputs()[0], {q[0], q[1], sizes.product(q[2], v[3])});
   node.set_output(0, node.cast(apply_scale(node, y, nonzero_scale(node), q[3]), given));
   node.set_output(1, node.cast(attention->outputs()[1], past != nullptr ? past->type().element : given));
+}
+
+void import_linear_attention(NodeContext& node) { attend_linearly(node, /*shares_heads=*/false); }
+
+void require_default(NodeContext& node, std::string_view name, int64_t fallback) {
+  if (node.integer(name, fallback) != fallback) unsupported("{} other than {} is not implemented", name, fallback);
+}
+
+void import_microsoft_linear_attention(NodeContext& node) {
+  require_default(node, "state_window", 0);
+  attend_linearly(node, /*shares_heads=*/true);
 }
 
 // `padded` is x with the elements before it. A conv must know its groups, and cannot give an empty result.
@@ -93,12 +122,24 @@ void import_causal_conv_with_state(NodeContext& node) {
   node.set_output(1, node.slice(padded, 2, sizes.list(x[2]), node.ints({ir::kToTheEnd})));
 }
 
+void import_microsoft_causal_conv(NodeContext& node) {
+  for (const char* name : {"ndim", "dilation"}) require_default(node, name, 1);
+  for (const char* name : {"channels_last", "input_channel_offset", "input_channels", "state_length",
+                           "state_update_capacity", "state_window"}) {
+    require_default(node, name, 0);
+  }
+  require_default(node, "state_channels_last", -1);
+  import_causal_conv_with_state(node);
+}
+
 }  // namespace
 
 OnnxOperators linear_attention_operators() {
   return {
       {"CausalConvWithState", import_causal_conv_with_state, 27},
       {"LinearAttention", import_linear_attention, 27},
+      {"com.microsoft.CausalConvWithState", import_microsoft_causal_conv, 1, "What the standard operator lacks"},
+      {"com.microsoft.LinearAttention", import_microsoft_linear_attention, 1, "`state_window`"},
   };
 }
 

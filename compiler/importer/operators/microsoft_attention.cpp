@@ -3,6 +3,8 @@
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/quantization.h"
+#include "compiler/ir/decomposition.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {
@@ -34,7 +36,7 @@ Value* unpadded_keys(NodeContext& node, Value* mask, Size sequences, Value* keys
   return node.unsqueeze(node.less(node.like(mask, 0), mask), rank == 2 ? Ints{1, 2} : Ints{1});
 }
 
-// The keys and values are caches with `heads_outer`. Their last steps are the queries' own.
+// The keys and values are caches with `heads_outer`. Their last steps are the queries' own. Sets the output `qk`.
 Value* attend(NodeContext& node, const Sized& queries, Value* keys, Value* values, bool heads_outer, Value* mask,
               Value* bias) {
   const Sizes sizes(node);
@@ -50,7 +52,15 @@ Value* attend(NodeContext& node, const Sized& queries, Value* keys, Value* value
     Value* padding = bias_from(node, unpadded_keys(node, mask, queries[0], sizes.list(length)), type, penalty);
     bias = bias != nullptr ? node.plus(bias, padding) : padding;
   }
-  Value* y = node.add(op, {queries.value, keys, values, bias});
+  const ir::Values operands{queries.value, keys, values, bias};
+  Value* y = node.add(op, operands);
+  if (node.wants_output(3)) {
+    if (op.causal) unsupported("the output qk is not implemented with `unidirectional`");
+    const auto add = [&](dfp::Op step, const ir::Values& inputs) { return node.add(std::move(step), inputs); };
+    const ir::SpeltAttention spelt = ir::spell_out(op, operands, node.graph(), add);
+    node.set_output(3, node.cast(spelt.stages[2], node.input(0)->type().element));
+    y = spelt.result;
+  }
   return merge_heads(node, y, queries, sizes.require_rank(values, "value", 4)[3]);
 }
 
@@ -167,7 +177,6 @@ void import_multi_head_attention(NodeContext& node) {
   if (node.optional_input(8) != nullptr || node.optional_input(9) != nullptr) {
     unsupported("a buffer that past and present share is not implemented");
   }
-  if (node.wants_output(3)) unsupported("the output qk is not implemented");
   const Sizes sizes(node);
   Value* bias = node.optional_input(3);
   Value* past_keys = node.optional_input(6);
@@ -210,18 +219,87 @@ void import_multi_head_attention(NodeContext& node) {
   node.set_output(2, node.cast(values, node.input(0)->type().element));
 }
 
+// The first `total` steps of a cache. With `cache_indirection`, each earlier step comes from the beam that it names.
+Value* steps_of_beams(NodeContext& node, Value* cache, Value* total) {
+  cache = node.slice(cache, 2, node.ints({0}), total);
+  if (node.optional_input(9) == nullptr) return cache;
+  Value* table = with_rank(node, node.cast(as_integer(node.input(9)), ElementType::kInt64), 3, "cache_indirection");
+  Value* width = node.size(table, 1);
+  Value* batch = node.size(cache, 0);
+  Value* earlier = node.minus(total, node.index(1));
+  Value* beams = node.reshape_to(node.slice(table, 2, node.ints({0}), earlier), {batch, earlier});
+  Value* fits =
+      node.binary(dfp::BinaryFunction::kAnd, node.less_or_equal(node.index(0), beams), node.less(beams, width));
+  beams = provided(node, beams, fits, "cache_indirection names a beam that does not exist");
+  Value* own = node.unsqueeze(node.iota(batch), {1});
+  Value* sources = node.concat({node.plus(node.times(node.over(own, width), width), beams), own}, 1);
+  return node.add(dfp::GatherElements{0}, {cache, node.expand(node.unsqueeze(sources, {1, 3}), node.shape(cache))});
+}
+
+// One step of a decoder. Without a past, the key and value are whole caches, as in cross-attention. A past is a buffer,
+// of which past_sequence_length steps count.
+void import_decoder_step(NodeContext& node) {
+  const Sizes sizes(node);
+  Value* past_keys = node.optional_input(5);
+  Value* bias = node.optional_input(10);
+  Value* mask = node.optional_input(3);
+  require_whole_past(past_keys, node.optional_input(6));
+  if (node.optional_input(1) == nullptr)
+    unsupported("queries, keys and values packed in one input are not implemented");
+  const ElementType given = node.input(0)->type().element;
+  const ElementType type = working_type(
+      {node.input(0), node.input(1), node.input(2), node.optional_input(4), past_keys, node.optional_input(6), bias});
+  const int64_t heads = require_heads(node, "num_heads");
+  node.flag("output_qk");  // The outputs say that too.
+  if (!node.flag("past_present_share_buffer") && past_keys != nullptr)
+    invalid("a past needs past_present_share_buffer");
+
+  const Sized query = sizes.require(node.input(0), "query", {{}, 1, {}});
+  const std::array widths{query[2], query[2], query[2]};
+  std::array<Value*, 3> biases{};
+  if (bias != nullptr)
+    biases = cut(node, sizes.require(node.cast(bias, type), "bias", total(sizes, widths)).value, widths);
+  const auto step = [&](size_t index, std::string_view role) {
+    Sized x = sizes.require(node.cast(node.input(index), type), role, query.sizes);
+    if (bias != nullptr) x.value = node.plus(x.value, biases[index]);
+    return split_heads(node, x, role, heads);
+  };
+  const Sized queries = step(0, "query");
+  std::array<Value*, 2> caches{};
+  if (past_keys == nullptr) {
+    caches = {node.cast(node.input(1), type), node.cast(node.input(2), type)};
+  } else {
+    Value* start =
+        node.reshape(node.cast(as_scalar(node, node.input(7), "past_sequence_length"), ElementType::kInt64), {1});
+    start = provided(node, start, node.less(start, node.size(past_keys, 2)), "the past has no room for another step");
+    Value* end = node.plus(start, node.index(1));
+    for (const size_t index : {0, 1}) {
+      Value* present =
+          after_past(node, node.cast(node.input(5 + index), type), "the past",
+                     step(1 + index, index == 0 ? "key" : "value"), node.expand(start, sizes.list(query[0])), end);
+      node.set_output(1 + index, node.cast(present, given));
+      caches[index] = steps_of_beams(node, present, end);
+    }
+    if (mask != nullptr) mask = node.slice(mask, 1, node.ints({0}), end);
+  }
+  if (mask != nullptr) mask = with_rank(node, mask, 2, "the mask");
+  node.set_output(0, node.cast(attend(node, queries, caches[0], caches[1], true, mask, node.optional_input(4)), given));
+}
+
 }  // namespace
 
 OnnxOperators microsoft_attention_operators() {
   return {
       {"com.microsoft.Attention", import_packed_attention, 1,
        "`do_rotary`, a shared buffer for past and present, and masks of rank 4 or of 3 * batch + 2 lengths"},
+      {"com.microsoft.DecoderMaskedMultiHeadAttention", import_decoder_step, 1, "Packed inputs"},
       {"com.microsoft.GroupQueryAttention", import_group_query_attention, 1,
        "The inputs after `head_sink`, the output `qk`, `causal` = 0, and quantised or sliding caches"},
       {"com.microsoft.MultiHeadAttention", import_multi_head_attention, 1,
-       "Packed inputs, a shared buffer for past and present, the output `qk`, masks of 3 * batch + 2 lengths, and "
-       "`unidirectional` with more or fewer keys than queries"},
+       "Packed inputs, a shared buffer for past and present, masks of 3 * batch + 2 lengths, and "
+       "`unidirectional` with the output `qk` or with more or fewer keys than queries"},
       {"com.microsoft.QAttention", import_quantized_attention, 1, "What com.microsoft.Attention refuses"},
+      {"com.microsoft.SparseAttention", import_sparse_attention},
   };
 }
 

@@ -1,8 +1,13 @@
 // Importing the operators that copy elements to other places.
 #include "dfp-format/core/ops/movement.h"
+
+#include <algorithm>
+
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
+#include "dfp-format/core/ops/generator.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {
@@ -10,7 +15,8 @@ namespace {
 void import_transpose(NodeContext& node) { node.set_output(node.transpose(node.input(0), node.list("perm"))); }
 
 void import_concat(NodeContext& node) {
-  node.set_output(node.add(dfp::Concat{node.require<int64_t>("axis")}, node.all_inputs()));
+  const int64_t axis = node.opset() >= 4 ? node.require<int64_t>("axis") : node.integer("axis", 1);
+  node.set_output(node.add(dfp::Concat{axis}, node.all_inputs()));
 }
 
 void import_gather(NodeContext& node) {
@@ -20,6 +26,8 @@ void import_gather(NodeContext& node) {
 // Null if the node gives none, or an empty list.
 Value* split_sizes(NodeContext& node) {
   Value* sizes = node.opset() >= 13 ? node.optional_input(1) : node.ints(node.list("split"));
+  // In opset 1 they may also be an input, of the data's type.
+  if (node.opset() < 2 && node.optional_input(1) != nullptr) sizes = node.cast(node.input(1), ElementType::kInt64);
   return sizes != nullptr && sizes->type().is_static() && sizes->type().element_count() == 0 ? nullptr : sizes;
 }
 
@@ -27,17 +35,14 @@ void import_split(NodeContext& node) {
   Value* x = node.input(0);
   Value* sizes = split_sizes(node);
   const dfp::Split split{.axis = node.integer("axis", 0), .parts = static_cast<int64_t>(node.output_count())};
-  if (node.opset() >= 18) {
-    const std::optional<int64_t> parts = node.find<int64_t>("num_outputs");
-    if (parts.has_value() == (sizes != nullptr)) {
-      invalid("needs either the input 'split' or the attribute 'num_outputs', but has {}", parts ? "both" : "neither");
-    }
-    if (parts && *parts != split.parts) invalid("num_outputs is {}, but there are {} outputs", *parts, split.parts);
+  if (const std::optional<int64_t> parts = node.opset() >= 18 ? node.find<int64_t>("num_outputs") : std::nullopt) {
+    if (sizes != nullptr) invalid("needs either the input 'split' or the attribute 'num_outputs', but has both");
+    if (*parts != split.parts) invalid("num_outputs is {}, but there are {} outputs", *parts, split.parts);
   } else if (sizes == nullptr) {
     const dfp::TensorType& type = x->type();
     const dfp::Dim size = type.has_rank() ? type.dim(dfp::normalize_axis(split.axis, type.rank())) : dfp::Dim();
     if (!size.is_number()) {
-      // These sizes do not add up unless the parts are equal, as the older opsets demand.
+      // These sizes do not add up unless the parts are equal, as they must be without num_outputs.
       sizes = node.over(node.gather(node.shape(x), node.ints(Ints(split.parts, split.axis))), node.index(split.parts));
     } else if (size.number() % split.parts != 0) {
       invalid("cannot split a size of {} into {} equal parts", size.number(), split.parts);
@@ -62,16 +67,38 @@ void import_pad(NodeContext& node) {
   Value* x = node.input(0);
   ir::Values operands{x};
   if (node.opset() >= 11) {
-    operands.insert(operands.end(),
-                    {node.input(1), node.optional_input(2), node.opset() >= 18 ? node.optional_input(3) : nullptr});
+    operands.insert(operands.end(), {as_list(node, node.input(1)), node.optional_input(2),
+                                     node.opset() >= 18 ? node.optional_input(3) : nullptr});
   } else {
-    operands.insert(operands.end(),
-                    {node.ints(node.require<Ints>("pads")), node.scalar(x->type().element, node.real("value", 0))});
+    operands.insert(operands.end(), {node.ints(node.require<Ints>(node.opset() >= 2 ? "pads" : "paddings")),
+                                     node.scalar(x->type().element, node.real("value", 0))});
   }
   node.set_output(node.add(dfp::Pad{node.choice<dfp::PadMode>("mode")}, operands));
 }
 
-void import_expand(NodeContext& node) { node.set_output(node.expand(node.input(0), node.input(1))); }
+void import_microsoft_pad(NodeContext& node) {
+  const dfp::Pad pad{node.choice<dfp::PadMode>("mode")};
+  node.set_output(node.add(pad, {node.input(0), as_list(node, node.input(1)), node.optional_input(2)}));
+}
+
+void import_expand(NodeContext& node) { node.set_output(node.expand(node.input(0), as_list(node, node.input(1)))); }
+
+// PyTorch's `unfold`: the axis counts windows, whose elements lie along a new last one.
+void import_unfold_tensor(NodeContext& node) {
+  Value* x = node.input(0);
+  const int64_t rank = NodeContext::rank_of(x);
+  const int64_t axis = dfp::normalize_axis(node.integer("dim", -1), rank);
+  const auto size = node.require<int64_t>("size");
+  const int64_t step = node.integer("step", 1);
+  if (size < 1 || step < 1) invalid("size and step must be positive, not {} and {}", size, step);
+  Value* end = node.minus(node.size(x, axis), node.index(size - 1));
+  end = provided(node, end, node.less(node.index(0), end), "the axis is shorter than a window");
+  Value* starts = node.add(dfp::Range{}, {node.index(0), end, node.index(step)});
+  Value* windows = node.gather(x, node.plus(node.unsqueeze(starts, {1}), node.iota(node.index(size))), axis);
+  Ints order = dfp::first_axes(rank + 1);
+  std::rotate(order.begin() + axis + 1, order.begin() + axis + 2, order.end());
+  node.set_output(node.transpose(windows, std::move(order)));
+}
 
 // a[0], b[0], a[1], b[1], ... of two lists of one length. Passes can follow the elements only through the first form.
 Value* interleave(NodeContext& node, Value* a, Value* b) {
@@ -95,10 +122,19 @@ Value* tile_by_gathers(NodeContext& node, Value* x, Value* repeats) {
   return x;
 }
 
+// Before opset 6, two numbers of any type say how often to repeat which axis.
+Value* repeats_of_one_axis(NodeContext& node, Value* x) {
+  const auto read = [&](size_t index, std::string_view role) {
+    return node.reshape(node.cast(as_scalar(node, node.input(index), role), ElementType::kInt64), {1});
+  };
+  Value* ones = node.expand(node.index(1), node.shape(node.shape(x)));
+  return node.add(dfp::ScatterElements{}, {ones, read(2, "the axis"), read(1, "tiles")});
+}
+
 // Each axis gets a new one in front of it, which is broadcast and then merged with it.
 void import_tile(NodeContext& node) {
   Value* x = node.input(0);
-  Value* repeats = node.input(1);
+  Value* repeats = node.opset() >= 6 ? node.input(1) : repeats_of_one_axis(node, x);
   Value* sizes = node.shape(x);
   if (!compatible(repeats->type(), sizes->type())) {
     invalid("the repeats must be one int64 for each axis of {}, not {}", to_string(x->type()),
@@ -190,6 +226,8 @@ OnnxOperators movement_operators() {
       {"Split", import_split},
       {"Tile", import_tile, 1, "An open rank that turns out above 8"},
       {"Transpose", import_transpose},
+      {"com.microsoft.Pad", import_microsoft_pad},
+      {"com.microsoft.UnfoldTensor", import_unfold_tensor, 1, "An input of open rank"},
   };
   // clang-format on
 }

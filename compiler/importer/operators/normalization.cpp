@@ -129,9 +129,14 @@ void import_lp_normalization(NodeContext& node) {
 void import_mean_variance_normalization(NodeContext& node) {
   constexpr double kEpsilon = 1e-9;  // From the function that defines the operator.
   Value* x = widen(node, as_float(node.input(0)));
-  Value* axes = node.ints(node.find<Ints>("axes").value_or(Ints{0, 2, 3}));
+  const bool is_experimental = node.opset() < 9;
+  Ints named{0, 2, 3};
+  if (is_experimental && node.flag("across_channels")) named = {0, 1, 2, 3};
+  if (x->type().has_rank()) std::erase_if(named, [&](int64_t axis) { return axis >= x->type().rank(); });
+  Value* axes = node.ints(is_experimental ? named : node.find<Ints>("axes").value_or(named));
   const dfp::Reduce average{.function = dfp::ReduceFunction::kMean, .keep_dims = true, .all_if_empty = true};
   Value* centered = node.minus(x, node.add(average, {x, axes}));
+  if (is_experimental && !node.flag("normalize_variance", true)) return set_narrowed_output(node, centered);
   Value* deviation = node.unary(dfp::UnaryFunction::kSqrt, node.add(average, {node.times(centered, centered), axes}));
   set_narrowed_output(node, node.over(centered, node.plus(deviation, node.like(x, kEpsilon))));
 }
@@ -159,7 +164,7 @@ OnnxOperators normalization_operators() {
   operators.push_back({"BatchNormalization", import_batch_normalization});
   operators.push_back({"LRN", import_lrn});
   operators.push_back({"LpNormalization", import_lp_normalization});
-  operators.push_back({"MeanVarianceNormalization", import_mean_variance_normalization, 9});
+  operators.push_back({"MeanVarianceNormalization", import_mean_variance_normalization});
   return operators;
 }
 

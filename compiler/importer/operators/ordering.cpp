@@ -2,6 +2,7 @@
 #include "dfp-format/core/ops/ordering.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/checks.h"
 #include "dfp-format/core/ops/indexing.h"
 #include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/shape.h"
@@ -71,19 +72,29 @@ void import_cumulation(NodeContext& node, bool product) {
 void import_cum_sum(NodeContext& node) { import_cumulation(node, false); }
 void import_cum_prod(NodeContext& node) { import_cumulation(node, true); }
 
-void import_unique(NodeContext& node) {
-  const std::optional<int64_t> axis = node.find<int64_t>("axis");
-  Value* x = axis ? node.input(0) : node.reshape(node.input(0), {-1});
-  const dfp::Unique unique{.axis = axis.value_or(0), .sorted = node.flag("sorted", true)};
+// The distinct slices, where each first stands, which of them each slice of x is, and how often each occurs.
+std::array<Value*, 4> distinct_slices(NodeContext& node, Value* x, const dfp::Unique& unique) {
   const ir::Node* found = node.node(unique, {x});
   const auto for_each_group = [&](size_t result) {
     return node.slice(found->output(result), 0, node.ints({0}), found->output(3));
   };
   Value* firsts = for_each_group(0);
-  node.set_output(0, node.gather(x, firsts, unique.axis));
-  node.set_output(1, firsts);
-  node.set_output(2, found->output(1));
-  node.set_output(3, for_each_group(2));
+  return {node.gather(x, firsts, unique.axis), firsts, found->output(1), for_each_group(2)};
+}
+
+void import_unique(NodeContext& node) {
+  const std::optional<int64_t> axis = node.find<int64_t>("axis");
+  Value* x = axis ? node.input(0) : node.reshape(node.input(0), {-1});
+  const auto results = distinct_slices(node, x, {.axis = axis.value_or(0), .sorted = node.flag("sorted", true)});
+  for (size_t index = 0; index < results.size(); ++index) node.set_output(index, results[index]);
+}
+
+void import_microsoft_unique(NodeContext& node) {
+  const auto [values, firsts, groups, counts] =
+      distinct_slices(node, with_rank(node, node.input(0), 1, "the input"), {});
+  node.set_output(0, values);
+  node.set_output(1, groups);
+  node.set_output(2, counts);
 }
 
 }  // namespace
@@ -98,6 +109,7 @@ OnnxOperators ordering_operators() {
       {"Hardmax", import_hardmax},
       {"TopK", import_top_k},
       {"Unique", import_unique, 11},
+      {"com.microsoft.Unique", import_microsoft_unique},
   };
   // clang-format on
 }

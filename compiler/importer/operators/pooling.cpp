@@ -4,6 +4,7 @@
 #include <llvm/ADT/STLExtras.h>
 
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
@@ -15,7 +16,7 @@ namespace mxflow::importer {
 namespace {
 
 dfp::Pool read_pool(NodeContext& node, dfp::PoolFunction function, bool has_ceil_mode, bool has_dilations) {
-  auto [window, is_automatic] = read_window(node, has_dilations);
+  auto [window, is_automatic] = read_window(node, has_dilations, /*is_pool=*/true);
   const bool ceil_mode = has_ceil_mode && node.flag("ceil_mode");
   // With auto_pad, the specification's formulas give the same sizes with and without ceil_mode.
   return {.function = function,
@@ -45,8 +46,15 @@ void import_max_pool(NodeContext& node) {
   if (node.wants_output(1)) node.set_output(1, to_channels_first(node, node.add(indices, {x}), spatial_axes));
 }
 
-Value* pool_globally(NodeContext& node, dfp::ReduceFunction function, Value* x) {
-  return node.add(dfp::Reduce{.function = function, .keep_dims = true}, {x, node.axes_from(x, 2)});
+void import_nhwc_max_pool(NodeContext& node) { node.set_output(max_pool(node, node.input(0), /*channels_last=*/true)); }
+
+// A window of which the mask leaves nothing gives the lowest number.
+void import_max_pool_with_mask(NodeContext& node) {
+  Value* x = widen(node, as_float(node.input(0)));
+  Value* mask = broadcast_onto(node, as_integer(node.input(1)), x);
+  node.flag("storage_order");  // There are no indices to count.
+  Value* lowest = node.like(x, std::numeric_limits<float>::lowest());
+  set_narrowed_output(node, max_pool(node, node.select(node.equal(mask, node.like(mask, 0)), lowest, x)));
 }
 
 template <dfp::ReduceFunction kFunction>
@@ -58,14 +66,14 @@ void import_global_pool(NodeContext& node) {
 template <class Sum>
 void import_norm(NodeContext& node, const Sum& sum) {
   Value* x = node.input(0);
-  const int64_t p = node.integer("p", 2);
-  if (p < 1) invalid("p must be 1 or more, not {}", p);
+  const double p = node.opset() >= 2 ? static_cast<double>(node.integer("p", 2)) : node.real("p", 2);
+  if (!(p >= 1)) invalid("p must be 1 or more, not {}", p);
   x = node.unary(dfp::UnaryFunction::kAbs, x);
-  if (p > 2) {
+  if (p != 1 && p != 2) {
     // Higher powers soon leave the range of a float32.
     x = node.cast(x, ElementType::kFloat64);
-    x = sum(node.binary(dfp::BinaryFunction::kPower, x, node.like(x, static_cast<double>(p))));
-    x = node.binary(dfp::BinaryFunction::kPower, x, node.like(x, 1 / static_cast<double>(p)));
+    x = sum(node.binary(dfp::BinaryFunction::kPower, x, node.like(x, p)));
+    x = node.binary(dfp::BinaryFunction::kPower, x, node.like(x, 1 / p));
   } else {
     x = widen(node, x);
     x = p == 1 ? sum(x) : node.unary(dfp::UnaryFunction::kSqrt, sum(node.times(x, x)));
@@ -134,6 +142,15 @@ Value* average_pool(NodeContext& node, Value* x, int64_t opset, bool channels_la
   return channels_last ? node.add(pool, {x}) : pool_channels_first(node, pool, x);
 }
 
+Value* max_pool(NodeContext& node, Value* x, bool channels_last) {
+  const dfp::Pool pool = read_pool(node, dfp::PoolFunction::kMax, /*has_ceil_mode=*/true, /*has_dilations=*/true);
+  return channels_last ? node.add(pool, {x}) : pool_channels_first(node, pool, x);
+}
+
+Value* pool_globally(NodeContext& node, dfp::ReduceFunction function, Value* x) {
+  return node.add(dfp::Reduce{.function = function, .keep_dims = true}, {x, node.axes_from(x, 2)});
+}
+
 OnnxOperators pooling_operators() {
   return {
       {"AveragePool", import_average_pool},
@@ -143,6 +160,8 @@ OnnxOperators pooling_operators() {
       {"LpPool", import_lp_pool},
       {"MaxPool", import_max_pool},
       {"MaxUnpool", import_max_unpool, 9},
+      {"com.microsoft.MaxpoolWithMask", import_max_pool_with_mask},
+      {"com.microsoft.NhwcMaxPool", import_nhwc_max_pool},
   };
 }
 

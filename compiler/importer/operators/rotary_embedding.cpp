@@ -1,6 +1,10 @@
 // Importing rotary position embeddings.
+#include <algorithm>
+
 #include "compiler/importer/operators/attention.h"
+#include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
+#include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
 namespace {
@@ -74,11 +78,16 @@ void import_rotary_embedding(NodeContext& node) {
   node.set_output(Rotation(node, {}).apply(node.input(1), node.input(2), node.optional_input(3)));
 }
 
-void import_microsoft_rotary_embedding(NodeContext& node) {
+Rotation read_microsoft_rotation(NodeContext& node) {
   node.flag("is_packed_batching");  // It only allows more steps than the tables have rows.
   if (node.real("scale", 1) != 1) unsupported("a scale other than 1 is not implemented");
   const Sizes sizes(node);
-  const Rotation rotation(node, sizes.product(sizes.require_rank(node.input(2), "cos_cache", 2)[1], 2));
+  return {node, sizes.product(sizes.require_rank(node.input(2), "cos_cache", 2)[1], 2)};
+}
+
+void import_microsoft_rotary_embedding(NodeContext& node) {
+  const Sizes sizes(node);
+  const Rotation rotation = read_microsoft_rotation(node);
   Value* positions = node.input(1);
   // A single number is the first step's position.
   if (NodeContext::rank_of(positions) < 2) {
@@ -86,6 +95,42 @@ void import_microsoft_rotary_embedding(NodeContext& node) {
     positions = node.plus(node.reshape(positions, {1, 1}), steps);
   }
   node.set_output(rotation.apply(node.input(2), node.input(3), positions));
+}
+
+// For each column of the tables, which of a step's three positions picks its row: that in time, in height or in width.
+Value* position_streams(NodeContext& node, Value* table) {
+  const Ints sections = node.require<Ints>("mrope_section");
+  if (sections.size() != 3 ||
+      std::ranges::any_of(sections, [](int64_t size) { return size < 0 || size > dfp::kMaxElements; })) {
+    invalid("mrope_section must be three sizes, not {}", dfp::to_string(sections));
+  }
+  Value* count = node.size(table, 1);
+  Value* fits = are_equal(node, count, node.index(sections[0] + sections[1] + sections[2]));
+  Value* columns = node.iota(provided(node, count, fits, "mrope_section must add up to the columns of cos_cache"));
+  if (!node.flag("mrope_layout")) {
+    Value* later = node.select(node.less(columns, node.index(sections[0] + sections[1])), node.index(1), node.index(2));
+    return node.select(node.less(columns, node.index(sections[0])), node.index(0), later);
+  }
+  Value* turns = node.binary(dfp::BinaryFunction::kModulo, columns, node.index(3));
+  Value* is_within = node.less(node.over(columns, node.index(3)), node.gather(node.ints(sections), turns));
+  return node.select(is_within, turns, node.index(0));
+}
+
+void import_multimodal_rotary_embedding(NodeContext& node) {
+  const Sizes sizes(node);
+  const Rotation rotation = read_microsoft_rotation(node);
+  const Sized given =
+      sizes.require(node.cast(as_integer(node.input(1)), ElementType::kInt64), "position_ids", {3, {}, {}});
+  Value* positions =
+      provided(node, given.value, node.less_or_equal(node.index(0), given.value), "a position is negative");
+  Value* rows = node.gather(node.transpose(positions, {1, 2, 0}), position_streams(node, node.input(2)), 2);
+  const Size columns = sizes.require_rank(node.input(2), "cos_cache", 2)[1];
+  rows = sizes.reshape(rows, {sizes.product(given[1], given[2]), columns});
+  const auto angles = [&](size_t index) {
+    return sizes.reshape(node.add(dfp::GatherElements{0}, {node.input(index), rows}), {given[1], given[2], columns});
+  };
+  Value* cosines = angles(2);
+  node.set_output(rotation.apply(cosines, angles(3), nullptr));
 }
 
 }  // namespace
@@ -98,6 +143,7 @@ Value* rotate(NodeContext& node, const Sized& x, Value* cosines, Value* sines, V
 OnnxOperators rotary_embedding_operators() {
   return {
       {"RotaryEmbedding", import_rotary_embedding, 23},
+      {"com.microsoft.MRotaryEmbedding", import_multimodal_rotary_embedding, 1, "`scale`"},
       {"com.microsoft.RotaryEmbedding", import_microsoft_rotary_embedding, 1, "`scale`"},
   };
 }

@@ -3,6 +3,7 @@
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/crop_and_resize.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/window.h"
 
@@ -105,7 +106,7 @@ Value* to_corners(NodeContext& node, Value* boxes) {
 void import_non_max_suppression(NodeContext& node) {
   Value* boxes = node.flag("center_point_box") ? to_corners(node, node.input(0)) : node.input(0);
   Value* scores = node.input(1);
-  Value* limit = node.optional_input(2);
+  Value* limit = as_list(node, node.optional_input(2));
   Value* overlap = node.optional_input(3);
   const ir::Node* choice = node.node(dfp::NonMaxSuppression{},
                                      {boxes, scores, limit != nullptr ? limit : node.index(0),
@@ -128,6 +129,8 @@ OnnxOperators sampling_operators() {
       {"MaxRoiPool", import_max_roi_pool},
       {"NonMaxSuppression", import_non_max_suppression, 10},
       {"RoiAlign", import_roi_align, 10, "A `sampling_ratio` above 4096"},
+      {"com.microsoft.CropAndResize", import_crop_and_resize},
+      {"com.microsoft.GridSample", import_grid_sample, 1, "What GridSample refuses"},
   };
 }
 

@@ -1,7 +1,13 @@
 // Importing the operators that read a shape, or give the same elements another one.
 #include "dfp-format/core/ops/shape.h"
+
+#include <set>
+
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
+#include "compiler/importer/operators/checks.h"
+#include "compiler/importer/operators/number_kinds.h"
+#include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/core/ops/indexing.h"
 
 namespace mxflow::importer {
@@ -14,8 +20,9 @@ void import_shape(NodeContext& node) {
 }
 
 void import_reshape(NodeContext& node) {
+  Value* shape = node.opset() >= 5 ? node.input(1) : node.ints(node.require<Ints>("shape"));
   const dfp::Reshape reshape{.allow_zero = node.opset() >= 14 && node.flag("allowzero")};
-  node.set_output(node.add(reshape, {node.input(0), node.input(1)}));
+  node.set_output(node.add(reshape, {node.input(0), shape}));
 }
 
 void import_flatten(NodeContext& node) {
@@ -37,13 +44,30 @@ Value* or_unit_axes(NodeContext& node, Value* x, Value* axes) {
   return node.concat({axes, node.slice(node.squeeze(units->output(0), {1}), 0, node.ints({0}), units->output(1))});
 }
 
+// Known axes, each only once.
+Value* distinct_axes(NodeContext& node, const Value* x, Value* axes) {
+  const std::optional<Ints> known = ir::known_numbers(*axes);
+  if (!known) return axes;
+  std::set<int64_t> distinct;
+  for (const int64_t axis : *known) {
+    distinct.insert(x->type().has_rank() ? dfp::normalize_axis(axis, x->type().rank()) : axis);
+  }
+  return distinct.size() == known->size() ? axes : node.ints(Ints(distinct.begin(), distinct.end()));
+}
+
 // An empty list of axes counts as none.
 void import_squeeze(NodeContext& node) {
   Value* x = node.input(0);
   Value* axes = node.opset() >= 13 ? node.optional_input(1) : node.ints(node.list("axes"));
+  if (axes != nullptr) axes = distinct_axes(node, x, axes);
   if (axes != nullptr && !axes->type().is_static()) axes = or_unit_axes(node, x, axes);
   const bool names_none = axes != nullptr && axes->type().is_static() && axes->type().element_count() == 0;
   node.set_output(node.add(dfp::Squeeze{}, {x, names_none ? nullptr : axes}));
+}
+
+void import_expand_dims(NodeContext& node) {
+  Value* axis = node.cast(as_integer(as_scalar(node, node.input(1), "the axis")), ElementType::kInt64);
+  node.set_output(node.add(dfp::Unsqueeze{}, {node.input(0), node.reshape(axis, {1})}));
 }
 
 void import_size(NodeContext& node) {
@@ -61,6 +85,7 @@ OnnxOperators shape_operators() {
       {"Size", import_size},
       {"Squeeze", import_squeeze},
       {"Unsqueeze", import_unsqueeze},
+      {"com.microsoft.ExpandDims", import_expand_dims},
   };
   // clang-format on
 }

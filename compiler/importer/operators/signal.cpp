@@ -8,6 +8,7 @@
 #include "compiler/importer/operators/checks.h"
 #include "compiler/importer/operators/number_kinds.h"
 #include "compiler/importer/operators/sizes.h"
+#include "compiler/importer/operators/time_warping.h"
 #include "compiler/ir/shape_arithmetic.h"
 #include "dfp-format/core/ops/generator.h"
 
@@ -155,9 +156,13 @@ void import_mel_weight_matrix(NodeContext& node) {
 
 OnnxOperators signal_operators() {
   return {
-      {"BlackmanWindow", import_blackman_window, 17},    {"DFT", import_dft, 17},
-      {"HammingWindow", import_hamming_window, 17},      {"HannWindow", import_hann_window, 17},
-      {"MelWeightMatrix", import_mel_weight_matrix, 17}, {"STFT", import_stft, 17},
+      {"BlackmanWindow", import_blackman_window, 17},
+      {"DFT", import_dft, 17},
+      {"HammingWindow", import_hamming_window, 17},
+      {"HannWindow", import_hann_window, 17},
+      {"MelWeightMatrix", import_mel_weight_matrix, 17},
+      {"STFT", import_stft, 17},
+      {"com.microsoft.DynamicTimeWarping", import_dynamic_time_warping, 1, "An input of open rank"},
   };
 }
 

@@ -5,7 +5,7 @@
 
 namespace mxflow::importer {
 
-WindowAttributes read_window(NodeContext& node, bool has_dilations) {
+WindowAttributes read_window(NodeContext& node, bool has_dilations, bool is_pool) {
   dfp::Window window{.strides = node.list("strides"), .pads = node.list("pads")};
   if (has_dilations) window.dilations = node.list("dilations");
 
@@ -15,7 +15,7 @@ WindowAttributes read_window(NodeContext& node, bool has_dilations) {
   const size_t auto_pad = node.choice("auto_pad", std::array{"NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"});
   if (auto_pad == kNotSet) return {std::move(window)};
 
-  if (std::any_of(window.pads.begin(), window.pads.end(), [](int64_t pad) { return pad != 0; })) {
+  if (!is_pool && std::any_of(window.pads.begin(), window.pads.end(), [](int64_t pad) { return pad != 0; })) {
     invalid("pads {} cannot be combined with auto_pad", dfp::to_string(window.pads));
   }
   window.pads.clear();
