@@ -10,6 +10,7 @@
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/broadcasting.h"
 #include "compiler/importer/operators/number_kinds.h"
+#include "compiler/importer/type_names.h"
 
 namespace mxflow::importer {
 namespace {
@@ -181,7 +182,7 @@ void set_cast_output(NodeContext& node, ElementType to, const std::optional<Narr
 }
 
 void import_cast(NodeContext& node) {
-  const auto to = node.require<int64_t>("to");
+  const int64_t to = node.opset() >= 6 ? node.require<int64_t>("to") : type_named(node.require<std::string>("to"));
   const std::optional<NarrowType> narrow = narrow_type(to);
   set_cast_output(node, narrow ? narrow->holder : element_type(to), narrow);
 }
