@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "compiler/importer/census.h"
+#include "compiler/importer/channel_blocks.h"
 #include "compiler/importer/half_precision.h"
 #include "compiler/importer/model_file.h"
 #include "compiler/importer/ports.h"
@@ -49,6 +50,7 @@ Imported import_model(ModelFile file, std::string name, const CompileOptions& op
   onnx::ModelProto model = parse_model(file);
   external.model_file = &file;
   ModelReader reader(model, std::move(external));
+  resolve_channel_blocks(model, reader);
   auto graph = std::make_unique<ir::Graph>();
   graph->name = std::move(name);
   graph->metadata = metadata_of(model);
