@@ -33,7 +33,6 @@ struct Product {
 
 // The size that -1 stands for, or nothing if no size fits.
 std::optional<Dim> remaining_size(Product whole, const Product& part) {
-  if (part.number == 0) return std::nullopt;
   for (const Dim dim : part.open) {
     const auto match = std::find_if(whole.open.begin(), whole.open.end(), [&](Dim other) { return same(dim, other); });
     if (match == whole.open.end()) return Dim();
@@ -42,6 +41,17 @@ std::optional<Dim> remaining_size(Product whole, const Product& part) {
   if (whole.number % part.number != 0) return whole.open.empty() ? std::nullopt : std::optional(Dim());
   whole.number /= part.number;
   return whole.dim();
+}
+
+// The same beside sizes of 0. Each cancels a 0 of the whole, as equal symbols do, so a batch of 0 acts like any other.
+std::optional<Dim> remaining_size(Dims whole, Dims part) {
+  for (auto zero = std::ranges::find(part, Dim(0)); zero != part.end(); zero = std::ranges::find(part, Dim(0))) {
+    const auto match = std::ranges::find(whole, Dim(0));
+    if (match == whole.end()) return numbers_in(whole) ? std::nullopt : std::optional(Dim());
+    whole.erase(match);
+    part.erase(zero);
+  }
+  return remaining_size(Product(whole), Product(part));
 }
 
 }  // namespace
@@ -83,7 +93,7 @@ Types Reshape::infer(const Operands& operands) const {
   }
 
   if (rest) {
-    const std::optional<Dim> size = x.has_rank() ? remaining_size(Product(*x.shape), Product(shape)) : Dim();
+    const std::optional<Dim> size = x.has_rank() ? remaining_size(*x.shape, shape) : Dim();
     if (!size) refuse();
     shape[*rest] = *size;
   } else if (x.has_rank() && conflict(Product(*x.shape).dim(), Product(shape).dim())) {

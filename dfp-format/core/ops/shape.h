@@ -23,6 +23,7 @@ struct Shape {
 };
 
 // (x, shape). One size may be -1, which takes what is left. A 0 copies x's size on that axis, unless `allow_zero`.
+// For that remainder, a size of 0 cancels one of x's.
 struct Reshape {
   static constexpr Signature kSignature{
       .name = "reshape", .required = 2, .most = 2, .shape_operands = 0b10, .is_view = true};
