@@ -117,7 +117,7 @@ TEST(ImportOpsets, AcceptsARangeAndNamesIt) {
   for (int64_t opset = importer::kOldestOpset; opset <= importer::kNewestOpset; ++opset) {
     EXPECT_TRUE(near(relu(opset).run({"[2] -1 1"}), tensors({"[2] 0 1"})));
   }
-  EXPECT_TRUE(is_unsupported(relu(5), "model: opset 5 is not supported; export or convert the model to one from 6 to"));
+  EXPECT_TRUE(is_unsupported(relu(0), "model: opset 0 is not supported; export or convert the model to one from 1 to"));
   EXPECT_TRUE(is_unsupported(relu(importer::kNewestOpset + 1), "is not supported"));
 }
 

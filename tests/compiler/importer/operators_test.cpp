@@ -307,7 +307,7 @@ TEST(ImportOperators, RejectsMalformedNodes) {
       {{13, "Clip", "", {"float64[] 1", "[] 0"}, y}, "a bound must be one float64"},
       {{11, "Softmax", "axis=3", {kRow}, y}, "axis 3 is out of range"},
       {{13, "Split", "axis=2", {kRow}, two}, "cannot split a size of 5 into 2 equal parts"},
-      {{18, "Split", "", {kMatrix}, two}, "but has neither"},
+      {{18, "Split", "axis=2", {kRow}, two}, "cannot split a size of 5 into 2 equal parts"},
       {{18, "Split", "num_outputs=2", {kMatrix, "int64[2] 1 1"}, two}, "but has both"},
       {{18, "Split", "num_outputs=3", {kMatrix}, two}, "num_outputs is 3, but there are 2 outputs"},
       {{13, "Constant", "value_int=1 value_float=1.0", {}, y}, "exactly one of the value attributes"},

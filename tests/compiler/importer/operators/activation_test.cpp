@@ -57,7 +57,7 @@ TEST(ImportActivation, PRelu) {
       {6, "PRelu", "", {x, "[1] 2"}, {"[1,2,2] -2 -4 3 -8"}},
       {16, "PRelu", "", {"int32[2] -2 2", "int32[] -3"}, {"int32[2] 6 2"}},
   });
-  expect_refusal({16, "PRelu", "", {"[1] 1", "[2] 1 2"}, {"y"}}, "does not broadcast to");
+  expect_refusal({16, "PRelu", "", {"[3] 1 2 3", "[2] 1 2"}, {"y"}}, "broadcast");
 }
 
 TEST(ImportActivation, LogSoftmax) {

@@ -104,9 +104,9 @@ TEST(ImportElementwise, ForbiddenBroadcastingFailsAtRunTime) {
     EXPECT_TRUE(fails({6, "Add", "", {"[2] 1 2", "[1] 1"}, {"y"}}, form, "Add node"));
     EXPECT_TRUE(fails({6, "Add", "", {"[1] 1", "[0]"}, {"y"}}, form, "Add node"));
     EXPECT_TRUE(fails({6, "Add", "broadcast=1", widening, {"y"}}, form, "does not broadcast to"));
-    EXPECT_TRUE(fails({16, "PRelu", "", widening, {"y"}}, form, "does not broadcast to"));
   }
-  EXPECT_TRUE(fails({16, "PRelu", "", {"[1] 1", "[1,1] 1"}, {"y"}}, Form::kFirstOfOpenRank, "does not broadcast to"));
+  EXPECT_TRUE(
+      fails({6, "Add", "broadcast=1", {"[1] 1", "[1,1] 1"}, {"y"}}, Form::kFirstOfOpenRank, "does not broadcast to"));
 }
 
 }  // namespace

@@ -31,7 +31,7 @@ TEST(ImportIndexing, Scatters) {
       {11, "ScatterND", "", {kMatrix, "int64[1,1] 1", "[1,3] 7 8 9"}, {"[2,3] 1 2 3 7 8 9"}},
       {18, "ScatterND", "reduction=max", {kMatrix, "int64[2,2] 0 0 1 1", "[2] 3 3"}, {"[2,3] 3 2 3 4 5 6"}},
   });
-  expect_refusal({16, "ScatterElements", "reduction=max", twice, {"y"}}, "must be one of none, add, mul");
+  expect_refusal({16, "ScatterElements", "reduction=mean", twice, {"y"}}, "must be one of none, add, mul, max, min");
   expect_failing_run({13, "ScatterND", "", {kMatrix, "int64[1,1] 1", "[1,1] 7"}, {"y"}}, "the updates must be");
 }
 
@@ -62,7 +62,7 @@ TEST(ImportIndexing, NonZeroAndCompress) {
       {11, "Compress", "axis=-1", {kMatrix, "bool[3] 1 0 1"}, {"[2,2] 1 3 4 6"}},
       {11, "Compress", "axis=0", {kMatrix, "bool[3] 0 0 0"}, {"[0,3]"}},
   });
-  expect_refusal({11, "Compress", "", {kMatrix, "bool[1,1] 1"}, {"y"}}, "the condition must have rank 1");
+  expect_refusal({11, "Compress", "", {kMatrix, "bool[] 1"}, {"y"}}, "the condition must have rank 1");
   expect_failing_run({11, "Compress", "axis=0", {kMatrix, "bool[3] 0 0 1"}, {"y"}}, "index 2 is out of range");
 }
 
