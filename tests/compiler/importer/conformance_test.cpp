@@ -19,10 +19,11 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In ONNX 1.12, the data of these cases has another shape than their own models declare.
+// In ONNX 1.12, the data of these cases has another shape than their own models declare. That of the last was made
+// with an epsilon of 0.01, which its model does not state.
 constexpr std::array kBrokenCases{"test_castlike_BFLOAT16_to_FLOAT_expanded",
                                   "test_castlike_FLOAT_to_BFLOAT16_expanded", "test_castlike_BFLOAT16_to_FLOAT",
-                                  "test_castlike_FLOAT_to_BFLOAT16"};
+                                  "test_castlike_FLOAT_to_BFLOAT16", "test_adam_multiple"};
 
 // These align the corners to a fractional size, where ONNX's own text, PyTorch and ONNX Runtime take the output's.
 constexpr std::array kDifferingCases{"test_resize_downsample_scales_linear_align_corners",
