@@ -19,6 +19,8 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               convolution_operators,
                               einsum_operators,
                               elementwise_operators,
+                              experimental_operators,
+                              gate_operators,
                               image_decoder_operators,
                               indexing_operators,
                               integer_product_operators,
@@ -33,7 +35,9 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               ml_linear_operators,
                               ml_tree_operators,
                               movement_operators,
+                              nchwc_operators,
                               normalization_operators,
+                              optimizer_operators,
                               ordering_operators,
                               packed_weight_operators,
                               pooling_operators,
@@ -49,7 +53,8 @@ const std::map<std::string_view, OnnxOperator>& all_operators() {
                               shape_operators,
                               signal_operators,
                               text_operators,
-                              tf_idf_operators}) {
+                              tf_idf_operators,
+                              token_operators}) {
       for (const OnnxOperator& entry : family()) {
         if (!all.emplace(entry.name, entry).second) fail(ErrorKind::kInternal, "{} has two importers", entry.name);
       }

@@ -12,7 +12,7 @@ namespace mxflow::importer {
 class NodeContext;
 
 // The versions of the standard operator set whose definitions the importers follow.
-inline constexpr int64_t kOldestOpset = 6;
+inline constexpr int64_t kOldestOpset = 1;
 inline constexpr int64_t kNewestOpset = 27;
 
 struct OnnxOperator {
@@ -43,6 +43,8 @@ OnnxOperators control_operators();
 OnnxOperators convolution_operators();
 OnnxOperators einsum_operators();
 OnnxOperators elementwise_operators();
+OnnxOperators experimental_operators();
+OnnxOperators gate_operators();
 OnnxOperators image_decoder_operators();
 OnnxOperators indexing_operators();
 OnnxOperators integer_product_operators();
@@ -57,7 +59,9 @@ OnnxOperators ml_feature_operators();
 OnnxOperators ml_linear_operators();
 OnnxOperators ml_tree_operators();
 OnnxOperators movement_operators();
+OnnxOperators nchwc_operators();
 OnnxOperators normalization_operators();
+OnnxOperators optimizer_operators();
 OnnxOperators ordering_operators();
 OnnxOperators packed_weight_operators();
 OnnxOperators pooling_operators();
@@ -74,5 +78,6 @@ OnnxOperators shape_operators();
 OnnxOperators signal_operators();
 OnnxOperators text_operators();
 OnnxOperators tf_idf_operators();
+OnnxOperators token_operators();
 
 }  // namespace mxflow::importer
