@@ -16,7 +16,6 @@ if(NOT MXFLOW_SANITIZE)
 endif()
 
 add_library(mock_driver MODULE mxa/mock/mock_driver.cpp)
-target_include_directories(mock_driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dfp-format/include)
 set_target_properties(mock_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 mxflow_test(mxa_test mxa)
 add_dependencies(mxa_test mock_driver mxflow_virtual_driver)
