@@ -181,7 +181,7 @@ def open_program(source: Any, **options: Any) -> Dfp:
 
 def target_for(device: str) -> Literal["all", "cpu", "mxa"]:
     """The least that a DFP must carry to run there."""
-    return "mxa" if device in ("mxa", "sim") else "all" if device == "auto" else "cpu"
+    return "mxa" if device.partition(":")[0] in ("mxa", "sim") else "all" if device == "auto" else "cpu"
 
 
 def _shape_flags(shapes: Any) -> list[str]:
