@@ -4,7 +4,7 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${PROJECT_BINARY_DIR}/generated ${CMAKE_CURRENT_SOURCE_DIR}/dfp/dfp.fbs
   DEPENDS dfp/dfp.fbs)
 
-mxflow_sources(sources base+core+graph cache core/ops dfp+accelerator)
+mxflow_sources(sources platform/linux base+core+graph cache core/ops dfp+accelerator)
 add_library(mxflow_dfp OBJECT ${sources} ${schema_header})
 target_include_directories(mxflow_dfp PUBLIC include ${PROJECT_SOURCE_DIR})
 target_include_directories(mxflow_dfp SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})

@@ -22,6 +22,7 @@ struct Contents {
   mutable std::map<std::pair<size_t, std::string>, std::weak_ptr<const Executable>> executables;
 
   static const Contents& of(const Program& program) { return *program.contents_; }
+  size_t model_count() const { return vendor ? vendor->models.size() : infos.size(); }
   // Throws unless there is such a model.
   void require_model(size_t model) const;
   // Whether the first model computes with values of 16 bits or fewer, on some device.

@@ -3,6 +3,7 @@
 
 #include <array>
 
+#include "dfp-format/base/fail.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/gpu/cuda_device.h"
 #include "runtime/devices/gpu/opencl/opencl_device.h"
@@ -75,21 +76,21 @@ Infos list_sim() {
 
 Infos list_mxa() {
   const Driver& driver = Driver::load(Driver::system_path());
-  return {{"mxa", fmt::format("{} of {}'s modules", driver.count_modules(), quote(driver.path()))}};
+  return {{"mxa", fmt::format("{} of {}'s modules", driver.list_modules().size(), quote(driver.path()))}};
 }
 
 struct Entry {
   std::string_view name;
   OpenDevice (*open)(const Contents&, const SessionOptions&);
   Infos (*list)() = nullptr;
-  bool is_numbered = false;  // As in "opencl:1".
+  bool is_numbered = false;  // As in "opencl:1" or "mxa:0,2".
 };
 
 constexpr std::array kDevices{Entry{"auto", open_best},
                               Entry{"cpu", open_cpu, list_cpu},
                               Entry{"reference", open_reference, list_reference},
-                              Entry{"sim", open_sim, list_sim},
-                              Entry{"mxa", open_mxa, list_mxa},
+                              Entry{"sim", open_sim, list_sim, true},
+                              Entry{"mxa", open_mxa, list_mxa, true},
                               Entry{"opencl", open_opencl, opencl::list, true},
                               Entry{"cuda", open_nvidia, gpu::list_cuda, true}};
 

@@ -1,6 +1,5 @@
 // Loading programs.
-#include <filesystem>
-
+#include "dfp-format/base/fail.h"
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
@@ -30,11 +29,11 @@ std::shared_ptr<const runtime::Contents> hold(runtime::VendorDfp vendor) {
 }
 
 std::shared_ptr<const runtime::Contents> read_file(const std::string& path) {
-  if (!dfp::is_vendor_dfp(dfp::InputFile(path).head(dfp::kFileHeadSize))) return hold(dfp::read_file(path));
-  std::error_code error;
-  const std::filesystem::path whole = std::filesystem::absolute(path, error);
-  if (error) invalid("cannot find {}: {}", quote(path), error.message());
-  return hold(runtime::VendorDfp{whole.stem(), whole});
+  const dfp::InputFile file(path);
+  if (!dfp::is_vendor_dfp(file.head(dfp::kFileHeadSize))) return hold(dfp::read_file(path));
+  std::vector<std::byte> bytes(file.size());
+  file.read(0, bytes);
+  return hold(runtime::VendorDfp(path, std::move(bytes)));
 }
 
 bool is_from_vendor(std::span<const std::byte> bytes) {
@@ -42,7 +41,7 @@ bool is_from_vendor(std::span<const std::byte> bytes) {
 }
 
 std::shared_ptr<const runtime::Contents> read_bytes(std::vector<std::byte> bytes) {
-  if (is_from_vendor(bytes)) return hold(runtime::VendorDfp{.name = "model", .bytes = std::move(bytes)});
+  if (is_from_vendor(bytes)) return hold(runtime::VendorDfp("", std::move(bytes)));
   return hold(dfp::read_bytes(std::move(bytes)));
 }
 
@@ -64,8 +63,8 @@ bool runtime::Contents::rounds_values() const {
 }
 
 void runtime::Contents::require_model(size_t model) const {
-  if (vendor || model < infos.size()) return;
-  invalid("there is no model {}: the program holds {}, numbered from 0", model, infos.size());
+  if (model < model_count()) return;
+  invalid("there is no model {}: the program holds {}, numbered from 0", model, model_count());
 }
 
 Program::Program(std::shared_ptr<const runtime::Contents> contents) : contents_(std::move(contents)) {}

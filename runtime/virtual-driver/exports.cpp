@@ -14,6 +14,13 @@
 namespace mxflow::virtual_driver {
 namespace {
 
+// A failure with a status of its own. All others have 1.
+struct Refusal : std::runtime_error {
+  Refusal(uint32_t status, const char* words) : std::runtime_error(words), status(status) {}
+
+  uint32_t status;
+};
+
 struct Module {
   bool is_locked = false;
   int chips = 0;  // That are configured.
@@ -26,6 +33,7 @@ struct Context {
   Limits limits;
   uint64_t image = 0;  // Its checksum.
   std::shared_ptr<Pipeline> pipeline;
+  bool is_at_rest = true;
 };
 
 struct Machine {
@@ -58,7 +66,7 @@ struct Machine {
 
   void take(uint8_t group) {
     const Faults faults = Faults::from_environment();
-    if (module(group).is_locked || faults.is_busy) fail(ErrorKind::kDevice, "another user has locked it");
+    if (module(group).is_locked || faults.is_busy) throw Refusal(mxa::kModuleInUse, "another user has locked it");
     module(group) = {.is_locked = true, .faults = faults};
   }
 };
@@ -78,7 +86,8 @@ uint32_t guard(const Body& body) noexcept {
     return 0;
   } catch (const std::exception& error) {
     std::strncpy(last_error.data(), error.what(), last_error.size() - 1);
-    return 1;
+    const auto* refusal = dynamic_cast<const Refusal*>(&error);
+    return refusal != nullptr ? refusal->status : 1;
   }
 }
 
@@ -99,6 +108,14 @@ uint32_t with_pipeline(uint8_t model, const Body& body) noexcept {
     lock.unlock();
     if (!pipeline) invalid("context {} has no graph yet", model);
     body(*pipeline);
+  });
+}
+
+uint32_t set_streams(uint8_t model, bool are_enabled, bool come_to_rest) {
+  return with_pipeline(model, [&](Pipeline& pipeline) {
+    pipeline.enable(are_enabled);
+    const std::lock_guard lock(machine().mutex);
+    machine().context(model).is_at_rest = come_to_rest;
   });
 }
 
@@ -212,20 +229,9 @@ uint32_t memx_get_ofmap_size(uint8_t model, uint8_t flow, int32_t* height, int32
       model, [&](Pipeline& pipeline) { report(pipeline.output(flow), {height, width, z, channels, format}); });
 }
 
-uint32_t memx_get_ofmap_hpoc(uint8_t model, uint8_t flow, int32_t* size, int32_t** indexes) {
-  return with_pipeline(model, [&](Pipeline& pipeline) {
-    *size = static_cast<int32_t>(pipeline.output(flow).dummy_channels.size());
-    *indexes = nullptr;
-  });
-}
+uint32_t memx_set_stream_enable(uint8_t model, int32_t /*wait*/) { return set_streams(model, true, false); }
 
-uint32_t memx_set_stream_enable(uint8_t model, int32_t /*wait*/) {
-  return with_pipeline(model, [](Pipeline& pipeline) { pipeline.enable(true); });
-}
-
-uint32_t memx_set_stream_disable(uint8_t model, int32_t /*wait*/) {
-  return with_pipeline(model, [](Pipeline& pipeline) { pipeline.enable(false); });
-}
+uint32_t memx_set_stream_disable(uint8_t model, int32_t wait) { return set_streams(model, false, wait != 0); }
 
 uint32_t memx_set_ifmap_queue_size(uint8_t model, int32_t size) {
   return with_pipeline(model, [&](Pipeline& pipeline) { pipeline.resize_queue(false, size); });
@@ -236,18 +242,22 @@ uint32_t memx_set_ofmap_queue_size(uint8_t model, int32_t size) {
 }
 
 uint32_t memx_stream_ifmap(uint8_t model, uint8_t flow, void* data, int32_t timeout) {
-  return with_pipeline(model, [&](Pipeline& pipeline) { pipeline.send(flow, static_cast<std::byte*>(data), timeout); });
+  return with_pipeline(model, [&](Pipeline& pipeline) {
+    if (!pipeline.send(flow, static_cast<std::byte*>(data), timeout)) throw Refusal(mxa::kInputTimeout, "timed out");
+  });
 }
 
 uint32_t memx_stream_ofmap(uint8_t model, uint8_t flow, void* data, int32_t timeout) {
-  return with_pipeline(model,
-                       [&](Pipeline& pipeline) { pipeline.receive(flow, static_cast<std::byte*>(data), timeout); });
+  return with_pipeline(model, [&](Pipeline& pipeline) {
+    if (!pipeline.receive(flow, static_cast<std::byte*>(data), timeout))
+      throw Refusal(mxa::kOutputTimeout, "timed out");
+  });
 }
 
 uint32_t memx_close(uint8_t model) {
   return with_machine([&](Machine& all) {
     Context& context = all.context(model);
-    if (context.pipeline) context.pipeline->enable(false);
+    if (!context.is_at_rest) invalid("the streams of context {} must first be disabled, with a wait", model);
     context = {};
   });
 }

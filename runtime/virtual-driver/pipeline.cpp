@@ -7,6 +7,7 @@
 #include "dfp-format/accelerator/capacity.h"
 #include "dfp-format/graph/fusion.h"
 #include "runtime/devices/cpu/cpu_device.h"
+#include "runtime/devices/mxa/driver_api.h"
 
 namespace mxflow::virtual_driver {
 
@@ -77,24 +78,28 @@ Pipeline::Frame Pipeline::Queue::take_spare() {
 }
 
 template <class Ready>
-void Pipeline::wait(std::unique_lock<std::mutex>& lock, int timeout_ms, const Ready& ready) {
+bool Pipeline::wait(std::unique_lock<std::mutex>& lock, int timeout_ms, const Ready& ready) {
+  if (timeout_ms < 0 || timeout_ms > mxa::kLongestTimeout) invalid("it cannot wait for {} ms", timeout_ms);
   const auto is_over = [&] { return is_lost_ || !is_enabled_ || ready(); };
   if (timeout_ms == 0) {
     changed_.wait(lock, is_over);
   } else if (!changed_.wait_for(lock, std::chrono::milliseconds(timeout_ms), is_over)) {
-    fail(ErrorKind::kDevice, "timed out");
+    return false;
   }
   if (is_lost_) fail(ErrorKind::kDevice, "the device is lost");
   if (!is_enabled_) invalid("its streams are not enabled");
+  return true;
 }
 
-void Pipeline::send(size_t flow, const std::byte* frame, int timeout_ms) {
+bool Pipeline::send(size_t flow, const std::byte* frame, int timeout_ms) {
   const int64_t bytes = input(flow).bytes();
   Queue& queue = inputs_[flow];
   std::unique_lock lock(mutex_);
-  wait(lock, timeout_ms, [&] { return queue.frames.size() < input_queue_size_ + output_queue_size_; });
+  if (!wait(lock, timeout_ms, [&] { return queue.frames.size() < input_queue_size_ + output_queue_size_; }))
+    return false;
   std::copy_n(frame, bytes, queue.frames.emplace_back(queue.take_spare()).begin());
   changed_.notify_all();
+  return true;
 }
 
 bool Pipeline::can_compute() const {
@@ -102,18 +107,19 @@ bool Pipeline::can_compute() const {
          std::none_of(inputs_.begin(), inputs_.end(), [](const Queue& queue) { return queue.frames.empty(); });
 }
 
-void Pipeline::receive(size_t flow, std::byte* frame, int timeout_ms) {
+bool Pipeline::receive(size_t flow, std::byte* frame, int timeout_ms) {
   const int64_t bytes = output(flow).bytes();
   Queue& queue = outputs_[flow];
   std::unique_lock lock(mutex_);
   while (true) {
-    wait(lock, timeout_ms, [&] { return !queue.frames.empty() || can_compute(); });
+    if (!wait(lock, timeout_ms, [&] { return !queue.frames.empty() || can_compute(); })) return false;
     if (!queue.frames.empty()) break;
     compute(lock);
   }
   std::copy_n(queue.frames.front().begin(), bytes, frame);
   queue.spares.push_back(std::move(queue.frames.front()));
   queue.frames.pop_front();
+  return true;
 }
 
 // Others may send meanwhile. After an error the queues are out of step, so the device counts as lost.

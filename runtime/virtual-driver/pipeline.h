@@ -28,8 +28,9 @@ class Pipeline {
   // In frames. Both queues together bound the frames in flight.
   void resize_queue(bool of_outputs, int size);
 
-  void send(size_t flow, const std::byte* frame, int timeout_ms);
-  void receive(size_t flow, std::byte* frame, int timeout_ms);
+  // These two return false at the timeout.
+  bool send(size_t flow, const std::byte* frame, int timeout_ms);
+  bool receive(size_t flow, std::byte* frame, int timeout_ms);
 
  private:
   using Frame = std::vector<std::byte>;
@@ -44,7 +45,7 @@ class Pipeline {
   };
 
   template <class Ready>
-  void wait(std::unique_lock<std::mutex>& lock, int timeout_ms, const Ready& ready);
+  bool wait(std::unique_lock<std::mutex>& lock, int timeout_ms, const Ready& ready);
   bool can_compute() const;
   void compute(std::unique_lock<std::mutex>& lock);
 

@@ -1,6 +1,7 @@
 // The accelerator's flags of mxcc and mxrun, and mxinspect's text and JSON.
 #include <fmt/format.h>
 
+#include "tests/runtime/mxa/vendor_files.h"
 #include "tests/support/networks.h"
 #include "tests/tools/programs.h"
 
@@ -126,10 +127,12 @@ TEST_F(Accelerator, EndsEachFaultWithAnError) {
 }
 
 TEST_F(Accelerator, HandsAVendorsDfpToItsDriver) {
-  folder_.write("vendor.dfp", std::string("\5\0\0\0\0\0\0\0", 8) + std::string(100, 'v'));
+  folder_.write("vendor.dfp", test::VendorFile().version5());
   for (const char* command : {"MXFLOW_DRIVER=./absent.so mxrun vendor.dfp", "mxinspect vendor.dfp"}) {
     refuse(command, "is a DFP from MemryX's own compiler");
   }
+  const test::ScopedVariable manager("MXFLOW_MXA_MANAGER", folder_.path("socket"));
+  const test::ScopedVariable power("MXFLOW_POWER_CONF", folder_.path("power.conf"));
   const nlohmann::json ran = report(
       R"(MXFLOW_DRIVER="$MXFLOW_TEST_PROGRAMS/../tests/libmock_driver.so" mxrun vendor.dfp --streams 2 --output-dir out)");
   EXPECT_EQ(ran["device"], "mxa");

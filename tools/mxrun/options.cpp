@@ -40,13 +40,16 @@ MXFLOW_CUDA_LIBRARIES lists folders with NVIDIA's libraries.
 MXFLOW_CACHE is the folder for packed weights and compiled GPU kernels (default ~/.cache/mxflow),
 or 'off'. MXFLOW_CACHE_SIZE bounds it (default 16G).)";
 
-std::string device_choices() { return fmt::format("{}, opencl:N, cuda:N", fmt::join(device_names(), ", ")); }
+std::string device_choices() {
+  return fmt::format("{}, mxa:N,..., sim:N,..., opencl:N, cuda:N", fmt::join(device_names(), ", "));
+}
 
 std::string device_named(const std::string& name) {
   const std::vector<std::string> names = device_names();
   const bool is_numbered = (name.starts_with("opencl:") || name.starts_with("cuda:")) &&
                            parse_integer(name.substr(name.find(':') + 1)).value_or(-1) >= 0;
-  if (!is_numbered && std::count(names.begin(), names.end(), name) == 0) {
+  const bool has_modules = name.starts_with("mxa:") || name.starts_with("sim:");
+  if (!is_numbered && !has_modules && std::count(names.begin(), names.end(), name) == 0) {
     throw UsageError(fmt::format("{} is not one of {}", quote(name), device_choices()));
   }
   return name;
@@ -71,7 +74,7 @@ void declare_running(CommandLine& line, RunOptions& options) {
   line.flag("--tf32", "Let an NVIDIA GPU multiply in TF32", options.tf32);
   line.integer("--device-timeout", "MS", "How long the accelerator may take to answer (default 30000)",
                options.device_timeout_ms, 1, INT32_MAX);
-  line.option("--chips", "N", "The chips that a vendor's DFP was compiled for (default: all of the module's)",
+  line.option("--chips", "N", "Refuse a vendor's DFP that was compiled for another number of chips",
               [&](const std::string& value) { options.chips = parse_chips(value); });
   line.integer("--threads", "T", "Threads in all (default: one for each core)", options.threads, 0, kMostThreads);
   line.integer("--streams", "S", "Frames in flight; more give throughput (default 1)", options.streams, 1,

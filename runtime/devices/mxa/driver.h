@@ -3,6 +3,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "runtime/devices/mxa/driver_api.h"
 
@@ -23,10 +24,10 @@ class Driver {
 
   const std::string& path() const { return path_; }
   bool accepts_images() const;
-  // Throws if there is none.
-  int count_modules() const;
+  // Their numbers. Throws if there is none.
+  std::vector<int> list_modules() const;
 
-  // Such as "memx_open failed with status 3", and then the driver's own words, if it has any.
+  // Such as "memx_open failed with status 0x12000001", and then the driver's own words, or what that status means.
   std::string describe_failure(std::string_view call, uint32_t status) const;
   // Throws that, unless the status is 0.
   void check(std::string_view call, uint32_t status) const;
@@ -40,13 +41,16 @@ class Driver {
   decltype(&memx_download_model) download_model = nullptr;
   decltype(&memx_get_ifmap_size) get_ifmap_size = nullptr;
   decltype(&memx_get_ofmap_size) get_ofmap_size = nullptr;
-  decltype(&memx_get_ofmap_hpoc) get_ofmap_hpoc = nullptr;
   decltype(&memx_set_stream_enable) set_stream_enable = nullptr;
   decltype(&memx_set_stream_disable) set_stream_disable = nullptr;
   decltype(&memx_stream_ifmap) stream_ifmap = nullptr;
   decltype(&memx_stream_ofmap) stream_ofmap = nullptr;
   decltype(&memx_close) close = nullptr;
-  decltype(&mxflow_set_resources) set_resources = nullptr;  // May be null.
+  // These may be null.
+  decltype(&memx_get_feature) get_feature = nullptr;
+  decltype(&memx_set_feature) set_feature = nullptr;
+  decltype(&memx_set_abort_read) set_abort_read = nullptr;
+  decltype(&mxflow_set_resources) set_resources = nullptr;
 
  private:
   Driver(void* library, std::string path);

@@ -1,4 +1,4 @@
-// A session's hold on a module of chips.
+// A session's hold on modules of chips.
 #pragma once
 
 #include <map>
@@ -8,26 +8,34 @@
 
 namespace mxflow::runtime {
 
-// The sessions of one program share a module, and those of one model its contexts. The last to go closes a context, or
-// unlocks the module.
+// The sessions of one program share modules and their contexts. The last to go closes a context, or unlocks a module.
 class Lease {
  public:
-  // Finds a module that is free or holds this program, and opens the graphs with the given indices on it.
-  Lease(const Driver& driver, const Download& download, std::span<const size_t> graphs, const SessionOptions& options);
+  // Opens the graphs, or the vendor's models, with the given indices on each of the modules. If none is named, it finds
+  // one that holds this program or is free.
+  Lease(const Driver& driver, const Download& download, std::span<const int> groups, std::span<const size_t> graphs,
+        const SessionOptions& options);
   ~Lease();
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
 
-  int chips() const;
   // Throws if that graph is not among the lease's.
-  Context& context(size_t graph) const;
+  const Flows& flows(size_t graph) const;
+  // As Context::exchange, on the module that has the fewest of that graph's frames. Equals take turns.
+  void exchange(size_t graph, std::byte* frame, int timeout_ms) const;
 
  private:
   class Module;
+  struct Route {
+    std::vector<std::shared_ptr<Context>> contexts;  // One for each module.
+    size_t lane = 0;
+    mutable std::atomic<size_t> turn = 0;
+  };
+
   void release();
 
-  std::shared_ptr<Module> module_;
-  std::map<size_t, std::shared_ptr<Context>> contexts_;
+  std::vector<std::shared_ptr<Module>> modules_;
+  std::map<size_t, Route> routes_;  // By graph.
 };
 
 }  // namespace mxflow::runtime

@@ -7,7 +7,8 @@
 
 namespace mxflow::runtime {
 
-// These lock a module, and download what model `options.model` needs. `options.threads` is not 0.
+// These lock modules, and download what model `options.model` needs. `options.device` may name the modules after a
+// colon, as in "mxa:0,2". `options.threads` is not 0.
 std::unique_ptr<Device> open_accelerator(std::string name, const std::string& driver_path, const dfp::Program& program,
                                          const SessionOptions& options);
 std::unique_ptr<Device> open_vendor_dfp(std::string name, const std::string& driver_path, const VendorDfp& vendor,

@@ -4,22 +4,21 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/base/fail.h"
+#include "runtime/devices/mxa/flows.h"
 
 namespace mxflow::runtime {
 
-// Only its first 8 bytes are ever looked at.
 struct VendorDfp {
-  std::string name;
-  std::string path;              // Absolute.
-  std::vector<std::byte> bytes;  // In place of a path.
+  // Reads the header. The driver is told no length and trusts every byte, so this also checks all that it will read.
+  VendorDfp(std::string path, std::vector<std::byte> bytes);
 
   // What it is and what can run it, to open a message with.
-  std::string needs() const {
-    return fmt::format(
-        "{} is a DFP from MemryX's own compiler, which only an MX3 can run, through the driver libmemx.so",
-        path.empty() ? "the program" : quote(path));
-  }
+  std::string needs() const;
+
+  std::string path;  // Empty if it came from memory.
+  std::vector<std::byte> bytes;
+  int chips = 0;
+  std::vector<Flows> models;
 };
 
 }  // namespace mxflow::runtime

@@ -69,7 +69,7 @@ TEST(VirtualDriver, HoldsItsCallerToTheOrderOfCalls) {
 
   EXPECT_TRUE(refused("not locked", driver.open(0, 0, 0)));
   ASSERT_EQ(driver.trylock(0), 0);
-  EXPECT_TRUE(refused("has locked it", driver.trylock(0)));
+  EXPECT_TRUE(refused("0x12000002: another user has locked it", driver.trylock(0)));
   EXPECT_TRUE(refused("not configured", driver.open(0, 0, 0)));
   EXPECT_EQ(driver.config_mpu_group(0, 2), 0);
   EXPECT_TRUE(refused("not open", download(image.data())));
@@ -79,12 +79,16 @@ TEST(VirtualDriver, HoldsItsCallerToTheOrderOfCalls) {
   EXPECT_EQ(download(image.data()), 0);
   EXPECT_TRUE(refused("not enabled", driver.stream_ifmap(0, 0, frame.data(), 1)));
   EXPECT_EQ(driver.set_stream_enable(0, 0), 0);
-  EXPECT_TRUE(refused("timed out", driver.stream_ofmap(0, 0, frame.data(), 1)));
+  EXPECT_TRUE(refused("0x1300001d: timed out", driver.stream_ofmap(0, 0, frame.data(), 1)));
   // Each of its two queues holds 4 frames.
   for (int count = 0; count < 8; ++count) EXPECT_EQ(driver.stream_ifmap(0, 0, frame.data(), 1), 0);
-  EXPECT_TRUE(refused("timed out", driver.stream_ifmap(0, 0, frame.data(), 1)));
+  EXPECT_TRUE(refused("0x13000022: timed out", driver.stream_ifmap(0, 0, frame.data(), 1)));
   EXPECT_EQ(driver.stream_ofmap(0, 0, frame.data(), 1), 0);
   EXPECT_TRUE(refused("open context", driver.unlock(0)));
+  EXPECT_TRUE(refused("cannot wait for 21474836 ms", driver.stream_ofmap(0, 0, frame.data(), 21'474'836)));
+  EXPECT_EQ(driver.set_stream_disable(0, 0), 0);
+  EXPECT_TRUE(refused("disabled, with a wait", driver.close(0)));
+  EXPECT_EQ(driver.set_stream_disable(0, 1), 0);
   EXPECT_EQ(driver.close(0), 0);
   EXPECT_EQ(driver.unlock(0), 0);
 }

@@ -2,6 +2,7 @@
 #include <filesystem>
 #include <thread>
 
+#include "mxflow/connection.h"
 #include "runtime/devices/mxa/driver.h"
 #include "tests/support/networks.h"
 
@@ -108,6 +109,47 @@ TEST_F(Sim, RunsTwoModelsAtOnceWithEachStreamsFramesInOrder) {
       }
     });
   }
+}
+
+TEST_F(Sim, SharesTheLoadAmongModules) {
+  // Each module is lost after three frames, so it takes both for six.
+  const ScopedVariable variable("MXFLOW_SIM_FAULT", "lost:3");
+  Session session(program_, {.device = "sim:2,0"});
+  EXPECT_EQ(session.device(), "sim:2,0");
+  EXPECT_EQ(session.device_detail(), "2 modules of 2 chips");
+  for (int count = 0; count < 6; ++count) {
+    frame(session);
+    EXPECT_TRUE(near(outputs_, expected_, 0));
+  }
+  EXPECT_TRUE(fails_with("lost", [&] { frame(session); }));
+  const Program other = program_of(kTwoTrips);
+  EXPECT_TRUE(fails_with("module 2: the accelerator is busy", [&] { Session(other, {.device = "sim:1,2"}); }));
+  EXPECT_EQ(Session(other, {.device = "sim:1"}).device_detail(), "1 chip");
+}
+
+TEST_F(Sim, KeepsAConnectionsFramesInOrderOnSeveralModules) {
+  constexpr int kFrames = 40;
+  const Program program = program_of(kTwoTrips);
+  Session one(program, {.device = "sim"});
+  Session three(program, {.device = "sim:0,1,2", .streams = 5});
+  int sent = 0;
+  int received = 0;
+  const auto on_input = [&](Tensors& inputs) {
+    inputs = inputs_for(kTwoTrips, sent);
+    return sent++ < kFrames;
+  };
+  Connection(three, on_input, [&](Tensors& outputs) {
+    one.run(views(inputs_for(kTwoTrips, received++)), outputs_);
+    EXPECT_TRUE(near(outputs, outputs_, 0));
+  }).wait();
+  EXPECT_EQ(received, kFrames);
+}
+
+TEST_F(Sim, RefusesModulesThatAreNamedWrongly) {
+  for (const char* device : {"sim:", "sim:0,", "sim:,0", "sim:-1", "sim:1,1", "sim:0 1", "sim:all", "sim:9999999999"}) {
+    EXPECT_TRUE(fails_with("once and by number", [&] { Session(program_, {.device = device}); })) << device;
+  }
+  EXPECT_TRUE(fails_with("there is no module 32", [&] { Session(program_, {.device = "sim:32"}); }));
 }
 
 TEST_F(Sim, ReportsABusyDevice) { expect_error_and_recovery("busy", "the accelerator is busy"); }

@@ -17,8 +17,8 @@ struct VendorPort {
   bool converts_range = false;
 };
 
-// By default, model 0 takes raw bytes, and GBF80 that comes back with its channel 1 as a dummy. Model 1, whose ports lie
-// between those, takes float32, of which channel 0 is then a dummy. An inactive port stands before the others.
+// By default, model 0 takes raw bytes, and GBF80 that comes back with its channel 1 as a dummy. Model 1, whose ports
+// lie between those, takes float32, of which channel 0 is then a dummy. An inactive port stands before the others.
 struct VendorFile {
   int chips = 2;
   std::vector<VendorPort> inputs{{1, 0, 2, {2, 2, 1, 3}}, {2, 1, 5, {1, 1, 2, 3}}, {3, 0, 0, {1, 2, 1, 4}}};
@@ -94,13 +94,15 @@ struct VendorFile {
     std::string list = '\1' + number(4, ports.size() + 1) + table({byte("port", 0), flag("active", false)});
     for (const VendorPort& port : ports) {
       const auto [height, width, depth, channels] = port.shape;
-      const std::string shape = words("shape", {height, width, depth, channels + static_cast<int>(port.dummies.size())});
-      list += table({byte("port", port.number), flag("active", true), byte("port_set", 0), byte("mpu_id", 0),
-                     byte("model_index", port.model), entry("packing_format", 0x01, table({byte("as_int", port.format)})),
-                     words("mxa_shape", {height, width, depth, channels}),
-                     entry("range_convert", 0x01, table({flag("enabled", port.converts_range)})),
-                     entry("hpoc", 0x01,
-                           table({flag("enabled", !port.dummies.empty()), shape, words("channels", port.dummies)}))});
+      const std::string shape =
+          words("shape", {height, width, depth, channels + static_cast<int>(port.dummies.size())});
+      list +=
+          table({byte("port", port.number), flag("active", true), byte("port_set", 0), byte("mpu_id", 0),
+                 byte("model_index", port.model), entry("packing_format", 0x01, table({byte("as_int", port.format)})),
+                 words("mxa_shape", {height, width, depth, channels}),
+                 entry("range_convert", 0x01, table({flag("enabled", port.converts_range)})),
+                 entry("hpoc", 0x01,
+                       table({flag("enabled", !port.dummies.empty()), shape, words("channels", port.dummies)}))});
     }
     return list;
   }

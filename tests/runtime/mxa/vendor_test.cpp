@@ -21,9 +21,8 @@ TEST_F(Vendor, TakesTheChipsAndPortsFromEitherVersionOfTheHeader) {
     for (const std::string& contents : {file.version5(), file.version6()}) {
       const Program program = load(contents);
       EXPECT_TRUE(program.is_vendor_dfp());
-      ASSERT_EQ(program.models().size(), 2);
-      EXPECT_EQ(describe_type(program.models()[0].inputs.at(0)), "uint8[1,2,2,3]");
-      EXPECT_EQ(describe_type(program.models()[1].outputs.at(0)), "float32[1,1,1,2,2]");
+      EXPECT_EQ(describe_type(Session(program).model().inputs.at(0)), "uint8[1,2,2,3]");
+      EXPECT_EQ(describe_type(Session(program, {.model = 1}).model().outputs.at(0)), "float32[1,1,1,2,2]");
       EXPECT_TRUE(near(run(program, inputs_, {.device_timeout_ms = 1000}), outputs_, 0));
     }
   }
@@ -87,7 +86,8 @@ TEST_F(Vendor, TellsATimeoutByItsStatusAndLeavesTheModuleUsable) {
     EXPECT_TRUE(fails_with("did not answer within 20 ms", [&] { stalled.run(views(inputs_), outputs); }));
   }
   // The driver's milliseconds are long, so it is asked for few at a time.
-  for (const std::string& call : calls("stream_ofmap")) EXPECT_TRUE(call.ends_with(" 1") || call.ends_with(" 2")) << call;
+  for (const std::string& call : calls("stream_ofmap"))
+    EXPECT_TRUE(call.ends_with(" 1") || call.ends_with(" 2")) << call;
   EXPECT_TRUE(near(run(program_, inputs_, {.device = "mxa:0"}), outputs_, 0));
   Calls made = calls();
   made.resize(5);

@@ -93,7 +93,8 @@ uint32_t call(const std::string& name, std::initializer_list<int> arguments, Bod
 template <class Body>
 uint32_t on_module(const std::string& name, std::initializer_list<int> arguments, Body body) {
   const size_t number = *arguments.begin();
-  return call(name, arguments, [&] { return number < state.modules.size() ? body(state.modules[number]) : kInvalidModule; });
+  return call(name, arguments,
+              [&] { return number < state.modules.size() ? body(state.modules[number]) : kInvalidModule; });
 }
 
 template <class Body>
@@ -109,11 +110,16 @@ size_t frame_bytes(const mock::Port& port, int channels) {
   const size_t pixels = static_cast<size_t>(port.shape[1]) * port.shape[2];
   const size_t groups = pixels * ((channels + 7) / 8) * 10;
   switch (port.format) {
-    case 0: return port.shape[0] * groups;
-    case 6: return port.shape[0] * ((groups + 3) & ~size_t{3});
-    case 4: return port.shape[0] * pixels * channels * 2;
-    case 5: return port.shape[0] * pixels * channels * 4;
-    default: return port.shape[0] * pixels * channels * (port.converts_range ? 4 : 1);
+    case 0:
+      return port.shape[0] * groups;
+    case 6:
+      return port.shape[0] * ((groups + 3) & ~size_t{3});
+    case 4:
+      return port.shape[0] * pixels * channels * 2;
+    case 5:
+      return port.shape[0] * pixels * channels * 4;
+    default:
+      return port.shape[0] * pixels * channels * (port.converts_range ? 4 : 1);
   }
 }
 
@@ -268,15 +274,15 @@ uint32_t memx_download_model(uint8_t model, const char* source, uint8_t index, i
   });
 }
 
-uint32_t memx_get_ifmap_size(uint8_t model, uint8_t flow, int32_t* height, int32_t* width, int32_t* z, int32_t* channels,
-                             int32_t* format) {
+uint32_t memx_get_ifmap_size(uint8_t model, uint8_t flow, int32_t* height, int32_t* width, int32_t* z,
+                             int32_t* channels, int32_t* format) {
   return on_context("get_ifmap_size", {model, flow}, [&](Context& context) {
     return describe(context.program.inputs, flow, {height, width, z, channels, format});
   });
 }
 
-uint32_t memx_get_ofmap_size(uint8_t model, uint8_t flow, int32_t* height, int32_t* width, int32_t* z, int32_t* channels,
-                             int32_t* format) {
+uint32_t memx_get_ofmap_size(uint8_t model, uint8_t flow, int32_t* height, int32_t* width, int32_t* z,
+                             int32_t* channels, int32_t* format) {
   return on_context("get_ofmap_size", {model, flow}, [&](Context& context) {
     return describe(context.program.outputs, flow, {height, width, z, channels, format});
   });
