@@ -52,4 +52,12 @@ grep -qE '^class [0-9]+: 0\.[0-9]+$' best || fail "classify printed $(cat best)"
 for program in examples/classify_c ./classify_shared ./classify_static; do
   [[ $("$program" model.dfp input.raw) == "$(head -n 1 best)" ]] || fail "$program disagrees with classify"
 done
+[[ ! -e moved/include/memx ]] || fail "a header lies where MemryX's SDK has its own"
+read -ra flags < <(pkgconf --cflags --libs mxflow-memryx)
+c++ -std=c++17 -Wall -Wextra -Werror -x c++ - "${flags[@]}" -Wl,-rpath,"$libraries" -o memryx_program <<'END'
+#include <memx/accl/MxAccl.h>
+#include <memx/accl/MxAcclMT.h>
+int main() { cout << MX::Runtime::MxAccl("model.dfp").get_model_info().in_featuremap_shapes[0].to_string(); }
+END
+[[ $(./memryx_program) == "[224, 224, 1, 3]" ]] || fail "MxAccl reports the shape $(./memryx_program)"
 (($(examples/multi_stream model.dfp | grep -c ': 10 frames on cpu') == 4)) || fail "multi_stream lost frames"

@@ -5,6 +5,12 @@ if(TARGET mxflow_onnxifi)
   add_dependencies(onnxifi_test mxflow_onnxifi)
 endif()
 
+if(TARGET mxflow_memryx)
+  mxflow_test(memryx_test memryx)
+  set_source_files_properties(memryx/sdk1_test.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+  target_link_libraries(memryx_test PRIVATE mxflow::memryx mxflow_test_onnx)
+endif()
+
 if(MXFLOW_BUILD_PYTHON)
   # The tests import the package as the wheel lays it out.
   set(site ${PROJECT_BINARY_DIR}/python)
