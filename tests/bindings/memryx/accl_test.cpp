@@ -158,6 +158,15 @@ TEST_P(Sdk, ChoosesModulesOnlyOnTheAccelerator) {
   EXPECT_PRED2(says, refusal_of([&] { MxAccl(dfp, {0, -1}); }), "numbers from 0");
 }
 
+TEST(SdkQueue, HandsItemsOverInOrder) {
+  MX::Utils::fifo_queue<int> queue;
+  const std::jthread producer([&] {
+    for (int item = 0; item < 100; ++item) queue.push(item);
+  });
+  for (int item = 0; item < 100; ++item) EXPECT_EQ(queue.pop(), item);
+  EXPECT_EQ(queue.size(), 0);
+}
+
 INSTANTIATE_TEST_SUITE_P(On, Sdk, ::testing::Values("cpu", "sim"));
 
 }  // namespace

@@ -16,6 +16,7 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <numeric>
 #include <queue>
 #include <shared_mutex>
 #include <thread>
@@ -23,6 +24,7 @@
 
 #include "memx/accl/messages.h"
 #include "memx/accl/utils/featureMap.h"
+#include "memx/accl/utils/fifo_queue.h"
 
 namespace mxflow::memryx {
 
