@@ -118,6 +118,33 @@ TEST_F(Accelerator, RunsEitherModelOfOneProgram) {
   }
 }
 
+TEST_F(Accelerator, RunsAllModelsAtOnceOnSeveralModules) {
+  compile("chain", test::dense_chain(2, 16));
+  const nlohmann::json compiled = report("mxcc net.mxir chain.mxir -o both.dfp")["models"];
+  const nlohmann::json one = report("mxrun both.dfp --device sim --frames 7 --threads 3");
+  const nlohmann::json two = report("mxrun both.dfp --device sim:0,1 --frames 7 --streams 2");
+  EXPECT_EQ(one["model"], "net");
+  ASSERT_EQ(one["models"].size(), 2);
+  EXPECT_EQ(one["models"][1]["model"], "chain");
+  for (const int model : {0, 1}) {
+    const nlohmann::json& ran = one["models"][model];
+    EXPECT_EQ(ran["frames"], 7);
+    EXPECT_EQ(ran["threads"], 2 - model);
+    EXPECT_LE(ran["estimated"]["fps"], compiled[model]["estimated"]["fps"]);
+    EXPECT_EQ(two["models"][model]["device"], "sim:0,1");
+    EXPECT_NEAR(two["models"][model]["estimated"]["fps"].get<double>() / ran["estimated"]["fps"].get<double>(), 2,
+                1e-4);
+  }
+  EXPECT_PRED2(has, succeed("mxrun both.dfp --frames 1").out, "all 2 models together");
+  for (const char* flags : {"--model 0", "--output-dir out", "--profile"}) {
+    const nlohmann::json ran = report(fmt::format("mxrun both.dfp --frames 1 {}", flags));
+    EXPECT_FALSE(ran.contains("models")) << flags;
+    EXPECT_EQ(ran["estimated"], compiled[0]["estimated"]);
+  }
+  refuse("MXFLOW_SIM_FAULT=lost:5 mxrun both.dfp --device sim", "lost");
+  refuse("mxrun both.dfp --device sim:0,0", "once and by number");
+}
+
 TEST_F(Accelerator, EndsEachFaultWithAnError) {
   refuse("MXFLOW_SIM_FAULT=busy mxrun net.dfp --device sim", "busy");
   refuse("MXFLOW_SIM_FAULT=timeout:9 mxrun net.dfp --device sim --streams 4 --device-timeout 200", "within 200 ms");
@@ -138,6 +165,8 @@ TEST_F(Accelerator, HandsAVendorsDfpToItsDriver) {
   EXPECT_EQ(ran["device"], "mxa");
   EXPECT_FALSE(ran.contains("estimated"));
   EXPECT_EQ(load("out/output_1.npy").shape(), (dfp::Ints{1, 1, 2, 3}));
+  const std::string mock = R"(MXFLOW_DRIVER="$MXFLOW_TEST_PROGRAMS/../tests/libmock_driver.so" )";
+  EXPECT_EQ(report(mock + "mxrun vendor.dfp --frames 5")["models"].at(1)["model"], "vendor_1");
 }
 
 }  // namespace

@@ -69,7 +69,8 @@ size_t bytes_of(const std::vector<Tensor>& tensors) {
 // Adds up the stretches in which frames run. Each stream's thread may call `add` for that stream at any time.
 class Benchmark::Timing {
  public:
-  Timing(int streams, int64_t frames) : tallies_(streams), frames_(frames), progress_("running", frames) {}
+  Timing(int streams, int64_t frames, ProgressBar& progress)
+      : tallies_(streams), frames_(frames), progress_(progress) {}
 
   void add(const FrameRun& run) {
     Tally& tally = tallies_[run.stream];
@@ -106,7 +107,7 @@ class Benchmark::Timing {
   std::vector<Tally> tallies_;
   int64_t frames_;
   Clock::duration elapsed_{};
-  ProgressBar progress_;
+  ProgressBar& progress_;
 };
 
 Benchmark::Benchmark(Session& session, Inputs& inputs, Feedback& feedback)
@@ -136,7 +137,8 @@ void Benchmark::warm_up(int64_t frames) {
 }
 
 Measurement Benchmark::measure(int64_t frames, const FrameObservers& observers) {
-  Timing timing(session_.streams(), frames);
+  ProgressBar progress("running", frames);
+  Timing timing(session_.streams(), frames, progress);
   if (files_ > 0) {
     run_folders(frames, timing, observers);
     return timing.measurement();
@@ -148,6 +150,23 @@ Measurement Benchmark::measure(int64_t frames, const FrameObservers& observers) 
   }
   feedback_.copy_out(measurement.outputs);
   return measurement;
+}
+
+std::vector<Measurement> Benchmark::measure_together(std::span<Benchmark> models, int64_t frames) {
+  std::vector<Measurement> measurements(models.size());
+  std::atomic<size_t> unfinished = models.size();
+  ProgressBar progress("running", frames * std::ssize(models));
+  side_by_side(static_cast<int>(models.size()), [&](int index, const std::atomic<bool>& failed) {
+    Benchmark& model = models[index];
+    Timing timing(model.session_.streams(), frames, progress);
+    model.run_frames(0, frames, timing, {});
+    measurements[index] = timing.measurement();
+    --unfinished;
+    side_by_side(model.session_.streams(), [&](int stream, const std::atomic<bool>& /*failed*/) {
+      while (unfinished > 0 && !failed) model.run_frame(stream, frames, model.slots_[stream]);
+    });
+  });
+  return measurements;
 }
 
 // An error waits until the frames before it have been handed over.

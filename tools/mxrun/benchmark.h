@@ -53,6 +53,8 @@ class Benchmark {
   // The streams start together, and each takes the next frame as soon as it is free. `frames` is at least 1. A frame's
   // number seeds its random operators. After a folder's last file comes the first again, with the first state.
   Measurement measure(int64_t frames, const FrameObservers& observers);
+  // The same for several models at once, without folders. One that is done runs on, untimed, until all are.
+  static std::vector<Measurement> measure_together(std::span<Benchmark> models, int64_t frames);
 
  private:
   class Timing;

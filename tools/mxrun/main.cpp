@@ -1,8 +1,13 @@
 // mxrun: runs a Dataflow Program and measures its speed.
+#include <deque>
+#include <numeric>
+
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
-#include "mxflow/runtime.h"
+#include "dfp-format/base/machine.h"
+#include "mxflow/estimates.h"
+#include "runtime/api/contents.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/report_text.h"
@@ -16,11 +21,24 @@ namespace {
 
 constexpr int64_t kDefaultFrames = 100;
 
-// Nothing says how many models a vendor's DFP has, or what their names are.
-size_t choose_vendor_model(const std::string& choice) {
-  const std::optional<int64_t> number = choice.empty() ? 0 : parse_integer(choice);
-  if (number.value_or(-1) < 0) invalid("the models of a vendor's DFP go by number, not by {}", quote(choice));
-  return *number;
+// The flags that are for one model's ports or layers.
+bool is_for_one_model(const RunOptions& options) {
+  const InputOptions& inputs = options.inputs;
+  return !inputs.files.empty() || !inputs.shapes.empty() || inputs.picture != Preprocessing() ||
+         !options.feedback.empty() || options.outputs.wanted() || options.profile || !options.trace.empty();
+}
+
+std::vector<size_t> choose_models(const Program& program, const RunOptions& options) {
+  std::vector<size_t> all(runtime::Contents::of(program).model_count());
+  std::iota(all.begin(), all.end(), 0);
+  if (options.model.empty() && !is_for_one_model(options)) {
+    if (all.size() > 1) note(fmt::format("running all {} models at once; --model picks one", all.size()));
+    return all;
+  }
+  if (!program.is_vendor_dfp()) return {choose_model(program.models(), options.model)};
+  const std::optional<int64_t> number = options.model.empty() ? 0 : parse_integer(options.model);
+  if (number.value_or(-1) < 0) invalid("the models of a vendor's DFP go by number, not by {}", quote(options.model));
+  return {static_cast<size_t>(*number)};
 }
 
 void note_pinned_inputs(const ModelInfo& compiled, const ModelInfo& running) {
@@ -50,11 +68,11 @@ struct Loaded {
   std::optional<Estimate> estimate;
 };
 
-Loaded load(const RunOptions& options) {
-  Clock::time_point start = Clock::now();
-  const Program program = Program::load(options.program);
-  const size_t model =
-      program.is_vendor_dfp() ? choose_vendor_model(options.model) : choose_model(program.models(), options.model);
+// `place` is an index into `models`, which will all run at once. The program took `reading` to load.
+Loaded load(const RunOptions& options, const Program& program, Clock::duration reading,
+            const std::vector<size_t>& models, size_t place) {
+  Clock::time_point start = Clock::now() - reading;
+  const size_t model = models[place];
   Session session(program, {.device = options.device,
                             .model = model,
                             .threads = static_cast<int>(options.threads),
@@ -69,7 +87,8 @@ Loaded load(const RunOptions& options) {
 
   std::optional<Estimate> estimate;
   if (!program.is_vendor_dfp()) {
-    estimate = report_on(program).models[model].estimate;
+    const int modules = 1 + static_cast<int>(std::ranges::count(session.device(), ','));
+    estimate = estimate_together(report_on(program), models, modules)[place];
     note_pinned_inputs(program.models()[model], session.model());
   }
   Feedback feedback(session, options.feedback);
@@ -136,11 +155,38 @@ void save_trace(const std::string& path, const Trace& trace, const std::string& 
                    trace.frames_kept(), frames));
 }
 
+void run_together(RunOptions options, const Program& program, Clock::duration reading,
+                  const std::vector<size_t>& models) {
+  const int64_t threads = options.threads > 0 ? options.threads : dfp::available_processors();
+  std::deque<Loaded> loaded;
+  std::vector<Benchmark> benchmarks;
+  benchmarks.reserve(models.size());
+  for (size_t place = 0; place < models.size(); ++place) {
+    options.threads = std::max<int64_t>(1, (threads + models.size() - 1 - place) / models.size());
+    Loaded& one = loaded.emplace_back(load(options, program, place == 0 ? reading : Clock::duration(), models, place));
+    if (place == 0 || one.session.device() != loaded[0].session.device()) note_device(options, one.session);
+    benchmarks.emplace_back(one.session, one.inputs, one.feedback).warm_up(options.warmup);
+  }
+  const std::vector<Measurement> measurements =
+      Benchmark::measure_together(benchmarks, count_frames(options, loaded[0].inputs));
+  std::vector<Report> reports;
+  reports.reserve(models.size());
+  for (const Loaded& one : loaded) {
+    reports.push_back({one.session, measurements[reports.size()], one.milliseconds, peak_memory_mb(), one.estimate});
+  }
+  print(options.json ? json_of(reports) : text_of(reports));
+}
+
 void run(const RunOptions& options) {
   // The inputs' sizes come from the model too.
   const dfp::Allowance for_inputs = dfp::Allowance::of({options.limits.max_memory});
   const dfp::LimitScope scope(for_inputs);
-  Loaded loaded = load(options);
+  const Clock::time_point start = Clock::now();
+  const Program program = Program::load(options.program);
+  const Clock::duration reading = Clock::now() - start;
+  const std::vector<size_t> models = choose_models(program, options);
+  if (models.size() > 1) return run_together(options, program, reading, models);
+  Loaded loaded = load(options, program, reading, models, 0);
   const Session& session = loaded.session;
   Outputs outputs = prepare_destinations(options, loaded);
   note_device(options, session);

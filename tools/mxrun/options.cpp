@@ -30,6 +30,7 @@ constexpr const char* kExamples = R"(  mxrun model.dfp --frames 1000
   mxrun vad.dfp --input audio=chunks --feedback state_out=state --output-dir out
   mxrun model.dfp --profile --trace trace.json
   mxrun model.dfp --device sim --input photo.jpg --output-dir out
+  mxrun two_models.dfp --device mxa:0,1 --streams 6
   mxrun --list-devices
   mxrun model.dfp --device cuda --half --streams 2
 
@@ -66,7 +67,10 @@ void print_devices() {
 }
 
 void declare_running(CommandLine& line, RunOptions& options) {
-  line.text("--model", "K", "Which of the program's models: an index from 0, or a name (default 0)", options.model);
+  line.text("--model", "K",
+            "One of the program's models: an index from 0, or a name\n(default: all at once, or 0 with flags for "
+            "inputs, outputs or layers)",
+            options.model);
   line.option("--device", "NAME", fmt::format("One of {} (default auto)", device_choices()),
               [&](const std::string& name) { options.device = device_named(name); });
   line.action("--list-devices", "Print this system's devices", print_devices);

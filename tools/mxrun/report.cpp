@@ -128,7 +128,7 @@ std::string text_of(const Report& report) {
   return text;
 }
 
-std::string json_of(const Report& report) {
+static Members members_of(const Report& report) {
   const Session& session = report.session;
   const LatencySummary& latency = report.measurement.latency;
   Members members{{"model", session.model().name},
@@ -148,6 +148,25 @@ std::string json_of(const Report& report) {
   if (report.estimate) members.emplace_back("estimated", json_of(*report.estimate));
   if (report.profile) members.emplace_back("profile", json_of(*report.profile));
   if (report.verdicts) members.emplace_back("expect", json_of(*report.verdicts));
+  return members;
+}
+
+std::string json_of(const Report& report) { return Json::object(members_of(report)).text() + '\n'; }
+
+std::string text_of(const std::vector<Report>& reports) {
+  std::string text;
+  double fps = 0;
+  for (const Report& report : reports) {
+    text += text_of(report);
+    fps += report.measurement.fps();
+  }
+  return text + fmt::format("all {} models together: {}\n", reports.size(), bold(fmt::format("{:.1f} FPS", fps)));
+}
+
+std::string json_of(const std::vector<Report>& reports) {
+  Members members = members_of(reports[0]);
+  members.emplace_back("models",
+                       Json::array_of(reports, [](const Report& each) { return Json::object(members_of(each)); }));
   return Json::object(members).text() + '\n';
 }
 

@@ -26,4 +26,8 @@ struct Report {
 std::string text_of(const Report& report);
 std::string json_of(const Report& report);
 
+// For models that ran at once. The JSON is the first one's, with all of them under "models".
+std::string text_of(const std::vector<Report>& reports);
+std::string json_of(const std::vector<Report>& reports);
+
 }  // namespace mxflow::tools
