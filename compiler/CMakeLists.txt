@@ -1,4 +1,4 @@
-mxflow_sources(sources importer importer/operators passes ir+precision+mapper+.)
+mxflow_sources(sources importer importer/operators passes task ir+precision+mapper+.)
 # The project's own tools and tests link this one.
 add_library(mxflow_compiler STATIC ${sources})
 target_include_directories(mxflow_compiler PUBLIC include)

@@ -17,6 +17,7 @@
 #include "compiler/precision/precision.h"
 #include "compiler/precision/weights.h"
 #include "compiler/summary.h"
+#include "compiler/task/attach.h"
 #include "dfp-format/base/file.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
@@ -36,8 +37,14 @@ using Clock = std::chrono::steady_clock;
 // Enough for shapes, pads and scalars, and too few for weights.
 constexpr int64_t kMostPrintedElements = 32;
 
-std::vector<importer::Imported> read_models(const std::string& path, const CompileOptions& options) {
+std::vector<importer::Imported> read_models(const ModelSource& source, const CompileOptions& options) {
   std::vector<importer::Imported> models;
+  if (const auto* model = std::get_if<ModelBytes>(&source)) {
+    const std::string_view text(reinterpret_cast<const char*>(model->bytes.data()), model->bytes.size());
+    models.push_back(importer::import_bytes(text, model->name, options));
+    return models;
+  }
+  const auto& path = std::get<std::string>(source);
   if (!llvm::StringRef(path).take_back(5).equals_insensitive(".mxir")) {
     models.push_back(importer::import_file(path, options));
     return models;
@@ -56,6 +63,18 @@ std::vector<importer::Imported> read_models(const std::string& path, const Compi
     models.push_back({std::move(graph), nodes});
   }
   return models;
+}
+
+// A task gives its network one shape, so a model with open sizes is read again with those.
+void pin_input(std::vector<importer::Imported>& models, const ModelSource& source, CompileOptions options) {
+  for (const importer::Imported& model : models) {
+    const dfp::Ints shape = task::input_of(*model.graph).shape();
+    if (model.graph->body().arguments()[0]->type().is_static()) continue;
+    options.input_shapes = {{model.graph->input_names[0], {shape.begin(), shape.end()}}};
+    models.clear();
+    models = read_models(source, options);
+    return;
+  }
 }
 
 std::vector<const passes::Pass*> choose_passes(const CompileOptions& options) {
@@ -99,18 +118,19 @@ struct Compilation::State {
   explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) {
     mapper::check_options(options);
     precision::check_options(options);
+    if (options.task) task::check(*options.task);
+    if (options.task && options.dense) invalid("a dense model cannot have a task");
     if (options.tune && options.target == Target::kMxa)
       invalid("tuning is for the CPU, which the target mxa leaves out");
   }
 
   void add(const ModelSource& source, const CompileOptions& options, StageTimer& timer) {
-    if (const auto* model = std::get_if<ModelBytes>(&source)) {
-      const std::string_view text(reinterpret_cast<const char*>(model->bytes.data()), model->bytes.size());
-      return add(importer::import_bytes(text, model->name, options), model->name, options, timer);
-    }
-    const auto& path = std::get<std::string>(source);
-    sources.push_back(path);
-    for (importer::Imported& imported : read_models(path, options)) add(std::move(imported), path, options, timer);
+    const auto* path = std::get_if<std::string>(&source);
+    if (path != nullptr) sources.push_back(*path);
+    const std::string& name = path != nullptr ? *path : std::get<ModelBytes>(source).name;
+    std::vector<importer::Imported> models = read_models(source, options);
+    if (options.task) with_context([&] { return quote(name); }, [&] { pin_input(models, source, options); });
+    for (importer::Imported& imported : models) add(std::move(imported), name, options, timer);
   }
 
   // `source` names it in errors.
@@ -126,12 +146,16 @@ struct Compilation::State {
                      passes::make_dense(graph, is_first_input_pinned(graph, options));
                      timer.finish("dense", graph);
                    }
+                   if (options.task) recipes.push_back(task::settle(*options.task, graph));
                    spatial_axes = ir::spatial_axes(graph);
                    optimize(graph, options, timer);
                    // The copy knows no more than a reader will.
                    ir::Graph& model = program.models.emplace_back(graph);
-                   if (options.preprocessing)
+                   if (options.task) {
+                     model.preprocessing = recipes.back().task.pictures;
+                   } else if (options.preprocessing) {
                      model.preprocessing = options.preprocessing(runtime::describe_ports(model));
+                   }
                    ir::verify(model);
                  });
     program.models.back().spatial_axes = std::move(spatial_axes);
@@ -196,6 +220,15 @@ struct Compilation::State {
     timer.finish("tune", model);
   }
 
+  void attach_task(size_t index, StageTimer& timer) {
+    ir::Graph& model = (program.models.empty() ? left_out : program.models)[index];
+    task::attach(recipes[index], model);
+    if (program.mapping) task::attach(recipes[index], program.mapping->hosts[index]);
+    ModelSummary& summary = summaries[index];
+    summary.task = {recipes[index].task, std::exchange(summary.info, runtime::describe_ports(model))};
+    timer.finish("task", model);
+  }
+
   void finish(const CompileOptions& options, StageTimer& timer) {
     if (program.models.empty()) invalid("there is no model to compile");
     if (options.target != Target::kCpu) add_mapping(options, timer);
@@ -207,12 +240,15 @@ struct Compilation::State {
     }
     samples.clear();
     for (size_t index = 0; options.tune && index < program.models.size(); ++index) tune(index, timer);
+    for (size_t index = 0; index < recipes.size(); ++index) attach_task(index, timer);
+    if (!recipes.empty()) dfp::verify(program);
   }
 
   std::vector<const passes::Pass*> pipeline;
   dfp::Program program;
   std::vector<ir::Graph> left_out;  // The models, if the program is for the accelerator alone.
   std::vector<ModelSummary> summaries;
+  std::vector<task::Recipe> recipes;              // None, or one for each model.
   std::vector<std::string> sources;               // Every file that was read.
   std::map<size_t, std::vector<Sample>> samples;  // By model: those that the mapper asked for, until the end.
 };

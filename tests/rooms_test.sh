@@ -11,7 +11,7 @@ rooms=(
   runtime/devices/cpu{/platform,/microkernels,/weights,/gemm,/formats,/conv,/ops,/rows,/bottleneck,/attention,/trees,}
   runtime/devices/{mxa,gpu/kernels,gpu,gpu/opencl,gpu/cuda}
   runtime/{api,c-api,virtual-driver}
-  compiler{/include/mxflow,/ir,/importer,/passes,/precision,/mapper,}
+  compiler{/include/mxflow,/ir,/importer,/passes,/precision,/mapper,/task,}
 )
 declare -A ranks
 for index in "${!rooms[@]}"; do ranks[${rooms[index]}]=$index; done

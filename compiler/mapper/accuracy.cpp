@@ -30,6 +30,11 @@ const dfp::Program& require_both_forms(const Program& program, size_t model) {
   const dfp::Program& stored = contents.program;
   if (!stored.mapping) ask_for_both_forms("the program is for the CPU alone");
   if (stored.models.empty()) ask_for_both_forms("the program is for the accelerator alone");
+  if (stored.models[model].metadata.properties.contains("mxflow.task")) {
+    unsupported(
+        "the program has a task, so compile the model without --task to measure what its layers lose; mxbench measures "
+        "the answers");
+  }
   if (!stored.is_mapped(model)) {
     unsupported("the model is not mapped onto the accelerator: {}", printable(stored.mapping->hosts[model].reasons[0]));
   }

@@ -54,7 +54,8 @@ std::string describe_ports(const ModelInfo& model) {
   for (const Port& port : model.outputs) {
     text += fmt::format("  output  {}: {}\n", printable(port.name), describe_type(port));
   }
-  if (model.preprocessing) text += fmt::format("  pictures  {}\n", flags_of(*model.preprocessing));
+  const bool has_task = model.metadata.properties.contains("mxflow.task");
+  if (model.preprocessing && !has_task) text += fmt::format("  pictures  {}\n", flags_of(*model.preprocessing));
   return text;
 }
 

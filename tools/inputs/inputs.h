@@ -34,6 +34,8 @@ class Inputs {
   // Reads the frame with that index in `file_names`. Frame 0 always exists, and is in memory already.
   FrameInputs frame(size_t file);
 
+  // Whether the first frame has one.
+  bool has_pictures() const { return saw_picture_; }
   // Of every file that is read.
   std::vector<std::string> paths() const;
   // Of the inputs that get random values.

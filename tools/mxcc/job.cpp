@@ -25,7 +25,8 @@ std::string describe_model(const ModelSummary& model, const ModelReport& report,
     const bool large = *model.flops >= 1e8;
     text += fmt::format(", {:.2f} {}FLOP a frame", *model.flops / (large ? 1e9 : 1e6), large ? 'G' : 'M');
   }
-  return text + '\n' + describe_ports(model.info) + (model.precision ? describe_precision(model, precision) : "") +
+  return text + '\n' + describe_ports(model.info) + (model.task ? describe_task(*model.task) : "") +
+         (model.precision ? describe_precision(model, precision) : "") +
          (report.estimate ? describe_mapping(report) : "") +
          (model.chosen_bits ? describe_chosen_bits(model, report) : "") +
          (model.tuning ? describe_tuning(*model.tuning) : "");
@@ -37,6 +38,7 @@ Compilation compile_as_asked(const CompilerFlags& flags, const std::vector<Model
   CompileOptions settings = flags.compile;
   if (!flags.weight_bits_file.empty()) settings.weight_bits = read_weight_bits(flags.weight_bits_file);
   add_samples_and_pictures(flags.precision, settings);
+  settings.task = task_of(flags.task, flags.precision.picture);
   settings.on_stage = [&](const Stage& stage) {
     if (flags.compile.on_stage) flags.compile.on_stage(stage);
     if (!flags.verbose) return;

@@ -32,6 +32,7 @@ Json json_of_model(const ModelSummary& model, const ModelReport& report, Precisi
                                     {"outputs", json_of(model.info.outputs)},
                                     {"spatial_axes", json_of(model.info.spatial_axes)},
                                     {"preprocessing", json_of(model.info.preprocessing)},
+                                    {"task", model.task ? json_of_task(*model.task) : Json()},
                                     {"source_nodes", model.source_nodes},
                                     {"kernels", model.kernels},
                                     {"weight_bytes", model.weight_bytes},

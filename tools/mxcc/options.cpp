@@ -16,6 +16,7 @@ namespace mxflow::tools {
 namespace {
 
 constexpr const char* kExamples = R"(  mxcc model.onnx                          writes model.dfp in the current folder
+  mxcc yolo.onnx --task detect             takes a picture, and gives boxes
   mxcc detect.onnx track.onnx -o both.dfp  puts two models in one program
   mxcc model.onnx --input-shape '1,3,?,?'  pins some sizes of the only input
   mxcc model.onnx --outputs boxes,scores   leaves out what comes after those tensors
@@ -103,6 +104,7 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
             [&](const std::string& value) { add_names(options.compile.last_step, value); });
   line.flag("--dense", "Rewrite unpadded convolution and pooling to predict at every position", options.compile.dense);
   line.flag("--tune", "Time the ways to compute each layer on this CPU, and store the fastest", options.compile.tune);
+  declare_task(line, options.task);
   declare_precision(line, options.precision);
   declare_accelerator(line, options);
   declare_limits(line, "compiling", options.compile.limits);

@@ -3,6 +3,7 @@
 
 #include "mxflow/compiler.h"
 #include "tools/mxcc/precision.h"
+#include "tools/mxcc/task_flags.h"
 
 namespace mxflow::tools {
 
@@ -11,6 +12,7 @@ struct CompilerFlags {
   std::string output;  // Empty if no DFP is to be written.
   CompileOptions compile;
   PrecisionFlags precision;
+  TaskFlags task;
   std::string weight_bits_file;
   bool emit_ir = false;
   bool verbose = false;

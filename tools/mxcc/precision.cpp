@@ -160,7 +160,7 @@ std::string describe_precision(const ModelSummary& model, Precision precision) {
     return text + fmt::format("; error in the weights up to {:.3g}%, and --calibration would measure the outputs'\n",
                               100 * report.weight_error);
   }
-  text += "; " + describe_loss(report, model.info);
+  text += "; " + describe_loss(report, model.network());
   if (report.test_samples == 0) return text + " on the one sample, which it also calibrated on\n";
   text += " on " + counted(report.test_samples, "sample");
   return text + (report.calibration_samples > 0
@@ -195,8 +195,8 @@ Json json_of_precision(const ModelSummary& model, Precision precision) {
 
 std::string describe_chosen_bits(const ModelSummary& model, const ModelReport& report) {
   return fmt::format("  weight bits  4 in {}, 8 in {}, 16 in {}; {} on {}\n", counted(layers_with(4, report), "layer"),
-                     layers_with(8, report), layers_with(16, report), describe_loss(*model.chosen_bits, model.info),
-                     counted(model.chosen_bits->samples, "sample"));
+                     layers_with(8, report), layers_with(16, report),
+                     describe_loss(*model.chosen_bits, model.network()), counted(model.chosen_bits->samples, "sample"));
 }
 
 void note_chosen_bits(const ModelSummary& model, const ModelReport& report) {

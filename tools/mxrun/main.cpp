@@ -41,6 +41,13 @@ void note_device(const RunOptions& options, const Session& session) {
                    counted(session.threads(), "thread")));
 }
 
+InputOptions with_picture_size(InputOptions options, const ModelInfo& model) {
+  if (!has_task(model) || !options.files.empty() || !options.shapes.empty()) return options;
+  note("using a random picture of 1280x720, as no --input names a file");
+  options.shapes.push_back({model.inputs[0].name, {720, 1280, 3}});
+  return options;
+}
+
 // A session that is ready to run its inputs.
 struct Loaded {
   Feedback feedback;
@@ -48,6 +55,7 @@ struct Loaded {
   Session session;
   double milliseconds;  // Without the time that the inputs took to read.
   std::optional<Estimate> estimate;
+  std::optional<Answers> answers;  // If its inputs are pictures.
 };
 
 Loaded load(const RunOptions& options) {
@@ -73,7 +81,7 @@ Loaded load(const RunOptions& options) {
     note_pinned_inputs(program.models()[model], session.model());
   }
   Feedback feedback(session, options.feedback);
-  Inputs inputs(session.model(), options.inputs, feedback.inputs());
+  Inputs inputs(session.model(), with_picture_size(options.inputs, session.model()), feedback.inputs());
   for (const std::string& message : inputs.notes()) note(message);
   // Random inputs go without saying only where nothing but the speed is asked for.
   if (!options.inputs.files.empty() || options.outputs.wanted()) note_random_values(inputs);
@@ -84,7 +92,8 @@ Loaded load(const RunOptions& options) {
     as_first_frame(inputs, feedback, [&] { session.stream(index).prepare(views_of(first)); });
   }
   const double time = milliseconds(opening + (Clock::now() - start));
-  return {std::move(feedback), std::move(inputs), std::move(session), time, std::move(estimate)};
+  std::optional<Answers> answers = inputs.has_pictures() ? Answers::of(session.model()) : std::nullopt;
+  return {std::move(feedback), std::move(inputs), std::move(session), time, std::move(estimate), std::move(answers)};
 }
 
 int64_t count_frames(const RunOptions& options, const Inputs& inputs) {
@@ -107,6 +116,12 @@ Outputs prepare_destinations(const RunOptions& options, const Loaded& loaded) {
   return outputs;
 }
 
+void take_outputs(Loaded& loaded, Outputs& outputs, size_t file, const std::vector<Tensor>& tensors) {
+  outputs.take(file, tensors);
+  const std::vector<std::string>& names = loaded.inputs.file_names();
+  if (loaded.answers) loaded.answers->take(file, names.empty() ? "" : names[file], tensors);
+}
+
 // Times the frames, and tells the profiler and the trace, where present, about them.
 Measurement measure(const RunOptions& options, Loaded& loaded, Outputs& outputs, std::optional<Profiler>& profiler,
                     std::optional<Trace>& trace) {
@@ -120,7 +135,9 @@ Measurement measure(const RunOptions& options, Loaded& loaded, Outputs& outputs,
     });
   }
   FrameObservers observers;
-  observers.on_file = [&](size_t file, const std::vector<Tensor>& tensors) { outputs.take(file, tensors); };
+  observers.on_file = [&](size_t file, const std::vector<Tensor>& tensors) {
+    take_outputs(loaded, outputs, file, tensors);
+  };
   if (trace) observers.on_frame = [&](const FrameRun& run) { trace->add(run); };
   const std::vector<std::string>& notes = loaded.inputs.notes();
   const size_t said = notes.size();
@@ -153,7 +170,8 @@ void run(const RunOptions& options) {
 
   Report report{session, measurement, loaded.milliseconds, peak_memory_mb(), loaded.estimate};
   if (profiler) report.profile = profiler->profile(measurement.frames);
-  if (loaded.inputs.file_names().empty()) outputs.take(0, measurement.outputs);
+  if (loaded.inputs.file_names().empty()) take_outputs(loaded, outputs, 0, measurement.outputs);
+  report.answers = std::move(loaded.answers);
   report.verdicts = outputs.verdicts();
   if (trace) save_trace(options.trace, *trace, session.model().name, measurement.frames);
   if (!is_standard_output(options.trace)) print(options.json ? json_of(report) : text_of(report));

@@ -111,6 +111,7 @@ std::string text_of(const Report& report) {
   const LatencySummary& latency = measurement.latency;
   std::string text;
   if (report.profile) text += text_of(*report.profile);
+  if (report.answers) text += report.answers->text();
   if (report.verdicts) text += text_of(*report.verdicts);
   text +=
       fmt::format("{} on {} ({}), {}, {}\n", bold(printable(session.model().name)), session.device(),
@@ -147,6 +148,7 @@ std::string json_of(const Report& report) {
                                                {"p99", latency.p99}})}};
   if (report.estimate) members.emplace_back("estimated", json_of(*report.estimate));
   if (report.profile) members.emplace_back("profile", json_of(*report.profile));
+  if (report.answers) members.emplace_back("answers", report.answers->json());
   if (report.verdicts) members.emplace_back("expect", json_of(*report.verdicts));
   return Json::object(members).text() + '\n';
 }

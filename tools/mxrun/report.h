@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "mxflow/report.h"
+#include "tools/mxrun/answers.h"
 #include "tools/mxrun/benchmark.h"
 #include "tools/mxrun/comparison.h"
 #include "tools/mxrun/profile.h"
@@ -20,6 +21,7 @@ struct Report {
   std::optional<Estimate> estimate;
   std::optional<Profile> profile;
   std::optional<std::vector<Verdict>> verdicts;
+  std::optional<Answers> answers;
 };
 
 // Its last line gives the FPS.

@@ -28,6 +28,7 @@ from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from mxflow._state import State
+from mxflow._task import Task
 from mxflow._values import OrtValue
 
 __version__: str = _core.version
@@ -66,6 +67,7 @@ __all__ = [
     "SpatialAxis",
     "State",
     "SyncAccl",
+    "Task",
     "TextGenerator",
     "UnsupportedError",
     "generate",

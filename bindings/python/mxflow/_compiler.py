@@ -1,5 +1,6 @@
 """Compiling. The options go to the compiler as mxcc's flags, so both mean the same."""
 
+import contextlib
 import ctypes
 import functools
 import importlib.util
@@ -18,6 +19,7 @@ from mxflow._files import PathLike
 from mxflow._limits import Limits
 from mxflow._native import core
 from mxflow._sources import onnx_source
+from mxflow._task import Task
 
 Sizes: TypeAlias = Sequence[int | None]
 
@@ -46,6 +48,7 @@ class NeuralCompiler:
     limits: on the memory and the time that compiling takes.
     preprocessing: for pictures, which the DFP keeps for the tools. It keeps a Calibration's too.
     tune: times the ways to compute each layer on this CPU, and stores the fastest.
+    task: "detect", "classify" or a Task. The program then takes a picture of any size, prepared by `preprocessing`.
     """
 
     def __init__(
@@ -70,6 +73,7 @@ class NeuralCompiler:
         limits: Limits | None = None,
         preprocessing: Preprocessing | None = None,
         tune: bool = False,
+        task: Task | Literal["detect", "classify"] | None = None,
     ) -> None:
         self._models = list(models) if isinstance(models, list | tuple) else [models]
         if not self._models:
@@ -78,6 +82,8 @@ class NeuralCompiler:
         self._is_lossy = precision != "fp32" or weight_bits == "auto"
         # The cache knows of no other files than the model's, and keeps no summary.
         self._is_cacheable = len(self._models) == 1 and calibration is None and weight_bits is None and not verbose
+        self._task = Task(task) if isinstance(task, str) else task
+        self._is_cacheable &= self._task is None or self._task.labels is None
         self._dfp_fname = dfp_fname
         self._weight_bits = weight_bits
         self._flags = ["--target", target, *_shape_flags(input_shapes), *(limits or Limits())._flags()]
@@ -109,10 +115,13 @@ class NeuralCompiler:
         return self._run(may_use_cache=False)
 
     def _run(self, *, may_use_cache: bool) -> Dfp:
+        with self._task._flags() if self._task else contextlib.nullcontext([]) as more:
+            return self._compile([os.fsencode(flag) for flag in (*self._flags, *more)], may_use_cache)
+
+    def _compile(self, flags: list[bytes], may_use_cache: bool) -> Dfp:
         bits = self._weight_bits
         layers = [(name.encode(), int(width)) for name, width in bits.items()] if isinstance(bits, Mapping) else []
         sources = [onnx_source(model) for model in self._models]
-        flags = [os.fsencode(flag) for flag in self._flags]
         may_use_cache = may_use_cache and self._is_cacheable
         compiled = core.find_program(os.fsencode(_compiler_module()), flags, sources[0]) if may_use_cache else None
         summary = ""
@@ -129,7 +138,7 @@ class NeuralCompiler:
         elif self._is_lossy:
             for note in notes:
                 if bits == "auto" or "is compiled for the CPU only" not in note:
-                    warnings.warn(note, stacklevel=3)
+                    warnings.warn(note, stacklevel=4)
         if self._dfp_fname is not None:
             dfp.write(os.fspath(self._dfp_fname).removesuffix(".dfp") + ".dfp")
         return dfp

@@ -19,11 +19,12 @@
 #include "mxflow/error.h"
 #include "mxflow/report.h"
 #include "mxflow/runtime.h"
+#include "mxflow/task.h"
 
 namespace mxflow {
 
-// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", "tune", or
-// "map", which is for all models at once.
+// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", "tune", "task",
+// or "map", which is for all models at once.
 struct Stage {
   std::string_view model;
   std::string_view name;
@@ -129,6 +130,9 @@ struct CompileOptions {
   // Times the ways to compute each layer on this machine, and stores those that beat the cost model's choice. No size
   // of an input may be open but the first.
   bool tune = false;
+
+  // For every ONNX model given. It takes the place of `preprocessing`. Calibration sees the network alone.
+  std::optional<Task> task;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -175,6 +179,11 @@ struct TuningReport {
   double speed_up = 1;  // Of a frame, over the cost model's choices.
 };
 
+struct TaskReport {
+  Task task;          // With all that was left to the model filled in.
+  ModelInfo network;  // Inside the task. The rest of the summary is of that alone.
+};
+
 struct ModelSummary {
   ModelInfo info;
   size_t source_nodes = 0;  // In the file that was read.
@@ -184,6 +193,9 @@ struct ModelSummary {
   std::optional<PrecisionReport> precision;     // Absent for fp32.
   std::optional<ChosenBitsReport> chosen_bits;  // If WeightBits::is_automatic, and the model is mapped.
   std::optional<TuningReport> tuning;           // If it was asked for.
+  std::optional<TaskReport> task;               // Likewise.
+
+  const ModelInfo& network() const { return task ? task->network : info; }
 };
 
 // An ONNX model in memory, with no external data. It is read only during the call.

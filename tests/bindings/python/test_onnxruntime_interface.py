@@ -235,7 +235,7 @@ def test_an_initializer_that_is_an_input_can_be_overridden(ort):
         assert session.run(None, feed | more)[0].tolist() == expected
         binding = session.io_binding()
         for name, value in (feed | more).items():
-            binding.bind_cpu_input(name, value)
+            binding.bind_ortvalue_input(name, ort.OrtValue.ortvalue_from_numpy(value))
         binding.bind_output("y")
         session.run_with_iobinding(binding)
         assert binding.copy_outputs_to_cpu()[0].tolist() == expected

@@ -25,9 +25,11 @@ constexpr std::array kBrokenCases{"test_castlike_BFLOAT16_to_FLOAT_expanded",
                                   "test_castlike_FLOAT_to_BFLOAT16_expanded", "test_castlike_BFLOAT16_to_FLOAT",
                                   "test_castlike_FLOAT_to_BFLOAT16", "test_adam_multiple"};
 
-// These align the corners to a fractional size, where ONNX's own text, PyTorch and ONNX Runtime take the output's.
+// The first two align the corners to a fractional size, where ONNX's own text, PyTorch and ONNX Runtime take the
+// output's. The others print NumPy's shortest digits, where ONNX Runtime prints eight.
 constexpr std::array kDifferingCases{"test_resize_downsample_scales_linear_align_corners",
-                                     "test_resize_downsample_scales_cubic_align_corners"};
+                                     "test_resize_downsample_scales_cubic_align_corners", "test_cast_FLOAT_to_STRING",
+                                     "test_castlike_FLOAT_to_STRING", "test_castlike_FLOAT_to_STRING_expanded"};
 
 template <class Message>
 Message read_message(const fs::path& path) {

@@ -219,6 +219,27 @@ TEST_P(TunedKernels, Resize) {
   }
 }
 
+// A sum that is a half to within float32's rounding may go either way.
+TEST_P(TunedKernels, ResizeOfPictures) {
+  for (int trial = 0; trial < trials(60) && !HasFailure(); ++trial) {
+    const std::string text = format(
+        "graph (%x: uint8{}) {{ %sizes = constant int64[2] [{}, {}] "
+        "%y = resize(%x, _, _, %sizes) {{axes = [1, 2], mode = {}, antialias = {}}} yield %y }}",
+        text_of({between(1, 2), between(1, 30), between(1, 50), between(1, 4)}), between(1, 30),
+        between(51, 70) / (1 + trial % 3 * 3), one_of({"linear", "cubic"}), trial % 2);
+    const auto graph = std::move(ir::parse(text)[0]);
+    const Tensors inputs = test::random_inputs(*graph, trial);
+    const Ints actual = dfp::to_ints(run(*graph, inputs, kernels_)[0].view());
+    const Ints expected = dfp::to_ints(test::run(*graph, inputs)[0].view());
+    EXPECT_TRUE(kernels_[0].starts_with("resize")) << text;
+    EXPECT_TRUE(std::ranges::equal(actual, expected, [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; }))
+        << text;
+    size_t differing = 0;
+    for (size_t i = 0; i < expected.size(); ++i) differing += actual[i] != expected[i] ? 1 : 0;
+    EXPECT_LE(differing, 2 + expected.size() / 10) << text;
+  }
+}
+
 TEST_P(TunedKernels, Copies) {
   for (int trial = 0; trial < trials(40) && !HasFailure(); ++trial) {
     const Ints shape{between(2, 3), one_of<int64_t>({2, 3, 70}), between(2, 40), channels() + 1};

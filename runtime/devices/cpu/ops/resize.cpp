@@ -1,4 +1,6 @@
 // Resizing along one or two neighbouring axes, with whole pixels after them.
+#include <cstring>
+
 #include "runtime/devices/cpu/ops/operators.h"
 #include "runtime/devices/reference/resize_taps.h"
 
@@ -103,6 +105,92 @@ class ResizeKernel {
   ThreadScratch<float> blended_;
 };
 
+// For pictures: bytes, with at most four channels. Rows are blended as floats, and a pixel is one short vector.
+class PictureResizeKernel {
+ public:
+  static constexpr int64_t kMostChannels = 4;
+
+  PictureResizeKernel(const Plane& plane, reference::ResizeTaps y, reference::ResizeTaps x, const Target& target,
+                      Kernel& kernel)
+      : kernels_(target.kernels),
+        convert_(target.integer_kernels.convert),
+        plane_(plane),
+        y_(std::move(y)),
+        x_(std::move(x)),
+        row_bytes_(plane.x.input * plane.channels),
+        rows_(plane.batches * plane.y.output,
+              static_cast<double>(plane.batches * plane.y.output) *
+                  static_cast<double>(y_.count * row_bytes_ / 4 + 3 * x_.count * plane.x.output),
+              target.threads),
+        floats_(kernel, 3 * (row_bytes_ + kMostChannels), target.threads),
+        pixels_(kernel, plane.x.output * plane.channels + kMostChannels, target.threads) {}
+
+  void operator()(const Buffers& buffers) const {
+    rows_.run(buffers, [&](Range range, int thread) {
+      for (int64_t index = range.begin; index < range.end; ++index) {
+        float* pixels = pixels_.in(buffers, thread);
+        const float* row = blend_rows(buffers, index, floats_.in(buffers, thread));
+        x_.count == 2 ? blend_pixels<2>(row, pixels) : blend_pixels<0>(row, pixels);
+        const int64_t count = plane_.x.output * plane_.channels;
+        convert_({.rows = 1,
+                  .columns = count,
+                  .source = {Conversion::Kind::kFloats, pixels},
+                  .result = buffers.output<uint8_t>() + index * count,
+                  .result_format = ByteFormat()});
+      }
+    });
+  }
+
+ private:
+  const float* blend_rows(const Buffers& buffers, int64_t index, float* floats) const {
+    dfp::count_work(y_.count * row_bytes_ + x_.count * plane_.x.output);
+    const uint8_t* image = buffers.input<uint8_t>(0) + index / plane_.y.output * plane_.y.input * row_bytes_;
+    const int64_t first = index % plane_.y.output * y_.count;
+    float* sum = floats + row_bytes_ + kMostChannels;
+    float* spare = sum + row_bytes_ + kMostChannels;
+    kernels_.widen(image + y_.indices[first] * row_bytes_, row_bytes_, sum);
+    for (int64_t tap = 1; tap < y_.count; ++tap) {
+      kernels_.widen(image + y_.indices[first + tap] * row_bytes_, row_bytes_, floats);
+      const std::array<const float*, 2> sources{sum, floats};
+      const std::array weights{tap == 1 ? y_.weights[first] : 1, y_.weights[first + tap]};
+      kernels_.blend(sources.data(), weights.data(), sources.size(), row_bytes_, spare);
+      std::swap(sum, spare);
+    }
+    std::fill_n(sum + row_bytes_, kMostChannels, 0);
+    return sum;
+  }
+
+  // It reads and writes past each pixel. `kTaps` is their number, or 0 for any.
+  template <int64_t kTaps>
+  void blend_pixels(const float* row, float* pixels) const {
+    using Pixel = float __attribute__((vector_size(kMostChannels * sizeof(float))));
+    const int64_t taps = kTaps != 0 ? kTaps : x_.count;
+    const int64_t channels = plane_.channels;
+    const int64_t* index = x_.indices.data();
+    const float* weight = x_.weights.data();
+    for (int64_t left = plane_.x.output; left > 0; --left, pixels += channels) {
+      Pixel sum{};
+#pragma GCC unroll 2
+      for (int64_t tap = 0; tap < taps; ++tap) {
+        Pixel source;
+        std::memcpy(&source, row + *index++ * channels, sizeof source);
+        sum += source * *weight++;
+      }
+      std::memcpy(pixels, &sum, sizeof sum);
+    }
+  }
+
+  const Kernels& kernels_;
+  void (*convert_)(const Conversion&);
+  Plane plane_;
+  reference::ResizeTaps y_;
+  reference::ResizeTaps x_;
+  int64_t row_bytes_;
+  Tasks rows_;
+  ThreadScratch<float> floats_;
+  ThreadScratch<float> pixels_;
+};
+
 // For one tap along each axis.
 std::function<void(const Buffers&)> pick_bytes(const Plane& plane, reference::ResizeTaps y, reference::ResizeTaps x,
                                                int threads) {
@@ -138,9 +226,14 @@ std::optional<Kernel> make_resize(const Call& call, const Target& target) {
   if (!plane) return std::nullopt;
   reference::ResizeTaps y = reference::resize_taps(resize, plane->y);
   reference::ResizeTaps x = reference::resize_taps(resize, plane->x);
-  if (!is_plain(y) || !is_plain(x) || (is_bytes && y.count * x.count > 1)) return std::nullopt;
+  const bool blends_bytes = is_bytes && y.count * x.count > 1;
+  const bool is_picture =
+      call.output().element == ElementType::kUint8 && plane->channels <= PictureResizeKernel::kMostChannels;
+  if (!is_plain(y) || !is_plain(x) || (blends_bytes && !is_picture)) return std::nullopt;
   Kernel kernel{.name = fmt::format("resize {}", dfp::enumerator_name(resize.mode))};
-  if (is_bytes) {
+  if (blends_bytes) {
+    kernel.run = PictureResizeKernel(*plane, std::move(y), std::move(x), target, kernel);
+  } else if (is_bytes) {
     kernel.run = pick_bytes(*plane, std::move(y), std::move(x), target.threads);
   } else {
     kernel.run = ResizeKernel(*plane, std::move(y), std::move(x), target, kernel);
