@@ -93,6 +93,20 @@ bool is_first_input_pinned(const ir::Graph& graph, const CompileOptions& options
   });
 }
 
+CompileOptions options_for(size_t source, CompileOptions options) {
+  const auto found = options.for_sources.find(source);
+  if (found == options.for_sources.end()) return options;
+  const ModelOptions& own = found->second;
+  options.inputs = own.inputs;
+  options.outputs = own.outputs;
+  options.input_shapes = own.input_shapes;
+  options.dense = own.dense;
+  options.last_step = own.last_step;
+  options.preprocessing = own.preprocessing;
+  options.task = own.task;
+  return options;
+}
+
 // Reports stages, each timed from the end of the one before.
 class StageTimer {
  public:
@@ -118,13 +132,13 @@ struct Compilation::State {
   explicit State(const CompileOptions& options) : pipeline(choose_passes(options)) {
     mapper::check_options(options);
     precision::check_options(options);
-    if (options.task) task::check(*options.task);
-    if (options.task && options.dense) invalid("a dense model cannot have a task");
     if (options.tune && options.target == Target::kMxa)
       invalid("tuning is for the CPU, which the target mxa leaves out");
   }
 
   void add(const ModelSource& source, const CompileOptions& options, StageTimer& timer) {
+    if (options.task) task::check(*options.task);
+    if (options.task && options.dense) invalid("a dense model cannot have a task");
     const auto* path = std::get_if<std::string>(&source);
     if (path != nullptr) sources.push_back(*path);
     const std::string& name = path != nullptr ? *path : std::get<ModelBytes>(source).name;
@@ -146,13 +160,13 @@ struct Compilation::State {
                      passes::make_dense(graph, is_first_input_pinned(graph, options));
                      timer.finish("dense", graph);
                    }
-                   if (options.task) recipes.push_back(task::settle(*options.task, graph));
+                   if (options.task) recipes.emplace(summaries.size(), task::settle(*options.task, graph));
                    spatial_axes = ir::spatial_axes(graph);
                    optimize(graph, options, timer);
                    // The copy knows no more than a reader will.
                    ir::Graph& model = program.models.emplace_back(graph);
                    if (options.task) {
-                     model.preprocessing = recipes.back().task.pictures;
+                     model.preprocessing = recipes.at(summaries.size()).task.pictures;
                    } else if (options.preprocessing) {
                      model.preprocessing = options.preprocessing(runtime::describe_ports(model));
                    }
@@ -220,12 +234,12 @@ struct Compilation::State {
     timer.finish("tune", model);
   }
 
-  void attach_task(size_t index, StageTimer& timer) {
+  void attach_task(size_t index, const task::Recipe& recipe, StageTimer& timer) {
     ir::Graph& model = (program.models.empty() ? left_out : program.models)[index];
-    task::attach(recipes[index], model);
-    if (program.mapping) task::attach(recipes[index], program.mapping->hosts[index]);
+    task::attach(recipe, model);
+    if (program.mapping) task::attach(recipe, program.mapping->hosts[index]);
     ModelSummary& summary = summaries[index];
-    summary.task = {recipes[index].task, std::exchange(summary.info, runtime::describe_ports(model))};
+    summary.task = {recipe.task, std::exchange(summary.info, runtime::describe_ports(model))};
     timer.finish("task", model);
   }
 
@@ -240,7 +254,7 @@ struct Compilation::State {
     }
     samples.clear();
     for (size_t index = 0; options.tune && index < program.models.size(); ++index) tune(index, timer);
-    for (size_t index = 0; index < recipes.size(); ++index) attach_task(index, timer);
+    for (const auto& [index, recipe] : recipes) attach_task(index, recipe, timer);
     if (!recipes.empty()) dfp::verify(program);
   }
 
@@ -248,7 +262,7 @@ struct Compilation::State {
   dfp::Program program;
   std::vector<ir::Graph> left_out;  // The models, if the program is for the accelerator alone.
   std::vector<ModelSummary> summaries;
-  std::vector<task::Recipe> recipes;              // None, or one for each model.
+  std::map<size_t, task::Recipe> recipes;         // By model.
   std::vector<std::string> sources;               // Every file that was read.
   std::map<size_t, std::vector<Sample>> samples;  // By model: those that the mapper asked for, until the end.
 };
@@ -296,7 +310,11 @@ Compilation compile_sources(const std::vector<ModelSource>& models, const Compil
   return dfp::within(allowance, [&] {
     auto state = std::make_unique<Compilation::State>(options);
     StageTimer timer(options);
-    for (const ModelSource& model : models) state->add(model, options, timer);
+    if (!options.for_sources.empty() && options.for_sources.rbegin()->first >= models.size()) {
+      invalid("there are options for source {}, of {}", options.for_sources.rbegin()->first, models.size());
+    }
+    for (size_t index = 0; index < models.size(); ++index)
+      state->add(models[index], options_for(index, options), timer);
     state->finish(options, timer);
     return Compilation(std::move(state));
   });

@@ -344,6 +344,37 @@ TEST_F(Mxrun, Bfloat16GoesThroughFloat32) {
   succeed("mxrun brain.dfp --input x.npy --expect out");
 }
 
+TEST_F(Mxrun, EachModelIsCompiledWithItsOwnFlags) {
+  folder_.write("twin.onnx", onnx_file());
+  const json cut = report(
+      "mxcc net.onnx twin.onnx --outputs y --for twin --outputs sum --input-shape=5,2 -o both.dfp "
+      "--for 0 --input-shape 3,2")["models"];
+  EXPECT_EQ(cut[0]["inputs"][0]["shape"], json({3, 2}));
+  EXPECT_EQ(cut[0]["outputs"].size(), 1);
+  EXPECT_EQ(cut[1]["inputs"][0]["shape"], json({5, 2}));
+  EXPECT_EQ(cut[1]["outputs"][1]["name"], "sum");
+  EXPECT_TRUE(exists("both.dfp"));
+
+  const std::string pool =
+      "(%x: float32[1,4,4,3]) { %w = constant float32[48,6] random 1\n"
+      "%f = flatten(%x)\n %y = matmul(%f, %w)\n yield %y }";
+  for (const char* name : {"a", "b", "c"}) folder_.write(name + ".mxir"s, fmt::format("graph \"{}\" {}", name, pool));
+  const json three =
+      report("mxcc a.mxir b.mxir c.mxir --for=b.mxir --task classify --top 2 --std 9 --for c --bgr --mean 7")["models"];
+  EXPECT_TRUE(three[0]["task"].is_null() && three[0]["preprocessing"].is_null());
+  EXPECT_EQ(three[1]["task"]["top"], 2);
+  EXPECT_EQ(three[1]["inputs"][0]["name"], "picture");
+  EXPECT_TRUE(three[2]["task"].is_null());
+  EXPECT_EQ(three[2]["preprocessing"]["bgr"], true);
+  EXPECT_EQ(report("mxrun a.dfp --device sim --frames 2")["models"].size(), 3);
+
+  refuse("mxcc a.mxir net.onnx --for net --mean 7", "are for pictures");
+  refuse("mxcc a.mxir b.mxir --mean 1 --for b --mean 7", "for 'b.mxir': --mean: it takes one value", 2);
+  refuse("mxcc a.mxir b.mxir --for d --bgr", "'d' names none of a.mxir, b.mxir", 2);
+  refuse("mxcc a.mxir ./a.mxir --for a --bgr", "more than one", 2);
+  refuse("mxcc a.mxir b.mxir --for b --chips 2", "no flag for one model", 2);
+}
+
 TEST_F(Mxrun, ChoosesAModel) {
   compile_identity("other", "int32[3]");
   EXPECT_EQ(report("mxcc net.onnx other.mxir -o both.dfp").at("models").size(), 2);

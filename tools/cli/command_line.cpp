@@ -115,6 +115,12 @@ void CommandLine::integer(const std::string& names, const std::string& value_nam
 
 void CommandLine::after_parsing(std::function<void()> settle) { state_->settlers.push_back(std::move(settle)); }
 
+std::optional<bool> CommandLine::takes_value(const std::string& name) const {
+  const CLI::Option* option = state_->app.get_option_no_throw(name);
+  if (option == nullptr || option == state_->app.get_help_ptr() || option == state_->app.get_version_ptr()) return {};
+  return option->get_expected_min() > 0;
+}
+
 bool CommandLine::parse(int argc, const char* const* argv) {
   try {
     state_->app.parse(words_of(argc, argv));

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -37,6 +38,9 @@ class CommandLine {
 
   // For options that depend on each other: `settle` runs once all have their values. It may throw UsageError.
   void after_parsing(std::function<void()> settle);
+
+  // For a name such as "--chips". Absent if it is not declared.
+  std::optional<bool> takes_value(const std::string& name) const;
 
   // Returns false if it printed the help or the version or ran an action, and the tool is done. Throws UsageError.
   bool parse(int argc, const char* const* argv);

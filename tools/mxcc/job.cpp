@@ -32,6 +32,28 @@ std::string describe_model(const ModelSummary& model, const ModelReport& report,
          (model.tuning ? describe_tuning(*model.tuning) : "");
 }
 
+ModelOptions options_for_one(const CompilerFlags& flags) {
+  CompileOptions all = flags.compile;
+  add_samples_and_pictures(flags.precision, all);
+  return {all.inputs,
+          all.outputs,
+          all.input_shapes,
+          all.dense,
+          all.last_step,
+          all.preprocessing,
+          task_of(flags.task, flags.precision.picture)};
+}
+
+// A model that cannot take pictures passes over the general flags for them, but not over its own.
+void insist_on_pictures(ModelOptions& options, const Preprocessing& given) {
+  options.preprocessing = [given](const ModelInfo& model) {
+    ModelSummary summary;
+    summary.info.preprocessing = preprocessing_for(model, given);
+    require_use_of(given, {summary});
+    return summary.info.preprocessing;
+  };
+}
+
 }  // namespace
 
 Compilation compile_as_asked(const CompilerFlags& flags, const std::vector<ModelSource>& models) {
@@ -39,6 +61,10 @@ Compilation compile_as_asked(const CompilerFlags& flags, const std::vector<Model
   if (!flags.weight_bits_file.empty()) settings.weight_bits = read_weight_bits(flags.weight_bits_file);
   add_samples_and_pictures(flags.precision, settings);
   settings.task = task_of(flags.task, flags.precision.picture);
+  for (const auto& [index, own] : flags.for_models) {
+    ModelOptions& options = settings.for_sources[index] = options_for_one(own);
+    if (own.precision.picture != flags.precision.picture) insist_on_pictures(options, own.precision.picture);
+  }
   settings.on_stage = [&](const Stage& stage) {
     if (flags.compile.on_stage) flags.compile.on_stage(stage);
     if (!flags.verbose) return;

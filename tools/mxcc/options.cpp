@@ -8,9 +8,11 @@
 #include "tools/cli/command_line.h"
 #include "tools/cli/console.h"
 #include "tools/cli/limits.h"
+#include "tools/cli/picture_flags.h"
 #include "tools/cli/report_text.h"
 #include "tools/cli/tensor_arguments.h"
 #include "tools/cli/words.h"
+#include "tools/mxcc/model_sections.h"
 
 namespace mxflow::tools {
 namespace {
@@ -18,6 +20,7 @@ namespace {
 constexpr const char* kExamples = R"(  mxcc model.onnx                          writes model.dfp in the current folder
   mxcc yolo.onnx --task detect             takes a picture, and gives boxes
   mxcc detect.onnx track.onnx -o both.dfp  puts two models in one program
+  mxcc a.onnx b.onnx --for a --task detect --for b --outputs scores
   mxcc model.onnx --input-shape '1,3,?,?'  pins some sizes of the only input
   mxcc model.onnx --outputs boxes,scores   leaves out what comes after those tensors
   mxcc model.onnx --target mxa --chips 2   fails unless it fits two chips
@@ -84,14 +87,8 @@ void declare_accelerator(CommandLine& line, CompilerFlags& options) {
               });
 }
 
-}  // namespace
-
-std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* argv) {
-  CompilerFlags options;
-  std::vector<NamedShape> shapes;
-  CommandLine line("mxcc", "Compiles ONNX models into a Dataflow Program (DFP), which mxrun runs.", kExamples);
-  line.operands("MODEL", "ONNX models, or the IR's text in .mxir files", options.models);
-  line.text("-o,--output", "FILE", "The DFP to write (default: the first model's name with .dfp)", options.output);
+// Those that --for can give to one model.
+void declare_model(CommandLine& line, CompilerFlags& options, std::vector<NamedShape>& shapes) {
   line.list("--input-shape", "NAME=SHAPE",
             "Pin or replace an input's shape, as 1,3,224,224 or 1x3x224x224\n? leaves a size open; a single input "
             "needs no NAME=",
@@ -103,8 +100,22 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
   line.list("--last-step", "C,D", "Compute only the last step of these outputs, such as a prompt's logits",
             [&](const std::string& value) { add_names(options.compile.last_step, value); });
   line.flag("--dense", "Rewrite unpadded convolution and pooling to predict at every position", options.compile.dense);
-  line.flag("--tune", "Time the ways to compute each layer on this CPU, and store the fastest", options.compile.tune);
   declare_task(line, options.task);
+  declare_pictures(line, options.precision.picture);
+}
+
+std::optional<CompilerFlags> parse_words(const Words& words) {
+  CompilerFlags options;
+  std::vector<NamedShape> shapes;
+  CommandLine line("mxcc", "Compiles ONNX models into a Dataflow Program (DFP), which mxrun runs.", kExamples);
+  line.operands("MODEL", "ONNX models, or the IR's text in .mxir files", options.models);
+  line.text("-o,--output", "FILE", "The DFP to write (default: the first model's name with .dfp)", options.output);
+  line.list("--for", "MODEL",
+            "The flags for shapes, cuts, tasks and pictures that follow are for this model alone\nIt goes by its file, "
+            "that file's name without the suffix, or its index from 0",
+            [](const std::string& /*value*/) {});
+  declare_model(line, options, shapes);
+  line.flag("--tune", "Time the ways to compute each layer on this CPU, and store the fastest", options.compile.tune);
   declare_precision(line, options.precision);
   declare_accelerator(line, options);
   declare_limits(line, "compiling", options.compile.limits);
@@ -114,7 +125,7 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
               [&](const std::string& value) { options.compile.passes = parse_passes(value); });
   line.flag("-v,--verbose", "Report each stage and its time", options.verbose);
   line.flag("--json", "Print the summary as one JSON object", options.json);
-  if (!line.parse(argc, argv)) return std::nullopt;
+  if (!line.parse(static_cast<int>(words.size()), words.data())) return std::nullopt;
   if (options.output.empty() && options.models.size() > 1 && options.models.back().ends_with(".dfp")) {
     throw UsageError(fmt::format("put -o before {} to write it", quote(options.models.back())));
   }
@@ -129,6 +140,28 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
   if (options.output.empty() && !options.json) options.compile.target = Target::kCpu;  // Nothing would show a mapping.
   for (NamedShape& shape : shapes) {
     options.compile.input_shapes.push_back({std::move(shape.name), std::move(shape.sizes)});
+  }
+  return options;
+}
+
+}  // namespace
+
+std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* argv) {
+  CompilerFlags unused;
+  std::vector<NamedShape> unused_shapes;
+  CommandLine model_flags("mxcc", "", "");
+  declare_model(model_flags, unused, unused_shapes);
+  const ModelSections sections({argv, argv + argc}, model_flags);
+  std::optional<CompilerFlags> options = parse_words(sections.general);
+  if (!options) return options;
+  for (const auto& [index, own] : sections.by_index(options->models)) {
+    Words words = sections.general;
+    words.insert(words.end(), own.begin(), own.end());
+    try {
+      options->for_models.emplace_back(index, *parse_words(words));
+    } catch (const UsageError& error) {
+      throw UsageError(fmt::format("for {}: {}", quote(options->models[index]), error.what()));
+    }
   }
   return options;
 }

@@ -17,6 +17,8 @@ struct CompilerFlags {
   bool emit_ir = false;
   bool verbose = false;
   bool json = false;
+  // For each model that a --for names, by its index: the general flags together with its own.
+  std::vector<std::pair<size_t, CompilerFlags>> for_models;
 };
 
 // Nothing if it only asks for the help or the version, which is then printed.

@@ -107,7 +107,6 @@ void declare_precision(CommandLine& line, PrecisionFlags& flags) {
               });
   line.option("--max-error", "X", "Keep the worst layers in float32 until the error is at most this, as 0.02 or 2%",
               [&](const std::string& value) { flags.max_error = parse_share(value); });
-  declare_pictures(line, flags.picture);
 }
 
 void apply_precision(const PrecisionFlags& flags, CompileOptions& options) {

@@ -84,6 +84,17 @@ struct CalibrationOptions {
   std::function<void(size_t, size_t)> on_progress;
 };
 
+// For one source, in place of the CompileOptions of the same names.
+struct ModelOptions {
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+  std::vector<InputShape> input_shapes;
+  bool dense = false;
+  std::vector<std::string> last_step;
+  std::function<std::optional<Preprocessing>(const ModelInfo&)> preprocessing;
+  std::optional<Task> task;
+};
+
 struct CompileOptions {
   // These four apply to every ONNX model given. They name tensors of its outermost graph.
   // Tensors that become inputs, in place of the nodes that compute them. The model's own stay if they are still needed.
@@ -133,6 +144,8 @@ struct CompileOptions {
 
   // For every ONNX model given. It takes the place of `preprocessing`. Calibration sees the network alone.
   std::optional<Task> task;
+
+  std::map<size_t, ModelOptions> for_sources;  // By their indices.
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
