@@ -229,6 +229,13 @@ uint32_t memx_get_ofmap_size(uint8_t model, uint8_t flow, int32_t* height, int32
       model, [&](Pipeline& pipeline) { report(pipeline.output(flow), {height, width, z, channels, format}); });
 }
 
+uint32_t memx_get_ofmap_hpoc(uint8_t model, uint8_t flow, int32_t* size, int32_t** indexes) {
+  return with_pipeline(model, [&](Pipeline& pipeline) {
+    *size = static_cast<int32_t>(pipeline.output(flow).dummy_channels.size());
+    *indexes = nullptr;
+  });
+}
+
 uint32_t memx_set_stream_enable(uint8_t model, int32_t /*wait*/) { return set_streams(model, true, false); }
 
 uint32_t memx_set_stream_disable(uint8_t model, int32_t wait) { return set_streams(model, false, wait != 0); }

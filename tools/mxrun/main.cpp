@@ -1,4 +1,5 @@
 // mxrun: runs a Dataflow Program and measures its speed.
+#include <algorithm>
 #include <deque>
 #include <numeric>
 

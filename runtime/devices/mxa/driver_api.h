@@ -48,6 +48,7 @@ MXFLOW_API uint32_t memx_get_ifmap_size(uint8_t model, uint8_t flow, int32_t* he
                                         int32_t* channels, int32_t* format);
 MXFLOW_API uint32_t memx_get_ofmap_size(uint8_t model, uint8_t flow, int32_t* height, int32_t* width, int32_t* z,
                                         int32_t* channels, int32_t* format);
+MXFLOW_API uint32_t memx_get_ofmap_hpoc(uint8_t model, uint8_t flow, int32_t* size, int32_t** indexes);
 MXFLOW_API uint32_t memx_set_stream_enable(uint8_t model, int32_t wait);
 MXFLOW_API uint32_t memx_set_stream_disable(uint8_t model, int32_t wait);
 MXFLOW_API uint32_t memx_set_ifmap_queue_size(uint8_t model, int32_t size);

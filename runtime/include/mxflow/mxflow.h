@@ -119,7 +119,7 @@ typedef struct mxflow_session_options {
   int32_t streams;           /* Frames that run at once. 0 is 1. */
   int32_t no_winograd;       /* Other than 0 turns Winograd's methods off. */
   int32_t device_timeout_ms; /* 0 is 30,000. */
-  int32_t chips;             /* Of a vendor's DFP. 0 takes all of a module's. */
+  int32_t chips;             /* If not 0, what the DFP must be compiled for. */
   int32_t half;              /* Other than 0 lets a GPU compute in half precision. */
   uint64_t max_memory;       /* Bytes of tensors. 0 is all that the machine has. */
   int64_t timeout_ms;        /* For a frame. 0 is none. */

@@ -78,7 +78,7 @@ class MXFLOW_API Program {
   // Empty for a vendor's DFP, whose ports only a Session can tell.
   const std::vector<ModelInfo>& models() const&;
   std::vector<ModelInfo> models() const&& { return models(); }  // A temporary gives a copy, which outlives it.
-  // Whether it comes from MemryX's own compiler. Such a program is handed to the vendor's driver unread.
+  // Whether it comes from MemryX's own compiler. Only the vendor's driver can run such a program.
   bool is_vendor_dfp() const;
 
  private:
@@ -159,7 +159,7 @@ class MXFLOW_API Stream {
 };
 
 struct SessionOptions {
-  std::string device = "auto";  // One of `device_names()`, or a name from `list_devices()`.
+  std::string device = "auto";  // From `device_names()` or `list_devices()`, or such as "mxa:0,2".
   size_t model = 0;             // An index into Program::models().
   int threads = 0;              // In all, shared among the streams. 0 takes what the process may use.
   int streams = 1;
@@ -168,7 +168,7 @@ struct SessionOptions {
   bool winograd = true;
   // How long the accelerator may take over any one call before the frame fails.
   int device_timeout_ms = 30'000;
-  // How many chips a vendor's DFP was compiled for. 0 takes all of a module's. mxflow's own programs know.
+  // Unless it is 0, a program that was compiled for another number of chips is an error on the accelerator.
   int chips = 0;
   // Lets a GPU multiply by constant weights in half precision, if it can. An input beyond 65,504 then overflows.
   bool half = false;
