@@ -21,7 +21,7 @@ Labels in_numbers_order(const std::map<int64_t, std::string>& numbered) {
   for (const auto& [number, label] : numbered) {
     if (number < 0 || number >= kMostClasses) invalid("a class cannot have the number {}", number);
     while (std::ssize(labels) < number) labels.push_back(std::to_string(labels.size()));
-    labels.push_back(label);
+    labels.push_back(StringRef(label).trim().empty() ? std::to_string(number) : label);
   }
   return labels;
 }
@@ -125,12 +125,20 @@ std::optional<Labels> without_numbers(const Labels& lines) {
   return in_numbers_order(numbered);
 }
 
+// Unlike a label such as "[unknown]".
+bool starts_literal(StringRef text) {
+  return !text.empty() && (text[0] == '[' || text[0] == '{') && text.find_first_of("'\"") < text.find_first_of("]}");
+}
+
 Labels read_lines(StringRef text) {
   Labels lines;
   while (!text.empty()) {
     const StringRef line = text.take_until([](char letter) { return letter == '\r' || letter == '\n'; });
     if (line.trim().empty())
       invalid("there is an empty line after label {}, which could be a class or not", lines.size());
+    if (starts_literal(text.ltrim())) {
+      invalid("line {} starts a list or a dictionary, which must have nothing before it", lines.size() + 1);
+    }
     lines.push_back(line.trim().str());
     text = text.drop_front(line.size());
     text.consume_front("\r");
@@ -149,8 +157,7 @@ std::vector<std::string> parse_labels(std::string_view text) {
   }
   all.consume_front("\xef\xbb\xbf");
   all = all.trim();
-  const bool is_literal = all.find_first_of("[{") == 0 && all.find_first_of("'\"") < all.find_first_of("]}");
-  const Labels labels = is_literal ? LiteralReader(all).read() : read_lines(all);
+  const Labels labels = starts_literal(all) ? LiteralReader(all).read() : read_lines(all);
   if (labels.empty()) invalid("there are no labels");
   return labels;
 }

@@ -261,6 +261,7 @@ def test_reads_labels_as_they_are_written(text, labels, tmp_path):
         (yolov8()[0], "classify", "a list of scores"),
         (yolov8()[0], Task("detect", labels="coco"), "3 classes, but there are 80 labels"),
         (yolov8(task="obb")[0], "detect", "upright boxes"),
+        (yolov8(names='// new\n["a",\n"b"]')[0], "detect", "line 2 starts a list"),
         (yolov8(names="a\n\nb")[0], "detect", "an empty line after label 1"),
         (yolov8(names="{0: 'a', 1: 'b")[0], "detect", "a closing quote"),
         (reciting({"p": np.ones((1, 9, 3)), "q": np.ones((1, 9, 4))}, ["Softmax", "Relu"]), "detect", "not evidently"),
