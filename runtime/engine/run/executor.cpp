@@ -8,10 +8,10 @@
 
 namespace mxflow::runtime {
 
-Executor::Executor(std::shared_ptr<const Schedule> schedule, int threads)
+Executor::Executor(std::shared_ptr<const Schedule> schedule, int threads, ThreadPool::Workers workers)
     : schedule_(std::move(schedule)),
       ports_(schedule_->ports()),
-      frame_(*schedule_, threads),
+      frame_(*schedule_, threads, workers),
       body_(frame_, schedule_->body(), 0),
       port_memory_(ports_.inputs.size(), ports_.outputs.size()),
       outputs_(ports_.outputs.size()),

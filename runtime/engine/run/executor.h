@@ -15,7 +15,8 @@ namespace mxflow::runtime {
 // allocates nothing.
 class Executor {
  public:
-  Executor(std::shared_ptr<const Schedule> schedule, int threads);
+  Executor(std::shared_ptr<const Schedule> schedule, int threads,
+           ThreadPool::Workers workers = ThreadPool::Workers::kOwn);
 
   // These four are as in Stream.
   OutputShapes prepare(std::span<const TensorView> inputs);
@@ -24,6 +25,7 @@ class Executor {
   void observe(std::function<void(const LayerRun&)> observer) { frame_.observer = std::move(observer); }
 
   const BlockRunner& body() const { return body_; }
+  ThreadPool& pool() { return frame_.pool; }
   const Queue* queue() const { return frame_.queue.get(); }
 
  private:

@@ -3,9 +3,9 @@
 
 namespace mxflow::runtime {
 
-Frame::Frame(const Schedule& schedule, int threads)
+Frame::Frame(const Schedule& schedule, int threads, ThreadPool::Workers workers)
     : schedule(schedule),
-      pool(threads),
+      pool(threads, workers),
       queue(schedule.coprocessor() != nullptr ? schedule.coprocessor()->open_queue() : nullptr),
       values(schedule),
       addresses(schedule.value_count()),

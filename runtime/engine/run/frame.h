@@ -26,7 +26,7 @@ struct Level {
 };
 
 struct Frame {
-  Frame(const Schedule& schedule, int threads);
+  Frame(const Schedule& schedule, int threads, ThreadPool::Workers workers);
 
   const dfp::TensorType& type_of(ValueId id) const { return values.known[id]->fact.type; }
   // The index of the model's output that this tensor is, if it is one of the caller's.

@@ -48,7 +48,8 @@ bool spin(const Done& done, std::chrono::steady_clock::duration limit) {
 
 }  // namespace
 
-ThreadPool::ThreadPool(int threads) : shares_(threads), fork_depth_(fork_depth()) {
+ThreadPool::ThreadPool(int threads, Workers workers) : shares_(threads), fork_depth_(fork_depth()) {
+  if (workers == Workers::kGuests) return;
   workers_.reserve(threads - 1);
   try {
     for (int thread = 1; thread < threads; ++thread) workers_.emplace_back([this, thread] { serve(thread); });
@@ -67,9 +68,13 @@ void ThreadPool::stop() {
     std::construct_at(&wake_);
     return;
   }
+  dismiss();
+  for (std::thread& worker : workers_) worker.join();
+}
+
+void ThreadPool::dismiss() {
   stopping_ = true;
   announce();
-  for (std::thread& worker : workers_) worker.join();
 }
 
 void ThreadPool::announce() {

@@ -19,13 +19,24 @@ namespace mxflow::runtime {
 // one for which there is no task writes nothing. All that grows with the threads is the caller's look at each line.
 class ThreadPool {
  public:
+  // Whether it starts its workers, or another pool's threads come as guests.
+  enum class Workers { kOwn, kGuests };
+
   // `threads` includes the caller, which takes part in every job.
-  explicit ThreadPool(int threads);
+  explicit ThreadPool(int threads, Workers workers = Workers::kOwn);
   ~ThreadPool();
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
 
   int threads() const { return static_cast<int>(shares_.size()); }
+  // It grows with each job that was offered to the workers.
+  uint64_t announcements() const { return jobs_; }
+
+  // For guests. After `admit`, and until `dismiss`, one thread may `serve` under each number from 1. It may come late,
+  // or never. All must have returned before the next `admit`.
+  void admit() { stopping_ = false; }
+  void serve(int thread);
+  void dismiss();
 
   // Calls `task(index, thread)` for each index in [0, count), and returns when all are done. If one throws, as at the
   // caller's deadline, the rest are dropped and the caller gets that exception.
@@ -33,7 +44,7 @@ class ThreadPool {
   // helps the others. The caller never waits for a worker that has not woken up.
   template <class Task>
   void for_each(int64_t count, const Task& task) {
-    if (count <= 1 || workers_.empty()) {
+    if (count <= 1 || threads() == 1) {
       for (int64_t index = 0; index < count; ++index) task(index, 0);
       return;
     }
@@ -53,7 +64,6 @@ class ThreadPool {
   void run(int64_t count, const void* context, Function function);
   bool take_share(int owner, int crew, int thread);
   void take_tasks(int crew, int thread);
-  void serve(int thread);
   void await_job(uint64_t seen);
   void announce();
   void stop();
