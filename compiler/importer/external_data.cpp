@@ -62,6 +62,37 @@ bool are_in_one_cache(const fs::path& folder, const fs::path& model, const fs::p
   return model_store == data_store || is_shared_beside(data, *model_store) || is_shared_beside(model, *data_store);
 }
 
+// Of a tensor in data of `available` bytes, which must hold all of it.
+uint64_t checked_offset(const dfp::TensorType& type, const std::map<std::string, std::string>& entries,
+                        uint64_t available) {
+  const uint64_t size = type.byte_size();
+  const uint64_t offset = number_in(entries, "offset").value_or(0);
+  // ONNX's own loader takes a length of 0 for one that is not given.
+  const uint64_t length = number_in(entries, "length").value_or(0);
+  if (length != 0 && length != size) {
+    invalid("{} takes {} bytes, but its external data has {}", to_string(type), size, length);
+  }
+  if (offset > available || size > available - offset) {
+    invalid("the external data {} is cut off: it has {} bytes, and {} are needed from offset {}",
+            quote(entries.at("location")), available, size, offset);
+  }
+  return offset;
+}
+
+// Without a copy, unless the bytes need mending or are not aligned.
+Tensor read_lent(const dfp::TensorType& type, std::span<const std::byte> bytes) {
+  if (bytes.empty() || type.element == ElementType::kBool ||
+      reinterpret_cast<uintptr_t>(bytes.data()) % dfp::size_of(type.element) != 0) {
+    Tensor copy(TensorView{type.element, type.sizes(), bytes.data()});
+    dfp::normalize_bools(copy);
+    return copy;
+  }
+  // Nothing writes to a constant.
+  Tensor tensor = Tensor::borrow({const_cast<std::byte*>(bytes.data()), bytes.size()});
+  tensor.resize(type.element, type.sizes());
+  return tensor;
+}
+
 }  // namespace
 
 ExternalData::ExternalData(const std::string& model_path, std::function<void(const std::string&)> on_location)
@@ -88,23 +119,16 @@ Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::strin
     invalid("its external data has no usable location");
   }
   const std::string& location = named->second;
+  if (lent_ != nullptr && lent_->contains(location)) {
+    const std::span<const std::byte> data = lent_->at(location);
+    return read_lent(type, data.subspan(checked_offset(type, entries, data.size()), type.byte_size()));
+  }
   if (!resolved_.contains(location)) {
     resolved_.emplace(location, resolve(location));
     if (on_location_) on_location_(location);
   }
   const dfp::InputFile file(resolved_.at(location));
-
-  const uint64_t size = type.byte_size();
-  const uint64_t offset = number_in(entries, "offset").value_or(0);
-  // ONNX's own loader takes a length of 0 for one that is not given.
-  const uint64_t length = number_in(entries, "length").value_or(0);
-  if (length != 0 && length != size) {
-    invalid("{} takes {} bytes, but its external data has {}", to_string(type), size, length);
-  }
-  if (offset > file.size() || size > file.size() - offset) {
-    invalid("the external data {} is cut off: it has {} bytes, and {} are needed from offset {}", quote(location),
-            file.size(), size, offset);
-  }
+  const uint64_t offset = checked_offset(type, entries, file.size());
   Tensor tensor(type.element, type.sizes());
   file.read(offset, tensor.bytes());
   dfp::normalize_bools(tensor);

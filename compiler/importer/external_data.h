@@ -15,8 +15,11 @@ namespace mxflow::importer {
 // A model that is itself a link, as in a hub's cache, also has the folder or the store of blobs that it leads to.
 class ExternalData {
  public:
-  // For a model that is no file, and so can have none.
+  using Lent = std::map<std::string, std::span<const std::byte>>;
+
+  // For a model that is no file, and so has none but what is lent. That must outlive the tensors too.
   ExternalData() = default;
+  explicit ExternalData(const Lent& lent) : lent_(&lent) {}
   // `on_location` is as CompileOptions::on_external_data.
   explicit ExternalData(const std::string& model_path, std::function<void(const std::string&)> on_location = {});
 
@@ -32,6 +35,7 @@ class ExternalData {
  private:
   std::string resolve(const std::string& location) const;
 
+  const Lent* lent_ = nullptr;
   std::optional<std::string> model_path_;
   std::function<void(const std::string&)> on_location_;
   std::map<std::string, std::string> resolved_;  // By location.

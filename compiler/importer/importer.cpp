@@ -73,8 +73,9 @@ Imported import_bytes(std::string_view bytes, std::string name, const CompileOpt
   const auto read = [&](uint64_t offset, std::span<std::byte> part) {
     std::ranges::copy(std::as_bytes(std::span(bytes)).subspan(offset, part.size()), part.begin());
   };
-  return with_context([&] { return printable(name); },
-                      [&] { return import_model({bytes.size(), read}, name, options); });
+  return with_context(
+      [&] { return printable(name); },
+      [&] { return import_model({bytes.size(), read}, name, options, ExternalData(options.external_data)); });
 }
 
 }  // namespace mxflow::importer

@@ -20,7 +20,7 @@ struct Imported {
 // The graph is named after the file, and errors name the file. Of the options, those on inputs and outputs apply.
 Imported import_file(const std::string& path, const CompileOptions& options = {});
 
-// The same from a serialised ModelProto, which cannot have external data.
+// The same from a serialised ModelProto, whose external data the options hold.
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options = {});
 
 }  // namespace mxflow::importer

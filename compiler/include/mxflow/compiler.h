@@ -129,6 +129,9 @@ struct CompileOptions {
   // Times the ways to compute each layer on this machine, and stores those that beat the cost model's choice. No size
   // of an input may be open but the first.
   bool tune = false;
+
+  // The external data of the models in memory, by location. It is read in place, so it must outlive the Compilation.
+  std::map<std::string, std::span<const std::byte>> external_data;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -186,7 +189,7 @@ struct ModelSummary {
   std::optional<TuningReport> tuning;           // If it was asked for.
 };
 
-// An ONNX model in memory, with no external data. It is read only during the call.
+// An ONNX model in memory, with any external data in CompileOptions::external_data. It is read only during the call.
 struct ModelBytes {
   std::string name;
   std::span<const std::byte> bytes;
