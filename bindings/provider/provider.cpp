@@ -41,6 +41,10 @@ std::string Provider::objection_to(const SourceGraph& graph) const {
   if (host_.release() < kFirstWithSeveralGraphs && (graph.is_nested() || has_fused_)) {
     return "subgraphs and late nodes need ONNX Runtime 1.25";
   }
+  // As SequenceMap's is, after which ONNX Runtime no longer knows the fused nodes.
+  if (const std::string parent = graph.foreign_parent(); !parent.empty()) {
+    return fmt::format("the body of {} may yet be copied", parent);
+  }
   return "";
 }
 

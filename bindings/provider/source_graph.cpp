@@ -72,7 +72,7 @@ std::optional<ElementType> SourceValue::port_type() const {
 }
 
 SourceGraph::SourceGraph(const Host& host, const OrtGraph* graph)
-    : host_(host), header_(header_of(host, graph)), is_nested_(seems_nested(host, graph)) {
+    : host_(host), graph_(graph), header_(header_of(host, graph)), is_nested_(seems_nested(host, graph)) {
   for (const OrtNode* node : host.list<OrtNode>(&OrtApi::Graph_GetNumNodes, &OrtApi::Graph_GetNodes, graph)) {
     add_node(node);
   }
@@ -82,6 +82,18 @@ SourceGraph::SourceGraph(const Host& host, const OrtGraph* graph)
   for (const auto* port : host.list<OrtValueInfo>(&OrtApi::Graph_GetNumOutputs, &OrtApi::Graph_GetOutputs, graph)) {
     values_[index_of(port)].is_output = true;
   }
+}
+
+std::string SourceGraph::foreign_parent() const {
+  for (const OrtGraph* graph = graph_; graph != nullptr;) {
+    const auto* parent = host_.get<const OrtNode*>(&OrtApi::Graph_GetParentNode, graph);
+    if (parent == nullptr) break;
+    std::string name = importer::qualified_name(host_.get<const char*>(&OrtApi::Node_GetDomain, parent),
+                                                host_.get<const char*>(&OrtApi::Node_GetOperatorType, parent));
+    if (name != "If" && name != "Loop" && name != "Scan") return name;
+    graph = host_.get<const OrtGraph*>(&OrtApi::Node_GetGraph, parent);
+  }
+  return "";
 }
 
 size_t SourceGraph::index_of(const OrtValueInfo* handle) {

@@ -57,6 +57,8 @@ class SourceGraph {
 
   // Whether it is a branch or a loop's body.
   bool is_nested() const { return is_nested_; }
+  // The operator of a node around it that is no If, Loop or Scan, or nothing.
+  std::string foreign_parent() const;
   // Each after those that it reads from.
   const std::vector<SourceNode>& nodes() const { return nodes_; }
   const std::vector<SourceValue>& values() const { return values_; }
@@ -72,6 +74,7 @@ class SourceGraph {
   std::string objection_to(SourceNode& node) const;
 
   Host host_;
+  const OrtGraph* graph_;
   onnx::ModelProto header_;
   bool is_nested_ = false;
   std::vector<SourceNode> nodes_;

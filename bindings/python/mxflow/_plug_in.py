@@ -13,6 +13,6 @@ def provider_library() -> str:
     if not path.is_file():
         raise UnsupportedError(
             "this build of mxflow has no execution provider, because it found no headers of ONNX Runtime 1.23 or later;"
-            " build it again with CMake's ONNXRUNTIME_INCLUDE_DIR set to their folder"
+            " build it again with the variable ONNXRUNTIME_INCLUDE_DIR set to their folder"
         )
     return str(path.absolute())
