@@ -3,8 +3,8 @@
  *
  * Usage: mxflow_provider_benchmark FOLDER THREADS MODEL.dfp
  *        mxflow_provider_benchmark FOLDER THREADS MODEL.onnx libonnxruntime.so libmxflow_provider.so
- * FOLDER has `input0` and so on: int64s for the element type, the rank and the sizes, and then the elements. It gets the
- * first frame's elements as `output0` and so on. For each number on standard input, it then prints as many frames'
+ * FOLDER has `input0` and so on: int64s for the element type, the rank and the sizes, and then the elements. It gets
+ * the first frame's elements as `output0` and so on. For each number on standard input, it then prints as many frames'
  * milliseconds on one line. */
 #include <dlfcn.h>
 #include <mxflow/mxflow.h>

@@ -61,7 +61,8 @@ def feed_for(session: Any, described: dict[str, Any]) -> dict[str, Any]:
         element = port.type.removeprefix("tensor(").removesuffix(")")
         dtype = {"float": "float32", "double": "float64"}.get(element, element)
         shape = given.get("shape", [size if isinstance(size, int) else 1 for size in port.shape])
-        values = np.full(shape, given["value"]) if "value" in given else random.uniform(*given.get("range", (0, 1)), shape)
+        low, high = given.get("range", (0, 1))
+        values = np.full(shape, given["value"]) if "value" in given else random.uniform(low, high, shape)
         feed[port.name] = values.astype(dtype)
     return feed
 
@@ -143,7 +144,9 @@ def main() -> None:
         help='{MODEL: {"inputs": {NAME: {"shape": [...], and "range": [LOW, HIGH] or "value": V}}}}, by the file\'s '
         "stem; by default open sizes are 1, and values lie between 0 and 1",
     )
-    parser.add_argument("--bin", type=Path, default=Path(__file__).parents[1] / "build/bin", help="the programs' folder")
+    parser.add_argument(
+        "--bin", type=Path, default=Path(__file__).parents[1] / "build/bin", help="the programs' folder"
+    )
     parser.add_argument("--threads", type=int, default=0, help="by default, each way's own choice")
     parser.add_argument("--rounds", type=int, default=9)
     parser.add_argument("--seconds", type=float, default=0.25, help="about how long a way runs in a round")

@@ -55,7 +55,8 @@ class Factory : public OrtEpFactory {
                                     const OrtSessionOptions* session, const OrtLogger* logger,
                                     OrtEp** provider) noexcept {
     const Host& host = static_cast<Factory*>(self)->host_;
-    return host.guard([&] { *provider = new Provider(host, logger, read_options(host, session)); });
+    return host.guard(
+        [&] { *provider = std::make_unique<Provider>(host, logger, read_options(host, session)).release(); });
   }
 
   Host host_;

@@ -5,8 +5,6 @@
 #include <limits>
 #include <set>
 
-#include "dfp-format/base/fail.h"
-
 namespace mxflow::provider {
 namespace {
 
@@ -111,7 +109,7 @@ class Stages {
     const auto leave = [&](size_t node, const SourceValue& cause) {
       if (!is_taken(node)) return;
       has_left = true;
-      survey_.objections[node] = fmt::format("{} has a type that cannot pass a partition's edge", quote(cause.name));
+      survey_.objections[node] = cause.why_no_port();
       pending.insert(pending.end(), nodes_[node].inputs.begin(), nodes_[node].inputs.end());
       pending.insert(pending.end(), nodes_[node].outputs.begin(), nodes_[node].outputs.end());
     };

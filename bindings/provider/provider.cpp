@@ -3,7 +3,8 @@
 
 #include <algorithm>
 
-#include "compiler/importer/needed_nodes.h"
+#include "compiler/importer/functions.h"
+#include "compiler/importer/operator_table.h"
 #include "dfp-format/base/usual_arithmetic.h"
 
 namespace mxflow::provider {
@@ -38,11 +39,14 @@ Provider::Provider(const Host& host, const OrtLogger* logger, Options options)
 
 std::string Provider::objection_to(const SourceGraph& graph) const {
   if (options_.saves_context) return "mxflow writes no EPContext nodes";
+  const int64_t opset = importer::standard_opset(graph.header().opset_import()).value_or(importer::kNewestOpset);
+  if (opset < importer::kOldestOpset || opset > importer::kNewestOpset) return fmt::format("it has opset {}", opset);
   if (host_.release() < kFirstWithSeveralGraphs && (graph.is_nested() || has_fused_)) {
     return "subgraphs and late nodes need ONNX Runtime 1.25";
   }
-  // As SequenceMap's is, after which ONNX Runtime no longer knows the fused nodes.
-  if (const std::string parent = graph.foreign_parent(); !parent.empty()) {
+  // ONNX Runtime unfolds a SequenceMap after this, and does not know the fused nodes in the copy of its body.
+  if (const std::string parent = graph.parent_operator();
+      !parent.empty() && parent != "If" && parent != "Loop" && parent != "Scan") {
     return fmt::format("the body of {} may yet be copied", parent);
   }
   return "";
@@ -51,8 +55,14 @@ std::string Provider::objection_to(const SourceGraph& graph) const {
 void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) try {
   prepared_.clear();
   const dfp::UsualArithmetic arithmetic;
-  const SourceGraph source(host_, graph);
-  if (const std::string objection = objection_to(source); !objection.empty()) unsupported("{}", objection);
+  SourceGraph source(host_, graph);
+  if (const std::string objection = objection_to(source); !objection.empty()) {
+    return host_.log(logger_, ORT_LOGGING_LEVEL_INFO, "mxflow takes no node of a graph: " + objection);
+  }
+  if (source.is_nested()) {
+    if (!model_inputs_) model_inputs_ = read_input_shapes(host_.get<const char*>(&OrtApi::Graph_GetModelPath, graph));
+    source.trust(*model_inputs_);
+  }
   Survey survey = dfp::within(dfp::Allowance::of({}), [&] { return survey_of(source); });
   std::vector<std::vector<const OrtNode*>> groups;
   for (const Partition& partition : find_partitions(source, survey, options_.min_nodes)) {
@@ -69,10 +79,8 @@ void Provider::claim(const OrtGraph* graph, OrtEpGraphSupportInfo* claims) try {
   for (const auto& nodes : groups) {
     host_.check(host_->GetEpApi()->EpGraphSupportInfo_AddNodesToFuse(claims, nodes.data(), nodes.size(), &fusion));
   }
-} catch (const Error& error) {
-  // ONNX Runtime logs any other as an error, and goes on without this provider.
-  if (error.kind() != ErrorKind::kUnsupported) throw;
-  host_.log(logger_, ORT_LOGGING_LEVEL_INFO, fmt::format("mxflow takes no node of a graph: {}", error.what()));
+} catch (const std::exception& error) {
+  host_.log(logger_, ORT_LOGGING_LEVEL_WARNING, fmt::format("mxflow cannot read a graph: {}", error.what()));
 }
 
 bool Provider::prepare(const SourceGraph& graph, Survey& survey, const Partition& partition) try {

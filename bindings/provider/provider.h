@@ -28,6 +28,7 @@ class Provider : public OrtEp {
   LentThreads threads_;
   // Those of the last graph, each by the least of its outputs' names.
   std::map<std::string, std::unique_ptr<FusedNode>> prepared_;
+  std::optional<InputShapes> model_inputs_;  // Read for the first subgraph.
   bool has_fused_ = false;
 };
 

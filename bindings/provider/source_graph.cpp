@@ -71,6 +71,10 @@ std::optional<ElementType> SourceValue::port_type() const {
   return std::nullopt;
 }
 
+std::string SourceValue::why_no_port() const {
+  return fmt::format("{} has a type that cannot pass a partition's edge", quote(name));
+}
+
 SourceGraph::SourceGraph(const Host& host, const OrtGraph* graph)
     : host_(host), graph_(graph), header_(header_of(host, graph)), is_nested_(seems_nested(host, graph)) {
   for (const OrtNode* node : host.list<OrtNode>(&OrtApi::Graph_GetNumNodes, &OrtApi::Graph_GetNodes, graph)) {
@@ -84,16 +88,18 @@ SourceGraph::SourceGraph(const Host& host, const OrtGraph* graph)
   }
 }
 
-std::string SourceGraph::foreign_parent() const {
-  for (const OrtGraph* graph = graph_; graph != nullptr;) {
-    const auto* parent = host_.get<const OrtNode*>(&OrtApi::Graph_GetParentNode, graph);
-    if (parent == nullptr) break;
-    std::string name = importer::qualified_name(host_.get<const char*>(&OrtApi::Node_GetDomain, parent),
-                                                host_.get<const char*>(&OrtApi::Node_GetOperatorType, parent));
-    if (name != "If" && name != "Loop" && name != "Scan") return name;
-    graph = host_.get<const OrtGraph*>(&OrtApi::Node_GetGraph, parent);
+std::string SourceGraph::parent_operator() const {
+  const auto* parent = host_.get<const OrtNode*>(&OrtApi::Graph_GetParentNode, graph_);
+  if (parent == nullptr) return "";
+  return importer::qualified_name(host_.get<const char*>(&OrtApi::Node_GetDomain, parent),
+                                  host_.get<const char*>(&OrtApi::Node_GetOperatorType, parent));
+}
+
+void SourceGraph::trust(const InputShapes& inputs) {
+  for (SourceValue& value : values_) {
+    const auto input = inputs.find(value.name);
+    if (value.is_outer && input != inputs.end() && value.declared == input->second) value.is_checked = true;
   }
-  return "";
 }
 
 size_t SourceGraph::index_of(const OrtValueInfo* handle) {
@@ -103,7 +109,8 @@ size_t SourceGraph::index_of(const OrtValueInfo* handle) {
     SourceValue& value = values_.emplace_back(SourceValue{handle, entry->first});
     value.is_constant = host_.get<bool>(&OrtApi::ValueInfo_IsConstantInitializer, handle);
     value.has_default = !value.is_constant && host_.get<bool>(&OrtApi::ValueInfo_IsOptionalGraphInput, handle);
-    is_nested_ = is_nested_ || host_.get<bool>(&OrtApi::ValueInfo_IsFromOuterScope, handle);
+    value.is_outer = host_.get<bool>(&OrtApi::ValueInfo_IsFromOuterScope, handle);
+    is_nested_ = is_nested_ || value.is_outer;
     read_type(host_, value);
   }
   return entry->second;

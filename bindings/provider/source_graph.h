@@ -8,7 +8,7 @@
 #include <unordered_map>
 
 #include "bindings/provider/host.h"
-#include "dfp-format/core/tensor_type.h"
+#include "bindings/provider/model_inputs.h"
 
 namespace mxflow::provider {
 
@@ -25,6 +25,7 @@ struct SourceValue {
   bool is_checked = false;  // Whether ONNX Runtime refuses a tensor of another shape, as it does for a model's input.
   bool is_constant = false;
   bool has_default = false;  // An initializer that a run may override.
+  bool is_outer = false;
   bool is_output = false;
   std::optional<size_t> producer;
   std::vector<size_t> readers;
@@ -32,6 +33,8 @@ struct SourceValue {
   bool is_frozen(Frozen frozen) const { return is_constant || (has_default && frozen == Frozen::kDefaultsToo); }
   // Its element type, if it is a tensor of whole bytes that can pass between ONNX Runtime and a partition.
   std::optional<ElementType> port_type() const;
+  // The objection to a node that would need such a port for it.
+  std::string why_no_port() const;
 };
 
 struct SourceNode {
@@ -55,10 +58,14 @@ class SourceGraph {
  public:
   SourceGraph(const Host& host, const OrtGraph* graph);
 
+  // The model without its graph.
+  const onnx::ModelProto& header() const { return header_; }
   // Whether it is a branch or a loop's body.
   bool is_nested() const { return is_nested_; }
-  // The operator of a node around it that is no If, Loop or Scan, or nothing.
-  std::string foreign_parent() const;
+  // The operator of the node that holds it, if there is one and ONNX Runtime tells.
+  std::string parent_operator() const;
+  // Takes the sizes of the outer values that are among these inputs for sure.
+  void trust(const InputShapes& inputs);
   // Each after those that it reads from.
   const std::vector<SourceNode>& nodes() const { return nodes_; }
   const std::vector<SourceValue>& values() const { return values_; }

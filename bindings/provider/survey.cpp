@@ -71,19 +71,23 @@ class Surveyor {
   }
 
  private:
-  // One of a type that the importer refuses stays undefined, and so its readers are refused.
-  void add_constant(const onnx::TensorProto& tensor) try {
+  void add_constant(const onnx::TensorProto& tensor) {
     // Converting the message replaces it.
     const std::string name = tensor.name();  // NOLINT(performance-unnecessary-copy-initialization)
-    reader_.define(name, model_.initializer(tensor, graph_));
-  } catch (const Error& error) {
-    if (error.kind() == ErrorKind::kResource) throw;
+    try {
+      reader_.define(name, model_.initializer(tensor, graph_));
+    } catch (const Error& error) {
+      missing_[name] = fmt::format("initializer {}: {}", quote(name), error.what());
+    }
   }
 
   void add_input(size_t index) {
     const SourceValue& value = source_.values()[index];
     std::optional<dfp::Dims> dims = survey_.shapes[index] = sure_shape(value);
-    if (!value.port_type() || (dims && std::ssize(*dims) > dfp::kMaxRank)) return;
+    if (!value.port_type() || (dims && std::ssize(*dims) > dfp::kMaxRank)) {
+      missing_[value.name] = value.why_no_port();
+      return;
+    }
     for (size_t axis = 0; dims && axis < dims->size(); ++axis) {
       if (!(*dims)[axis].is_number()) (*dims)[axis] = graph_.add_symbol("");
     }
@@ -92,6 +96,11 @@ class Surveyor {
 
   // Returns whether its outputs are defined.
   bool import(const SourceNode& node, const onnx::NodeProto& proto) {
+    for (const std::string& input : proto.input()) {
+      if (!missing_.contains(input)) continue;
+      survey_.objections.back() = missing_.at(input);
+      return false;
+    }
     const auto& made = graph_.body().nodes();
     const ir::Node* last = made.empty() ? nullptr : &made.back();
     try {
@@ -134,6 +143,7 @@ class Surveyor {
   importer::ModelReader model_;
   ir::Graph graph_;
   importer::GraphReader reader_;
+  std::unordered_map<std::string, std::string> missing_;  // Why the reader has no value of that name.
   Survey survey_;
 };
 

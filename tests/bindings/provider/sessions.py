@@ -74,6 +74,7 @@ def plugged(capfd, source, options=None):
     session = open_session(source, options)
     log = capfd.readouterr().err
     assert "[E:" not in log
+    assert "cannot read a graph" not in log
     return Opened(session, log)
 
 

@@ -64,6 +64,9 @@ def test_a_build_without_it_says_so(monkeypatch, tmp_path):
 def test_the_c_example(tmp_path):
     (library,) = (Path(onnxruntime.__file__).parent / "capi").glob("libonnxruntime.so.*")
     (tmp_path / "libonnxruntime.so.1").symlink_to(library)
+    (tmp_path / "libonnxruntime_providers_shared.so").symlink_to(
+        library.with_name("libonnxruntime_providers_shared.so")
+    )
     program, path, raw = tmp_path / "example", tmp_path / "model.onnx", tmp_path / "input.raw"
     source, headers = ROOT / "examples/classify_onnxruntime.c", os.environ["ONNXRUNTIME_INCLUDE_DIR"]
     output_of("cc", source, "-I", headers, library, f"-Wl,-rpath,{tmp_path}", "-o", program)

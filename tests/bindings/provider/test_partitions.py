@@ -131,7 +131,9 @@ def test_quantised_weights_go_with_their_reader(capfd):
 @needs_parts
 def test_stale_inner_shapes_are_not_believed(capfd):
     source = model(f"g (float[n, 64] x) => (float[n, 64] y) {{ a = Sin(x) {DETOUR} y = MatMul(b, w) }}", w=W)
-    source.graph.value_info.extend(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 64]) for name in "ab")
+    source.graph.value_info.extend(
+        helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1, 64]) for name in "ab"
+    )
     assert checked(capfd, source, X).partitions == 2
 
 
@@ -172,6 +174,18 @@ SCAN = """g (float[n, 64] x) => (float[n, 64] y) {
 def test_subgraphs(capfd, text, feeds, inner):
     opened = checked(capfd, model(text, w=W), *feeds)
     assert opened.partitions == (2 + inner if RELEASE >= (1, 25, 0) else 2 if RELEASE >= (1, 23, 1) else 0)
+
+
+@pytest.mark.skipif(RELEASE < (1, 25, 0), reason="subgraphs need ONNX Runtime 1.25")
+def test_a_branch_knows_the_sizes_of_a_files_inputs(capfd, tmp_path):
+    source = model("""g (float[2, 2] x, bool which) => (float[2, 2] y) { y = If(which) <
+        then_branch = yes () => (float[2, 2] t) { t = MatMul(x, x) },
+        else_branch = no () => (float[2, 2] e) { e = Sin(x) }> }""")
+    onnx.save(source, tmp_path / "model.onnx")
+    feed = {"x": normal(2, 2), "which": np.array(True)}
+    # A product is taken if it may be large.
+    assert checked(capfd, source, feed, options=settings()).partitions == 1
+    assert checked(capfd, tmp_path / "model.onnx", feed, options=settings()).partitions == 0
 
 
 @pytest.mark.parametrize(
