@@ -54,6 +54,20 @@ TEST_F(ExternalData, IsReadFromItsOffset) {
   EXPECT_EQ(output_of(save(OnnxModel().node("y = Constant()", value).output("y"))), (dfp::Ints{2, 3}));
 }
 
+TEST_F(ExternalData, MayLieInMemory) {
+  alignas(2) const std::array<uint8_t, 5> memory{1, 0, 2, 0, 3};
+  const CompileOptions options{.external_data = {{"lent", std::as_bytes(std::span(memory))}}};
+  const auto constant_at = [&](const std::string& location, const std::string& offset) {
+    const std::string uint16s = "data_type: 4" + fields(location, offset).substr(12);
+    return importer::import_bytes(model_with(uint16s).bytes(), "net", options).graph->body().results()[0]->load();
+  };
+  EXPECT_EQ(constant_at("lent", "0")->view().data, memory.data());
+  EXPECT_EQ(dfp::to_ints(constant_at("lent", "0")->view()), (dfp::Ints{1, 2}));
+  EXPECT_EQ(dfp::to_ints(constant_at("lent", "1")->view()), (dfp::Ints{512, 768}));
+  EXPECT_TRUE(fails_with("is cut off", [&] { constant_at("lent", "2"); }));
+  EXPECT_TRUE(fails_with("needs the model's folder", [&] { constant_at("weights.bin", "0"); }));
+}
+
 TEST_F(ExternalData, IsReadBeyondFourGibibytes) {
   fs::resize_file(folder_.path("model/weights.bin"), (uint64_t{1} << 32) + 2);  // Sparse, so it takes no room.
   EXPECT_EQ(output_of(save(model_with(fields("weights.bin", "4294967296")))), (dfp::Ints{0, 0}));

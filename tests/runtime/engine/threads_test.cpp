@@ -36,6 +36,25 @@ TEST(ThreadPool, HandsATasksErrorToTheCallerAndGoesOn) {
   }
 }
 
+TEST(ThreadPool, WorksWithGuestsThatComeOrNot) {
+  ThreadPool pool(3, ThreadPool::Workers::kGuests);
+  for (int frame = 0; frame < 20; ++frame) {
+    pool.admit();
+    std::vector<int> threads(6, -1);
+    pool.for_each(6, [&](int64_t index, int thread) { threads[index] = thread; });
+    EXPECT_EQ(threads, std::vector<int>(6, 0));
+
+    std::thread guest([&] { pool.serve(2); });
+    std::atomic<int> seen = 0;
+    pool.for_each(3, [&](int64_t, int thread) {
+      for (seen |= 1 << thread; seen != 0b101;) std::this_thread::yield();
+    });
+    pool.dismiss();
+    guest.join();
+    pool.serve(1);  // Too late, so it returns.
+  }
+}
+
 // Each task waits for the other to start, so the job ends only if a second thread joins it.
 TEST(ThreadPool, WakesSleepingWorkers) {
   ThreadPool pool(2);
