@@ -23,3 +23,9 @@ target_link_libraries(mxflow_reshape PRIVATE mxflow_runtime_static)
 
 add_executable(mxflow_jobs jobs.cpp)
 target_link_libraries(mxflow_jobs PRIVATE mxflow_runtime_static)
+
+if(TARGET mxflow_provider)
+  add_executable(mxflow_provider_benchmark provider.c)
+  target_include_directories(mxflow_provider_benchmark SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+  target_link_libraries(mxflow_provider_benchmark PRIVATE mxflow_runtime ${CMAKE_DL_LIBS})
+endif()

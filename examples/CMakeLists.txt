@@ -20,3 +20,9 @@ find_package(PkgConfig REQUIRED)
 pkg_check_modules(stb REQUIRED IMPORTED_TARGET stb)
 add_executable(label_picture label_picture.cpp)
 target_link_libraries(label_picture PRIVATE mxflow::runtime nlohmann_json::nlohmann_json PkgConfig::stb)
+
+# It is only compiled here, since it links to the user's ONNX Runtime.
+if(ONNXRUNTIME_INCLUDE_DIR)
+  add_library(classify_onnxruntime OBJECT classify_onnxruntime.c)
+  target_include_directories(classify_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
+endif()

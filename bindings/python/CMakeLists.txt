@@ -21,6 +21,11 @@ if(MXFLOW_BUILD_CUDA)
   add_dependencies(mxflow_python mxflow_cuda)
   install(TARGETS mxflow_cuda DESTINATION ${native} ${component})
 endif()
+if(TARGET mxflow_provider)
+  add_dependencies(mxflow_python mxflow_provider)
+  install(TARGETS mxflow_provider DESTINATION ${native} ${component})
+  install(CODE "set(provider $<TARGET_FILE_NAME:mxflow_provider>)" ${component})
+endif()
 
 # The libraries that these need go beside them, but for the C and C++ runtimes and zlib, which Python needs too.
 install(CODE "set(native ${native})\nset(patchelf \"${PATCHELF}\")" ${component})
@@ -29,7 +34,7 @@ install(CODE [[
        MODULES "$<TARGET_FILE:mxflow_python_compiler>" EXECUTABLES "$<TARGET_FILE:mxcc>" "$<TARGET_FILE:mxrun>"
        PRE_EXCLUDE_REGEXES "^(ld-.*|lib(c|m|z|dl|rt|pthread|gcc_s|stdc..|.*san))\\.so")
   set(folder "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/${native}")
-  set(users "$<TARGET_FILE_NAME:mxflow_python_compiler>" mxcc mxinspect)
+  set(users "$<TARGET_FILE_NAME:mxflow_python_compiler>" mxcc mxinspect ${provider})
   foreach(library IN LISTS libraries)
     cmake_path(GET library FILENAME name)
     set(copy ${name})
