@@ -23,6 +23,7 @@ from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
 from mxflow._native import core as _core
+from mxflow._plug_in import provider_library
 from mxflow._replacement import replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
@@ -73,6 +74,7 @@ __all__ = [
     "get_device",
     "list_devices",
     "predict_dense",
+    "provider_library",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_seed",
