@@ -104,6 +104,29 @@ install_cuda_toolkit() {
   done
 }
 
+# Sets `onnxruntime_headers` to the folder of ONNX Runtime's C interface, from conda-forge. Sets `old_onnxruntimes` to a
+# CMake list of folders with the Python packages of the two oldest releases that the provider treats differently.
+install_onnxruntime() {
+  local venv release package=onnxruntime-cpp=1.24.2
+  old_onnxruntimes=
+  for release in 1.23.0 1.23.2; do
+    install_python_packages onnxruntime --no-deps "onnxruntime==$release"
+    old_onnxruntimes+=${old_onnxruntimes:+;}$(echo "$venv"/lib/python3*/site-packages)
+  done
+  local prefix=${venv%/*}/${package/=/-}
+  # shellcheck disable=SC2034 # The caller uses it.
+  onnxruntime_headers=$prefix/include/onnxruntime/core/session
+  (
+    flock 9
+    if [[ -e $prefix/complete ]]; then exit; fi
+    command -v micromamba >/dev/null || die "there is no micromamba, which installs ONNX Runtime's headers"
+    say "installing $package into $prefix"
+    rm -rf -- "$prefix" &&
+      micromamba create --quiet --yes --prefix "$prefix" --override-channels --channel conda-forge --no-deps \
+        "$package=*cpu" >&2 && touch "$prefix/complete"
+  ) 9>"$prefix.lock" || die "cannot install $package"
+}
+
 # How many compilers to run at once: one for each core, but only one for each GiB of memory, within the cgroup's limits.
 job_count() {
   local jobs bytes=0 key value quota period file

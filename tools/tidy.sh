@@ -84,6 +84,10 @@ for source in "$@"; do
     say "leaving out $source, which only tools/test.sh --cuda builds"
     continue
   fi
+  if [[ ($source == *provider[/.]* || $source == examples/*onnxruntime*) && ! -v unit_of[$checkout/$source] ]]; then
+    say "leaving out $source, which only tools/test.sh --provider builds"
+    continue
+  fi
   [[ -v unit_of[$checkout/$source] ]] || die "the build folder does not know $source; run tools/test.sh first"
   wanted[${unit_of[$checkout/$source]}]=1
 done
