@@ -108,7 +108,10 @@ Imported import_file(const std::string& path, const CompileOptions& options) {
 
 Imported import_bytes(std::string_view bytes, std::string name, const CompileOptions& options) {
   return with_context([&] { return printable(name); },
-                      [&] { return import_model(model_in(std::as_bytes(std::span(bytes))), name, options); });
+                      [&] {
+                        return import_model(model_in(std::as_bytes(std::span(bytes))), name, options,
+                                            ExternalData(options.external_data));
+                      });
 }
 
 }  // namespace mxflow::importer
