@@ -145,6 +145,9 @@ struct CompileOptions {
   // For every ONNX model given. It takes the place of `preprocessing`. Calibration sees the network alone.
   std::optional<Task> task;
 
+  // The external data of the models in memory, by location. It is read in place, so it must outlive the Compilation.
+  std::map<std::string, std::span<const std::byte>> external_data;
+
   std::map<size_t, ModelOptions> for_sources;  // By their indices.
 };
 
@@ -211,7 +214,7 @@ struct ModelSummary {
   const ModelInfo& network() const { return task ? task->network : info; }
 };
 
-// An ONNX model in memory, with no external data. It is read only during the call.
+// An ONNX model in memory, with any external data in CompileOptions::external_data. It is read only during the call.
 struct ModelBytes {
   std::string name;
   std::span<const std::byte> bytes;
