@@ -155,6 +155,23 @@ TEST_F(Vendor, RefusesAHeaderThatIsCutOrWrongBeforeTheDriverSeesIt) {
   EXPECT_EQ(calls(), Calls());
 }
 
+TEST_F(Vendor, ReadsOrRefusesAHeaderWhicheverByteIsDamaged) {
+  for (const std::string& whole : {VendorFile().version5(), VendorFile().version6()}) {
+    int refused = 0;
+    for (size_t place = 8; place < whole.size(); ++place) {
+      std::string damaged = whole;
+      damaged[place] = static_cast<char>(~damaged[place]);
+      try {
+        Program::borrow(std::as_bytes(std::span(damaged)));
+      } catch (const Error& error) {
+        EXPECT_TRUE(std::string(error.what()).starts_with("the program is a DFP from MemryX's")) << error.what();
+        ++refused;
+      }
+    }
+    EXPECT_GT(refused, 50);
+  }
+}
+
 TEST_F(Vendor, SaysWhatTheFileIsAndNeedsWhereItCannotRun) {
   const std::string what =
       "is a DFP from MemryX's own compiler, which only an MX3 can run, through the driver libmemx.so";
