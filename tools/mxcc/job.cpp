@@ -61,8 +61,8 @@ Compilation compile_as_asked(const CompilerFlags& flags, const std::vector<Model
   if (!flags.weight_bits_file.empty()) settings.weight_bits = read_weight_bits(flags.weight_bits_file);
   add_samples_and_pictures(flags.precision, settings);
   settings.task = task_of(flags.task, flags.precision.picture);
-  for (const auto& [index, own] : flags.for_models) {
-    ModelOptions& options = settings.for_sources[index] = options_for_one(own);
+  for (const CompilerFlags& own : flags.for_models) {
+    ModelOptions& options = settings.for_sources[own.model] = options_for_one(own);
     if (own.precision.picture != flags.precision.picture) insist_on_pictures(options, own.precision.picture);
   }
   settings.on_stage = [&](const Stage& stage) {

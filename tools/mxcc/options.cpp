@@ -158,7 +158,7 @@ std::optional<CompilerFlags> parse_compiler_flags(int argc, const char* const* a
     Words words = sections.general;
     words.insert(words.end(), own.begin(), own.end());
     try {
-      options->for_models.emplace_back(index, *parse_words(words));
+      options->for_models.emplace_back(*parse_words(words)).model = index;
     } catch (const UsageError& error) {
       throw UsageError(fmt::format("for {}: {}", quote(options->models[index]), error.what()));
     }

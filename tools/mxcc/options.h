@@ -17,8 +17,9 @@ struct CompilerFlags {
   bool emit_ir = false;
   bool verbose = false;
   bool json = false;
-  // For each model that a --for names, by its index: the general flags together with its own.
-  std::vector<std::pair<size_t, CompilerFlags>> for_models;
+  // For each model that a --for names, the general flags together with its own.
+  std::vector<CompilerFlags> for_models;
+  size_t model = 0;  // In each of those, its index.
 };
 
 // Nothing if it only asks for the help or the version, which is then printed.

@@ -77,9 +77,9 @@ class Parser {
   void walk(int type, const std::string& path) {
     if (type == 0x01) {
       for (int64_t left = take(4); left > 0; --left) {
-        const std::string key = next_;
+        const std::string inner = path + '/' + next_;
         next_ += 64;
-        walk(take(1), path + '/' + key);
+        walk(take(1), inner);
       }
     } else if (type == 0x02 || type == 0xA2) {
       const int member = take(1);
@@ -95,7 +95,8 @@ class Parser {
   std::map<int, Port> ports_under(const std::string& list) {
     std::map<int, Port> ports;
     for (int64_t index = 0; index < numbers_[list]; ++index) {
-      const auto number = [&](const std::string& key) { return numbers_[list + '/' + std::to_string(index) + key]; };
+      const std::string entry = list + '/' + std::to_string(index);
+      const auto number = [&](const std::string& key) { return numbers_[entry + key]; };
       if (number("/active") == 0) continue;
       Port& port = ports[number("/port")];
       port.model = number("/model_index");
