@@ -225,7 +225,8 @@ struct Compilation::State {
     task::attach(recipes[index], model);
     if (program.mapping) task::attach(recipes[index], program.mapping->hosts[index]);
     ModelSummary& summary = summaries[index];
-    summary.task = {recipes[index].task, std::exchange(summary.info, runtime::describe_ports(model))};
+    summary.task = {recipes[index].task, std::exchange(summary.info, runtime::describe_ports(model)),
+                    recipes[index].needs_softmax};
     timer.finish("task", model);
   }
 

@@ -146,6 +146,19 @@ Items build_branch(Builder builder, Branch branch) {
   return results;
 }
 
+// Leaves only what was appended in two sequences that start alike, and gives what came before. Otherwise it gives
+// nothing.
+Item take_shared_start(Builder& builder, Item& a, Item& b) {
+  if (!a.sequence->shares_start(*b.sequence)) return {};
+  Item start{.sequence = a.sequence};
+  for (Item* item : {&a, &b}) item->sequence = item->sequence->appended(builder);
+  if (a.text == nullptr) return start;
+  const auto [first, rest] = start_and_rest(builder, a.text);
+  const auto [other_first, other_rest] = start_and_rest(builder, b.text);
+  if (first == other_first) std::tie(start.text, a.text, b.text) = std::tuple(first, rest, other_rest);
+  return start;
+}
+
 Regions make_regions(size_t count) {
   Regions regions;
   while (regions.size() < count) regions.push_back(std::make_unique<ir::Region>());
@@ -172,11 +185,9 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   }
   ir::require_a_working_branch(*regions[0], *regions[1]);
   // Of a sequence that the branches at most append to, only the new tensors pass through.
-  std::vector<Sequence::Ptr> starts(forms.size());
+  Items starts(forms.size());
   for (size_t index = 0; index < std::min(results[0].size(), results[1].size()); ++index) {
-    if (!forms[index].is_sequence || !results[0][index].sequence->shares_start(*results[1][index].sequence)) continue;
-    starts[index] = results[0][index].sequence;
-    for (Items& items : results) items[index].sequence = items[index].sequence->appended(builder);
+    if (forms[index].is_sequence) starts[index] = take_shared_start(builder, results[0][index], results[1][index]);
   }
   for (const size_t side : {0, 1}) {
     if (!results[side].empty()) {
@@ -187,7 +198,8 @@ Items build_if(Builder& builder, Value* condition, Branch then_branch, Branch el
   llvm::ArrayRef<Value*> parts = outputs;
   Items items = put_together(forms, parts);
   for (size_t index = 0; index < items.size(); ++index) {
-    if (starts[index]) items[index].sequence = starts[index]->with_appended(*items[index].sequence);
+    if (starts[index].sequence) items[index].sequence = starts[index].sequence->with_appended(*items[index].sequence);
+    if (starts[index].text != nullptr) items[index].text = builder.concat({starts[index].text, items[index].text});
   }
   return items;
 }

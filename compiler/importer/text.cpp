@@ -4,6 +4,7 @@
 #include <llvm/ADT/DenseMap.h>
 #include <llvm/ADT/STLExtras.h>
 
+#include "dfp-format/core/ops/movement.h"
 #include "dfp-format/core/ops/ordering.h"
 #include "dfp-format/core/ops/text.h"
 
@@ -60,23 +61,38 @@ Item compacted(Builder& builder, const Item& strings) {
                       builder.add(dfp::JoinText{}, {strings.tensor, strings.text, total_length(builder, strings)}));
 }
 
+std::pair<Value*, Value*> start_and_rest(Builder& builder, Value* text) {
+  const ir::Node* node = text->producer();
+  if (node != nullptr && node->as<dfp::Concat>() && node->input_count() == 2) return {node->input(0), node->input(1)};
+  return {text, builder.constant(Tensor(ElementType::kUint8, dfp::Ints{0}))};
+}
+
+// The result is the first text's start and then all the rest, so that a loop appends to a sequence's text in place.
 void share_text(Builder& builder, llvm::ArrayRef<Item*> all) {
-  ir::Values texts{all[0]->text};
+  if (llvm::all_of(all, [&](const Item* strings) { return strings->text == all[0]->text; })) return;
+  // Texts that hold each other would double with each mixing.
+  for (Item* strings : all) {
+    if (strings->sequence || (strings->text == all[0]->text && all[0]->sequence)) continue;
+    const ir::Node* maker = strings->text->producer();
+    const bool is_small = strings->text->is_constant() || (maker != nullptr && maker->as<dfp::JoinText>());
+    if (!is_small || all[0]->sequence) *strings = compacted(builder, *strings);
+  }
+  const auto size_of = [&](Value* text) { return builder.reshape(builder.size(text, 0), {}); };
+  const auto [start, rest] = start_and_rest(builder, all[0]->text);
+  ir::Values later{rest};
   llvm::DenseMap<Value*, Value*> shifts;  // By text.
-  Value* size = builder.reshape(builder.size(texts[0], 0), {});
+  Value* size = builder.plus(size_of(start), size_of(rest));
   for (Item* strings : all.drop_front()) {
-    if (strings->text == texts[0]) continue;
-    // A sequence that a loop adds to keeps all the text that it is ever given.
-    if (all[0]->sequence) *strings = compacted(builder, *strings);
+    if (strings->text == all[0]->text) continue;
     Value*& shift = shifts[strings->text];
     if (shift == nullptr) {
       shift = builder.times(size, builder.index(kSpanStart));
-      size = builder.plus(size, builder.reshape(builder.size(strings->text, 0), {}));
-      texts.push_back(strings->text);
+      size = builder.plus(size, size_of(strings->text));
+      later.push_back(strings->text);
     }
     strings->tensor = builder.plus(strings->tensor, shift);
   }
-  Value* text = texts.size() == 1 ? texts[0] : builder.concat(texts);
+  Value* text = builder.concat({start, builder.concat(later)});
   for (Item* strings : all) strings->text = text;
 }
 

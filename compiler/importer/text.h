@@ -26,6 +26,9 @@ Item strings_from(ir::Builder& builder, ir::Value* lengths, ir::Value* text);
 // The same strings, with a text that holds them in order and nothing else.
 Item compacted(ir::Builder& builder, const Item& strings);
 
+// A text as two that follow each other. The second is empty unless `share_text` made it.
+std::pair<ir::Value*, ir::Value*> start_and_rest(ir::Builder& builder, ir::Value* text);
+
 // Gives them all one text, so that their spans can be mixed. Only the first may be a sequence.
 void share_text(ir::Builder& builder, llvm::ArrayRef<Item*> all);
 

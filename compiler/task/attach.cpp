@@ -70,7 +70,7 @@ std::vector<std::string> join_stages(const Recipe& recipe, ir::Graph& network,
                                           .input_names = front.input_names,
                                           .output_names = back.output_names,
                                           .metadata = network.metadata,
-                                          .preprocessing = Preprocessing(),
+
                                           .tuning = network.tuning};
   whole.metadata.properties["mxflow.task"] = recipe.task.kind == Task::Kind::kDetect ? "detect" : "classify";
   whole.metadata.properties.erase("mxflow.labels");

@@ -6,6 +6,7 @@
 #include <llvm/ADT/StringRef.h>
 
 #include "dfp-format/core/ops/indexing.h"
+#include "dfp-format/core/ops/movement.h"
 
 namespace mxflow::task {
 namespace {
@@ -48,9 +49,19 @@ bool is_decoded(const Value* value) {
                       [](const ir::Node* node) { return node->as<dfp::Binary>() || node->as<dfp::ScatterNd>(); });
 }
 
+bool has_node(const Graph& network, llvm::function_ref<bool(const ir::Node&)> is_wanted) {
+  bool found = false;
+  ir::walk(network.body(), [&](const ir::Node& node) { found = found || is_wanted(node); });
+  return found;
+}
+
 bool has_exponential(const Graph& network) {
-  return llvm::any_of(network.body().nodes(), [](const ir::Node& node) {
-    return node.as<dfp::Unary>() && node.as<dfp::Unary>()->function == dfp::UnaryFunction::kExp;
+  return has_node(network, [](const ir::Node& node) { return is_function(&node, dfp::UnaryFunction::kExp); });
+}
+
+bool chooses_boxes(const Graph& network) {
+  return has_node(network, [](const ir::Node& node) {
+    return node.op().name() == "top_indices" || node.op().name() == "non_max_suppression";
   });
 }
 
@@ -72,23 +83,35 @@ Value* in_pixels(Builder& builder, Value* corners, const PictureLayout& input) {
                                              ElementType::kFloat32));
 }
 
-// The models for masks and poses have further rows after the classes.
+// How many rows after the boxes come from a sigmoid, if the output is joined from such parts. The rows for masks and
+// poses may follow, but one more row would be an angle.
+std::optional<int64_t> count_class_rows(const Value* output) {
+  const ir::Node* node = output->producer();
+  while (node != nullptr && converts(*node)) node = node->input(0)->producer();
+  if (node == nullptr || !node->as<dfp::Concat>() || (node->as<dfp::Concat>()->axis + 3) % 3 != 1) return std::nullopt;
+  int64_t before = 0;
+  for (const Value* part : node->inputs()) {
+    const int64_t rows = part->type().dim(1).number();
+    if (std::exchange(before, before + rows) != 4) continue;
+    const bool are_scores = llvm::all_of(
+        makers_of(part), [](const ir::Node* maker) { return is_function(maker, dfp::UnaryFunction::kSigmoid); });
+    if (are_scores && before + 1 != output->type().dim(1).number()) return rows;
+  }
+  return std::nullopt;
+}
+
 bool fits_yolov8(const Graph& network, Recipe& recipe) {
   const Ints sizes = sizes_of_output(network, 0);
   if (sizes.empty() || sizes[0] <= 4) return false;
-  recipe.classes = sizes[0] - 4;
-  const std::string task = property_of(network, "task");
-  if (task == "segment" || task == "pose") {
-    recipe.classes = std::min(*recipe.classes, std::ssize(parse_labels(property_of(network, "names"))));
-  }
+  recipe.classes = count_class_rows(network.body().results()[0]).value_or(sizes[0] - 4);
   return true;
 }
 
-// A second output may be for masks. Those that are channels-last came through TensorFlow, and count in other units.
+// Those that are channels-last came through TensorFlow, and count in other units.
 bool is_yolov8(const Graph& network, const Recipe& recipe) {
-  return (network.output_names.size() == 1 || property_of(network, "task") == "segment") &&
-         !recipe.input.channels_last && is_for_each_cell(sizes_of_output(network, 0)[1], recipe.input) &&
-         is_decoded(network.body().results()[0]);
+  const Value* output = network.body().results()[0];
+  return !recipe.input.channels_last && is_for_each_cell(sizes_of_output(network, 0)[1], recipe.input) &&
+         is_decoded(output) && count_class_rows(output);
 }
 
 Proposals read_yolov8(Builder& builder, const Graph& /*network*/, const Values& outputs, const Recipe& recipe) {
@@ -107,7 +130,13 @@ bool fits_yolov5(const Graph& network, Recipe& recipe) {
 bool is_yolov5(const Graph& network, const Recipe& recipe) {
   const int64_t boxes = sizes_of_output(network, 0)[0];
   const bool has_masks = !sizes_of_output(network, 1, 4).empty();
-  return !recipe.input.channels_last && !has_masks && is_decoded(network.body().results()[0]) &&
+  // A row is joined from a centre, a size and the scores. Landmarks would be further parts.
+  const bool has_landmarks = has_node(network, [&](const ir::Node& node) {
+    return node.as<dfp::Concat>() && node.input_count() > 3 &&
+           node.output()->type().dim(-1) == dfp::Dim(5 + *recipe.classes) &&
+           node.input(0)->type().dim(-1) != node.output()->type().dim(-1);
+  });
+  return !recipe.input.channels_last && !has_masks && !has_landmarks && is_decoded(network.body().results()[0]) &&
          (is_for_each_cell(boxes, recipe.input, 3) ||
           (is_for_each_cell(boxes, recipe.input) && !has_exponential(network)));
 }
@@ -158,15 +187,12 @@ bool fits_yolov10(const Graph& network, Recipe& /*recipe*/) {
   return !sizes.empty() && sizes[1] >= kFinishedWidth;
 }
 
-// Only a choice among the boxes leaves fewer of them than there are cells.
+// A DETR chooses too, but samples its features and gives other coordinates.
 bool is_yolov10(const Graph& network, const Recipe& recipe) {
-  const Ints sizes = sizes_of_output(network, 0);
-  const bool is_named = property_of(network, "author") == "Ultralytics" || sizes[1] == kFinishedWidth;
-  return is_named && !recipe.input.channels_last && !is_for_each_cell(sizes[0], recipe.input) &&
-         !is_for_each_cell(sizes[0], recipe.input, 3) && !is_for_each_cell(sizes[1], recipe.input) &&
-         llvm::any_of(network.body().nodes(), [](const ir::Node& node) {
-           return node.op().name() == "top_indices" || node.op().name() == "non_max_suppression";
-         });
+  const bool is_named =
+      property_of(network, "author") == "Ultralytics" || sizes_of_output(network, 0)[1] == kFinishedWidth;
+  return is_named && !recipe.input.channels_last &&
+         !has_node(network, [](const ir::Node& node) { return node.op().name() == "grid_sample"; });
 }
 
 Proposals read_yolov10(Builder& builder, const Graph& /*network*/, const Values& outputs, const Recipe& /*recipe*/) {
@@ -289,7 +315,10 @@ const Family& recognize(const Graph& network, const Recipe& given) {
     unsupported("its metadata says that it is no YOLO or SSD detector of upright boxes");
   }
   for (const Family& family : all_families()) {
-    if (Recipe recipe = given; family.fits(network, recipe) && family.is_evident(network, recipe)) return family;
+    Recipe recipe = given;
+    if (!family.fits(network, recipe) || !family.is_evident(network, recipe)) continue;
+    // The shapes of finished boxes can happen to be those of a grid.
+    if (family.name == "tensorflow" || recipe.classes.has_value() != chooses_boxes(network)) return family;
   }
   unsupported(
       "its outputs, {}, are not evidently those of a YOLO or SSD detector that decodes its boxes; if they are, name "

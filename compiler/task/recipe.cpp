@@ -68,10 +68,36 @@ void settle_pictures(Recipe& recipe, const ir::Graph& network) {
   }
 }
 
-bool gives_probabilities(const ir::Node* node) {
-  const auto* softmax = node->as<dfp::Softmax>();
-  const auto* unary = node->as<dfp::Unary>();
-  return (softmax != nullptr && !softmax->log) || (unary != nullptr && unary->function == dfp::UnaryFunction::kSigmoid);
+bool normalizes(const ir::Node* node) {
+  if (const auto* softmax = node->as<dfp::Softmax>()) return !softmax->log;
+  const auto* binary = node->as<dfp::Binary>();
+  if (binary == nullptr || binary->function != dfp::BinaryFunction::kDivide)
+    return is_function(node, dfp::UnaryFunction::kSigmoid);
+  const std::vector<const ir::Node*> divisors = makers_of(node->input(1));
+  return !divisors.empty() && llvm::all_of(divisors, [](const ir::Node* maker) {
+    return maker->as<dfp::Reduce>() && maker->as<dfp::Reduce>()->function == dfp::ReduceFunction::kSum;
+  });
+}
+
+// They stay probabilities if they are clipped, scaled or averaged.
+bool are_probabilities(const ir::Value* scores) {
+  llvm::SetVector<const ir::Node*> nodes;
+  const auto visit = [&](const ir::Value* value) {
+    for (const ir::Node* maker : makers_of(value)) nodes.insert(maker);
+  };
+  visit(scores);
+  bool has_found = false;
+  for (size_t index = 0; index < nodes.size(); ++index) {
+    const ir::Node* node = nodes[index];
+    if (normalizes(node)) {
+      has_found = true;
+    } else if (node->as<dfp::Binary>() || node->as<dfp::Reduce>() || is_function(node, dfp::UnaryFunction::kClamp)) {
+      for (const ir::Value* input : node->inputs()) visit(input);
+    } else {
+      return false;
+    }
+  }
+  return has_found;
 }
 
 void settle_classifier(Recipe& recipe, const ir::Graph& network) {
@@ -82,7 +108,7 @@ void settle_classifier(Recipe& recipe, const ir::Graph& network) {
     invalid("a classifier's first output is a list of scores, but this one's is {}", to_string(type));
   }
   recipe.classes = type.element_count();
-  recipe.needs_softmax = !llvm::all_of(makers_of(scores), gives_probabilities);
+  recipe.needs_softmax = !are_probabilities(scores);
   if (recipe.needs_softmax && recipe.classes == 1) invalid("it gives one score, which is no probability");
   recipe.task.top = std::min(recipe.task.top.value_or(5), *recipe.classes);
 }
@@ -110,18 +136,24 @@ std::string property_of(const ir::Graph& network, const std::string& key) {
   return found != network.metadata.properties.end() ? found->second : "";
 }
 
+bool is_function(const ir::Node* node, dfp::UnaryFunction function) {
+  return node->as<dfp::Unary>() && node->as<dfp::Unary>()->function == function;
+}
+
+bool converts(const ir::Node& node) {
+  return llvm::is_contained(std::array{"cast", "bit_cast", "quantize", "dequantize"}, node.op().name()) ||
+         is_function(&node, dfp::UnaryFunction::kRoundToHalf);
+}
+
 std::vector<const ir::Node*> makers_of(const ir::Value* value) {
-  constexpr auto kPassing = std::to_array<std::string_view>(
-      {"transpose", "slice", "split", "concat", "gather", "cast", "bit_cast", "quantize", "dequantize", "require"});
+  constexpr std::array kMoving{"transpose", "slice", "split", "concat", "gather", "require"};
   std::vector<const ir::Node*> makers;
   llvm::SetVector<const ir::Node*> seen;
   seen.insert(value->producer());
   for (size_t index = 0; index < seen.size(); ++index) {
     const ir::Node* node = seen[index];
     if (node == nullptr) continue;
-    const auto* unary = node->as<dfp::Unary>();
-    if (!node->op().signature().is_view && !llvm::is_contained(kPassing, node->op().name()) &&
-        !(unary != nullptr && unary->function == dfp::UnaryFunction::kRoundToHalf)) {
+    if (!node->op().signature().is_view && !llvm::is_contained(kMoving, node->op().name()) && !converts(*node)) {
       makers.push_back(node);
       continue;
     }

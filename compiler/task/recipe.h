@@ -1,6 +1,7 @@
 // Settling all that a task leaves open, from the network and its metadata.
 #pragma once
 
+#include "dfp-format/core/ops/elementwise.h"
 #include "dfp-format/graph/graph.h"
 #include "mxflow/task.h"
 
@@ -39,6 +40,10 @@ PictureLayout input_of(const ir::Graph& network);
 
 // For a network as it was imported, with those sizes.
 Recipe settle(const Task& task, const ir::Graph& network);
+
+// Whether the node only gives its operand another element type.
+bool converts(const ir::Node& node);
+bool is_function(const ir::Node* node, dfp::UnaryFunction function);
 
 // The nodes that compute a value's elements, past those that only move or convert them.
 std::vector<const ir::Node*> makers_of(const ir::Value* value);

@@ -54,8 +54,11 @@ std::string describe_ports(const ModelInfo& model) {
   for (const Port& port : model.outputs) {
     text += fmt::format("  output  {}: {}\n", printable(port.name), describe_type(port));
   }
-  const bool has_task = model.metadata.properties.contains("mxflow.task");
-  if (model.preprocessing && !has_task) text += fmt::format("  pictures  {}\n", flags_of(*model.preprocessing));
+  if (const auto task = model.metadata.properties.find("mxflow.task"); task != model.metadata.properties.end()) {
+    const bool has_labels = model.metadata.properties.contains("mxflow.labels");
+    return text + fmt::format("  task    {}, {} labels\n", printable(task->second), has_labels ? "with" : "without");
+  }
+  if (model.preprocessing) text += fmt::format("  pictures  {}\n", flags_of(*model.preprocessing));
   return text;
 }
 

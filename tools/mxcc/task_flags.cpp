@@ -82,13 +82,12 @@ std::optional<Task> task_of(const TaskFlags& flags, const Preprocessing& picture
 
 std::string describe_task(const TaskReport& report) {
   const Task& task = report.task;
-  std::string text = fmt::format("  task    {}", name_of_kind(task.kind));
-  if (task.top) text += fmt::format(" --top {}", *task.top);
-  if (task.min_score) text += fmt::format(" --decoder {} --min-score {}", task.decoder, *task.min_score);
+  std::string text =
+      task.top ? fmt::format("--top {}, {} a softmax", *task.top, report.adds_softmax ? "adding" : "without adding")
+               : fmt::format("--decoder {} --min-score {}", task.decoder, *task.min_score);
   if (task.max_overlap) text += fmt::format(" --max-overlap {}", *task.max_overlap);
-  return fmt::format("{}, with {}\n  pixels  {}, to {}\n", text,
-                     task.labels.empty() ? "no labels" : counted(task.labels.size(), "label"), flags_of(task.pictures),
-                     describe_type(report.network.inputs[0]));
+  return fmt::format("  pixels  {}, to {}\n  answer  {}\n", flags_of(task.pictures),
+                     describe_type(report.network.inputs[0]), text);
 }
 
 Json json_of_task(const TaskReport& report) {

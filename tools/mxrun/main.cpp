@@ -5,6 +5,7 @@
 #include "mxflow/runtime.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
+#include "tools/cli/picture_flags.h"
 #include "tools/cli/report_text.h"
 #include "tools/cli/words.h"
 #include "tools/mxrun/options.h"
@@ -41,7 +42,10 @@ void note_device(const RunOptions& options, const Session& session) {
                    counted(session.threads(), "thread")));
 }
 
-InputOptions with_picture_size(InputOptions options, const ModelInfo& model) {
+InputOptions for_task(InputOptions options, const ModelInfo& model) {
+  if (has_task(model) && options.picture != Preprocessing()) {
+    invalid("the program has a task, and prepares its pictures itself, so leave out {}", flags_of(options.picture));
+  }
   if (!has_task(model) || !options.files.empty() || !options.shapes.empty()) return options;
   note("using a random picture of 1280x720, as no --input names a file");
   options.shapes.push_back({model.inputs[0].name, {720, 1280, 3}});
@@ -81,7 +85,7 @@ Loaded load(const RunOptions& options) {
     note_pinned_inputs(program.models()[model], session.model());
   }
   Feedback feedback(session, options.feedback);
-  Inputs inputs(session.model(), with_picture_size(options.inputs, session.model()), feedback.inputs());
+  Inputs inputs(session.model(), for_task(options.inputs, session.model()), feedback.inputs());
   for (const std::string& message : inputs.notes()) note(message);
   // Random inputs go without saying only where nothing but the speed is asked for.
   if (!options.inputs.files.empty() || options.outputs.wanted()) note_random_values(inputs);

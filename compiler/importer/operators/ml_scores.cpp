@@ -6,6 +6,7 @@
 
 #include "compiler/importer/operators/number_kinds.h"
 #include "dfp-format/core/ops/ordering.h"
+#include "dfp-format/core/ops/shape.h"
 
 namespace mxflow::importer {
 namespace {
@@ -33,13 +34,9 @@ Value* softmax_of_nonzero(NodeContext& node, Value* scores) {
 
 Value* as_rows(NodeContext& node, Value* x, ElementType type) {
   x = node.cast(as_number(x), type);
-  if (!x->type().has_rank()) {
-    return node.reshape_to(x, {node.reduce(dfp::ReduceFunction::kProduct, node.shape(x, 0, -1), {0}, true),
-                               node.reshape(node.size(x, -1), {1})});
-  }
-  if (x->type().rank() == 1) return node.unsqueeze(x, {0});
-  if (x->type().rank() != 2) invalid("needs one row of features or a matrix of them, not {}", to_string(x->type()));
-  return x;
+  if (x->type().has_rank() && x->type().rank() == 2) return x;
+  // In front, a list or a scalar gets an axis of 1.
+  return node.add(dfp::Flatten{}, {node.expand(x, node.ints({1, 1}))});
 }
 
 Value* post_transformed(NodeContext& node, Value* scores, PostTransform transform) {

@@ -9,7 +9,7 @@ namespace mxflow::importer {
 enum class PostTransform { kNone, kSoftmax, kLogistic, kSoftmaxZero, kProbit };
 constexpr auto names_of(PostTransform) { return std::array{"NONE", "SOFTMAX", "LOGISTIC", "SOFTMAX_ZERO", "PROBIT"}; }
 
-// x as [rows, features] of that type. A list is one row.
+// x as [rows, features] of that type. A list is one row, and further axes are more features.
 Value* as_rows(NodeContext& node, Value* x, ElementType type = ElementType::kFloat32);
 
 // For scores [rows, classes].

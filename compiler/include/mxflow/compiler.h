@@ -185,6 +185,7 @@ struct TuningReport {
 struct TaskReport {
   Task task;          // With all that was left to the model filled in.
   ModelInfo network;  // Inside the task. The rest of the summary is of that alone.
+  bool adds_softmax = false;
 };
 
 struct ModelSummary {

@@ -54,7 +54,7 @@ struct DestroyPix {
 };
 
 [[noreturn]] void refuse_picture() {
-  invalid("the bytes are not a whole JPEG, PNG, BMP, TIFF, WebP, JPEG 2000 or PNM file");
+  invalid("the bytes are not a whole JPEG, PNG, BMP, TIFF, WebP, JPEG 2000 or PNM file of a kind that Leptonica reads");
 }
 
 // The height and the width.
@@ -62,10 +62,19 @@ std::array<int64_t, 2> sizes_in_header(const uint8_t* file, size_t size) {
   constexpr size_t kShortestFile = 12;  // Leptonica reads so many to tell the format.
   int width = 0;
   int height = 0;
+  int format = 0;
+  int samples = 0;
   if (size < kShortestFile ||
-      leptonica().read_header(file, size, nullptr, &width, &height, nullptr, nullptr, nullptr) != 0 || width <= 0 ||
+      leptonica().read_header(file, size, &format, &width, &height, nullptr, &samples, nullptr) != 0 || width <= 0 ||
       height <= 0) {
     refuse_picture();
+  }
+  // Leptonica gets their colours wrong.
+  constexpr int kBmp = 1;
+  constexpr int kJpeg2000 = 14;
+  constexpr size_t kBitsInBmp = 28;
+  if ((format == kBmp && size > kBitsInBmp && file[kBitsInBmp] == 32) || (format == kJpeg2000 && samples == 4)) {
+    unsupported("a BMP or JPEG 2000 picture with four channels is not supported");
   }
   return {height, width};
 }

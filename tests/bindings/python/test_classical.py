@@ -36,6 +36,7 @@ def tensor(values, dtype):
         ("ArrayFeatureExtractor", [ROWS, np.array([[2], [0]])], {}),
         ("ArrayFeatureExtractor", [strings("a", "b", "c"), np.array([2, 2])], {}),
         ("FeatureVectorizer", [ROWS, ROWS[:, :1]], {"inputdimensions": [2, 3]}),
+        ("FeatureVectorizer", [ROWS.reshape(3, 3, 3)], {"inputdimensions": [4]}),
         ("OneHotEncoder", [np.float32([[1.5, 2, 7]])], {"cats_int64s": [2, 1, 2]}),
         ("OneHotEncoder", [strings("b", "", "z")], {"cats_strings": ["b", "a", ""]}),
         ("CategoryMapper", [strings("b", "z")], {"cats_strings": ["a", "b"], "cats_int64s": [4, 5]}),

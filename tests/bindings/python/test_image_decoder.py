@@ -48,3 +48,9 @@ def test_refuses_a_file_that_is_cut_off(kind):
     for size in (0, 20, len(data) // 2):
         with pytest.raises(mxflow.InvalidError, match="not a whole JPEG"):
             decode(data[:size])
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("BMP", "RGBA"), ("JPEG2000", "CMYK")])
+def test_refuses_what_it_would_colour_wrongly(kind, mode):
+    with pytest.raises(mxflow.UnsupportedError, match="four channels"):
+        decode(saved(kind, mode))

@@ -123,6 +123,41 @@ def test_passes_through_branches_loops_and_sequences():
         assert_like_onnxruntime(model(text, 20).SerializeToString(), feed)
 
 
+def test_mixing_strings_again_and_again_takes_no_more_memory():
+    chain = " ".join(f"w{i} = Where(c, x{i}, dash) x{i + 1} = Where(c, w{i}, x{i})" for i in range(40))
+    text = f"""g (string[2] x0, int64 n, bool c) => (seq(string[2]) y) <string dash = {{"-"}}, int64 end = {{-1}}> {{
+        {chain}
+        first = SequenceConstruct(x40)
+        y = Loop(n, , first) <body = b (int64 i, bool on, seq(string[2]) q) => (bool still, seq(string[2]) r) {{
+            still = Identity(on)
+            s = SequenceAt(q, end)
+            t = Where(c, s, dash)
+            r = SequenceConstruct(s, t)
+        }}>
+    }}"""
+    options = mxflow.SessionOptions(limits=mxflow.Limits(max_memory=32 << 20))
+    session = mxflow.InferenceSession(model(text, 20).SerializeToString(), options)
+    (y,) = session.run(None, {"x0": ["ab", "c"], "n": 40, "c": True})
+    assert [part.tolist() for part in y] == [["ab", "c"]] * 2
+
+
+def test_appends_strings_under_a_condition():
+    text = """g (int64 n) => (seq(string) y) <int64 three = {3}> {
+        none = SequenceEmpty<dtype = 8>()
+        y = Loop(n, , none) <body = b (int64 i, bool on, seq(string) q) => (bool still, seq(string) r) {
+            still = Identity(on)
+            word = Cast<to = 8>(i)
+            p = SequenceInsert(q, word)
+            rest = Mod(i, three)
+            c = Cast<to = 9>(rest)
+            r = If(c) <then_branch = yes () => (seq(string) a) { w =
+                           StringConcat(word, word) a = SequenceInsert(p, w) },
+                       else_branch = no () => (seq(string) b) { b = Identity(p) }>
+        }>
+    }"""
+    assert_like_onnxruntime(model(text, 20).SerializeToString(), {"n": np.array(12)})
+
+
 def test_has_sequences_and_optionals_of_strings_at_the_ports():
     session = session_for("g (optional(seq(string[n])) x) => (optional(seq(string[n])) y) { y = Identity(x) }")
     assert session.get_outputs()[0].type == "optional(seq(tensor(string)))"

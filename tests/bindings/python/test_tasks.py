@@ -37,7 +37,19 @@ def reciting(outputs, last, shape=(1, 3, HEIGHT, WIDTH), element=TensorProto.FLO
         stored = np.log(values) if op in ("Softmax", "Exp") else values
         weights.append(numpy_helper.from_array(stored.astype(np.float32), f"{name}.values"))
         nodes.append(helper.make_node("Add", [f"{name}.values", "zero"], [f"{name}.sum"]))
-        if op == "Exp":  # With arithmetic after it.
+        if op == "Concat":  # Boxes, scores, and what else there is.
+            parts = [f"{name}.{part}" for part in ("boxes", "logits", "scores", "more")]
+            rows = [4, CLASSES, values.shape[1] - 4 - CLASSES]
+            weights.append(numpy_helper.from_array(np.array(rows), f"{name}.rows"))
+            nodes.append(helper.make_node("Split", [f"{name}.sum", f"{name}.rows"], [*parts[:2], parts[3]], axis=1))
+            nodes.append(helper.make_node("Sigmoid", parts[1:2], parts[2:3]))
+            nodes.append(helper.make_node("Concat", [parts[0], *parts[2:]], [name], axis=1))
+        elif op == "TopK":  # It only shows that the network chooses.
+            weights.append(numpy_helper.from_array(np.array([1]), "one"))
+            nodes.append(helper.make_node("Expand", ["zero", "one"], ["zeros"]))
+            nodes.append(helper.make_node("TopK", ["zeros", "one"], ["best", "place"]))
+            nodes.append(helper.make_node("Add", [f"{name}.sum", "best"], [name]))
+        elif op == "Exp":  # With arithmetic after it.
             nodes.append(helper.make_node("Exp", [f"{name}.sum"], [f"{name}.power"]))
             nodes.append(helper.make_node("Add", [f"{name}.power", "zero"], [name]))
         else:
@@ -93,9 +105,10 @@ def assert_finds(session, expected, placing):
     assert_allclose(boxes, np.clip((expected[0] - margins) * steps, 0, [130, 150] * 2), atol=1e-3)
 
 
-def yolov8(**properties):
+def yolov8(more=0, **properties):
     centres, sizes, scores = proposals(CELLS)
-    proto = reciting({"y": np.hstack([centres, sizes, scores]).T[None]}, ["Identity"], **properties)
+    rows = np.hstack([centres, sizes, np.log(scores / (1 - scores)), np.full((CELLS, more), 50)])
+    proto = reciting({"y": rows.T[None]}, ["Concat"], **properties)
     return proto, corners(centres, sizes), only_best(scores)
 
 
@@ -104,6 +117,11 @@ def test_maps_boxes_back_to_the_picture(resize, placing):
     proto, boxes, scores = yolov8()
     session = session_for(proto, "detect", preprocessing=Preprocessing(resize=resize))
     assert_finds(session, suppressed(boxes, scores, 0.7), placing)
+
+
+def test_passes_over_the_rows_of_poses():
+    proto, boxes, scores = yolov8(more=6)
+    assert_finds(session_for(proto, "detect"), suppressed(boxes, scores, 0.7), LETTERBOX)
 
 
 def test_heeds_its_thresholds():
@@ -156,12 +174,12 @@ def test_reads_yolov4():
 
 
 def test_only_filters_and_sorts_finished_boxes():
-    centres, sizes, scores = proposals(20)
+    centres, sizes, scores = proposals(CELLS)  # As many as a grid has, by chance.
     boxes, best, classes = corners(centres, sizes), scores.max(1), scores.argmax(1)
     order = [index for index in np.argsort(-best) if best[index] > 0.25]
     expected = [boxes[order], best[order], classes[order]]
-    proto = reciting({"y": np.column_stack([boxes, best, classes])[None]}, ["Identity"])
-    assert_finds(session_for(proto, Task("detect", decoder="yolov10")), expected, LETTERBOX)
+    proto = reciting({"y": np.column_stack([boxes, best, classes])[None]}, ["TopK"])
+    assert_finds(session_for(proto, "detect"), expected, LETTERBOX)
     outputs = {"detection_boxes:0": (boxes / ([WIDTH, HEIGHT] * 2))[None, :, [1, 0, 3, 2]]}
     outputs |= {"detection_classes:0": classes[None], "detection_scores:0": best[None]}
     proto = reciting(outputs, ["Identity"] * 3, (1, HEIGHT, WIDTH, 3), TensorProto.UINT8)
@@ -195,6 +213,25 @@ def test_crops_and_letterboxes_around_the_middle():
     assert_allclose(what_the_network_sees((1, 4, 4, 3), part, Preprocessing(std=1))[0], part[:, 2:6], atol=0.01)
     boxed = what_the_network_sees((1, 7, 8, 3), part, Preprocessing(std=1, resize="letterbox"))[0]
     assert_allclose(boxed, np.pad(part, [(1, 2), (0, 0), (0, 0)], constant_values=114), atol=0.01)
+
+
+@pytest.mark.parametrize(
+    "ending",
+    [
+        "y = Identity(z)",
+        "y = LogSoftmax(z)",
+        "p = Softmax(z) y = Clip(p, zero)",
+        "e = Exp(z) s = ReduceSum(e) y = Div(e, s)",
+        "p = Softmax(z) q = Softmax(z) y = Mean(p, q)",
+    ],
+)
+def test_gives_probabilities_however_the_network_ends(ending):
+    text = f"""g (uint8[1, 2, 2, 3] x) => (float[1, 12] y) <float zero = {{0}}> {{
+        w = Cast<to = 1>(x) z = Flatten(w) {ending} }}"""
+    proto = model(text)
+    picture = np.arange(12, dtype=np.uint8).reshape(2, 2, 3)
+    scores, _ = session_for(proto, "classify").run(None, {"picture": picture})
+    assert_allclose(scores, np.exp([11, 10, 9, 8, 7]) / np.exp(np.arange(12)).sum(), 1e-4)
 
 
 def classifier(**properties):
@@ -260,6 +297,7 @@ def test_reads_labels_as_they_are_written(text, labels, tmp_path):
         (classifier(), Task("classify", min_score=0.5), "are for the task detect"),
         (yolov8()[0], "classify", "a list of scores"),
         (yolov8()[0], Task("detect", labels="coco"), "3 classes, but there are 80 labels"),
+        (yolov8(more=1)[0], "detect", "not evidently"),
         (yolov8(task="obb")[0], "detect", "upright boxes"),
         (yolov8(names='// new\n["a",\n"b"]')[0], "detect", "line 2 starts a list"),
         (yolov8(names="a\n\nb")[0], "detect", "an empty line after label 1"),
@@ -281,9 +319,7 @@ def test_mxrun_shows_the_answer(tmp_path):
     for name in ("a.png", "b.png"):
         Image.fromarray(PICTURE).save(tmp_path / "photos" / name)
     onnx.save(yolov8(names="['ant', 'bee', 'cow']")[0], tmp_path / "yolo.onnx")
-    assert "detect --decoder yolov8 --min-score 0.25 --max-overlap 0.7, with 3 labels" in run(
-        "mxcc", "yolo.onnx", "--task=detect"
-    )
+    assert "--decoder yolov8 --min-score 0.25 --max-overlap 0.7" in run("mxcc", "yolo.onnx", "--task=detect")
     boxes, scores, classes = mxflow.InferenceSession(tmp_path / "yolo.dfp").run(None, {"picture": PICTURE})
     best = [["ant", "bee", "cow"][classes[0]], f"{scores[0]:.3f}", *(f"{side:.0f}" for side in boxes[0])]
     assert run("mxrun", "yolo.dfp", "--input=photos/a.png", "--frames=1").splitlines()[1].split() == best
