@@ -22,8 +22,9 @@ from mxflow._gpu import GpuTensor
 from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
+from mxflow._mx_accl import MxAccl, MxAcclMT
 from mxflow._native import core as _core
-from mxflow._replacement import replace_onnxruntime
+from mxflow._replacement import replace_memryx, replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -55,6 +56,8 @@ __all__ = [
     "Model",
     "ModelMetadata",
     "MultiStreamAsyncAccl",
+    "MxAccl",
+    "MxAcclMT",
     "NeuralCompiler",
     "NodeArg",
     "OrtValue",
@@ -73,6 +76,7 @@ __all__ = [
     "get_device",
     "list_devices",
     "predict_dense",
+    "replace_memryx",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_seed",

@@ -1,4 +1,4 @@
-"""Runs a script or a module with mxflow in ONNX Runtime's place."""
+"""Runs a script or a module with mxflow in the place of ONNX Runtime and of MemryX's SDK."""
 
 import argparse
 import importlib.util
@@ -7,7 +7,7 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from mxflow import __version__, replace_onnxruntime
+from mxflow import __version__, replace_memryx, replace_onnxruntime
 
 
 def main() -> None:
@@ -20,6 +20,7 @@ def main() -> None:
         parser.error("name a script")
     sys.argv = options.command
     replace_onnxruntime()
+    replace_memryx()
     if options.is_module:
         module, code = _find_module(sys.argv[0], parser)
     else:

@@ -17,13 +17,11 @@ from typing import Any
 from mxflow._accl import Accl, Lane, streams_for_throughput
 from mxflow._dfp import DfpLike
 from mxflow._errors import CancelledError, InvalidError
-from mxflow._frames import one_frame
-from mxflow._limits import Limits
 from mxflow._pool import Cancellation
 from mxflow._waiting import wait_in_slices
 
 
-class _Source:
+class Source:
     """An input callback. A frame that it gives after its stream has ended is kept for the next one that connects it."""
 
     def __init__(self, callback: Callable[..., Any] | Iterable[Any], *arguments: int) -> None:
@@ -37,7 +35,7 @@ class _Source:
     def is_unfinished(self) -> bool:
         return self._is_resumable and (self._reading.locked() or self._kept is not None)
 
-    def calls_as(self, other: "_Source") -> bool:
+    def calls_as(self, other: "Source") -> bool:
         return self._is_resumable and other._is_resumable and self._key == other._key
 
     def read(self, cancelled: Cancellation) -> Any:
@@ -54,7 +52,7 @@ class _Round:
     stopped: threading.Event = field(default_factory=threading.Event)
     cancelled: Cancellation = field(default_factory=Cancellation)
     queues: list[queue.SimpleQueue[Future[list[Any]] | None]] = field(default_factory=list)
-    sources: list[_Source] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
     running: int = 0
     waiters: int = 0
     error: BaseException | None = None
@@ -64,29 +62,19 @@ class _Round:
             results.put(None)
 
 
-class _Streaming(Accl):
+class Streaming(Accl):
     """Each stream has a thread for each callback, and its outputs keep the order of its inputs."""
 
-    def __init__(
-        self,
-        dfp: DfpLike,
-        *,
-        device: str = "auto",
-        threads: int = 0,
-        streams: int | None = None,
-        num_chips: int = 0,
-        half: bool = False,
-        tf32: bool = False,
-        limits: Limits | None = None,
-    ) -> None:
-        streams = streams_for_throughput() if streams is None else streams
-        super().__init__(dfp, device, threads, streams, num_chips, half, tf32, limits)
+    _outlasts_main = False
+
+    def __init__(self, dfp: DfpLike, *, streams: int | None = None, **options: Any) -> None:
+        super().__init__(dfp, streams=streams_for_throughput() if streams is None else streams, **options)
         self._changed = threading.Condition()
         self._round = _Round()
-        self._earlier_sources: list[_Source] = []
+        self._earlier_sources: list[Source] = []
         self._callers: list[threading.Thread] = []
         # The callbacks, by model, that still lack their partner.
-        self._sources: dict[int, _Source] = {}
+        self._sources: dict[int, Source] = {}
         self._sinks: dict[int, Callable[..., object]] = {}
 
     def wait(self) -> None:
@@ -130,7 +118,7 @@ class _Streaming(Accl):
         try:
             current.stopped.set()
             current.end_queues()
-            self.stop()
+            Streaming.stop(self)
         finally:
             self._cancel(current)
             super().shutdown()
@@ -151,7 +139,8 @@ class _Streaming(Accl):
             current.cancelled.set()
             current.end_queues()
 
-    def _start(self, lane: Lane, source: _Source, sink: Callable[..., object]) -> None:
+    def _start(self, lane: Lane, source: Source, sink: Callable[..., object]) -> threading.Thread:
+        """Returns the thread that ends with the stream."""
         with self._changed:
             current = self._round
             if earlier := next((each for each in self._earlier_sources if each.calls_as(source)), None):
@@ -167,7 +156,7 @@ class _Streaming(Accl):
                     and not (current.stopped.is_set() or current.cancelled.is_set())
                     and (data := source.read(current.cancelled)) is not None
                 ):
-                    results.put(lane.submit(one_frame(lane.runner, data, copy=True), current.cancelled.heed))
+                    results.put(lane.submit(lane.pipeline.one_frame(data, copy=True), current.cancelled.heed))
             except BaseException as error:
                 # It takes its turn, so that the frames before it come out.
                 failure: Future[list[Any]] = Future()
@@ -190,6 +179,7 @@ class _Streaming(Accl):
                 self._changed.notify_all()
 
         threads = [threading.Thread(target=job, name="mxflow callback", daemon=True) for job in (deliver, feed)]
+        threads[0].daemon = not self._outlasts_main
         with self._changed:
             self._callers = [*(thread for thread in self._callers if thread.is_alive()), *threads]
             current.queues.append(results)
@@ -197,21 +187,22 @@ class _Streaming(Accl):
             for thread in threads:
                 thread.start()
             current.running += 1
+        return threads[0]
 
 
-class AsyncAccl(_Streaming):
+class AsyncAccl(Streaming):
     """Streams frames through each model, from when both of its callbacks are connected."""
 
     def connect_input(self, callback: Callable[[], Any] | Iterable[Any], model_idx: int = 0) -> None:
         """A function that returns each frame and then None, or a generator of frames. Each frame is copied."""
         self._require_unconnected(model_idx, self._sources, "input")
-        self._sources[model_idx] = _Source(callback)
+        self._sources[model_idx] = Source(callback)
         self._start_if_connected(model_idx)
 
     def connect_output(self, callback: Callable[..., object], model_idx: int = 0) -> None:
         """It is called with each frame's outputs as its arguments, and may keep them."""
         self._require_unconnected(model_idx, self._sinks, "output")
-        self._sinks[model_idx] = _require_sink(callback)
+        self._sinks[model_idx] = require_sink(callback)
         self._start_if_connected(model_idx)
 
     def _require_unconnected(self, model_idx: int, waiting: Container[int], end: str) -> None:
@@ -225,7 +216,7 @@ class AsyncAccl(_Streaming):
             self._start(lane, self._sources.pop(model_idx), self._sinks.pop(model_idx))
 
 
-class MultiStreamAsyncAccl(_Streaming):
+class MultiStreamAsyncAccl(Streaming):
     """Streams frames from several sources, such as cameras, through one model."""
 
     def connect_streams(
@@ -239,22 +230,25 @@ class MultiStreamAsyncAccl(_Streaming):
         if stream_count < 1:
             raise InvalidError(f"stream_count must be 1 or more, not {stream_count}")
         lane = self._lane(model_idx)
-        for index in range(stream_count):
-            source = _Source(_require_callable(input_callback), index)
-            self._start(lane, source, partial(_require_sink(output_callback), index))
+        for index in self._stream_indices(model_idx, stream_count):
+            source = Source(require_callable(input_callback), index)
+            self._start(lane, source, partial(require_sink(output_callback), index))
+
+    def _stream_indices(self, model_idx: int, count: int) -> range:
+        return range(count)
 
 
-def _require_callable(callback: Callable[..., object]) -> Callable[..., object]:
+def require_callable(callback: Callable[..., object]) -> Callable[..., object]:
     if not callable(callback):
         raise TypeError(f"a callback must be a function, not {type(callback).__name__}")
     return callback
 
 
-def _require_sink(callback: Callable[..., object]) -> Callable[..., object]:
+def require_sink(callback: Callable[..., object]) -> Callable[..., object]:
     kinds = inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction
     if any(is_kind(callback) for is_kind in kinds):
         raise TypeError("an output callback must be a plain function, as calling any other would not run it")
-    return _require_callable(callback)
+    return require_callable(callback)
 
 
 def _frames_from(function: Callable[[], Any]) -> Iterator[Any]:

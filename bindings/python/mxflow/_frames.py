@@ -10,23 +10,26 @@ from mxflow._model import NodeArg
 from mxflow._runner import Runner
 
 
-def one_frame(runner: Runner, data: Any, *, copy: bool = False) -> list[Any]:
-    """An array, a list with one for each input, or a dict by name. A batch of 1 may be left out of the shape."""
-    ports = runner.model.inputs
+def values_of(runner: Runner, data: Any) -> list[Any]:
+    """Of a frame: an array, a list with one for each input, or a dict by name."""
     if isinstance(data, Mapping):
-        data = runner.in_order(data)
-    values = list(data) if isinstance(data, list | tuple) else [data]
+        return runner.in_order(data)
+    return list(data) if isinstance(data, list | tuple) else [data]
+
+
+def completed(ports: list[NodeArg], values: list[Any], copy: bool) -> list[Any]:
+    """A batch of 1 may be left out of a shape."""
     if len(values) == len(ports):
         values = [_with_batch(port, value) for port, value in zip(ports, values, strict=True)]
     return [_copied(value) for value in values] if copy else values
 
 
-def several_frames(runner: Runner, data: Any) -> list[list[Any]]:
+def split_frames(runner: Runner, data: Any) -> list[Any]:
     """One frame, or a list of frames."""
     is_list = isinstance(data, list | tuple)
     if not is_list or (len(runner.model.inputs) > 1 and data and not isinstance(data[0], list | tuple | Mapping)):
-        return [one_frame(runner, data)]
-    return [one_frame(runner, frame) for frame in data]
+        return [data]
+    return list(data)
 
 
 def unwrapped(items: list[Any]) -> Any:

@@ -3,7 +3,12 @@
 import subprocess
 import sys
 
-MODULES = {"mxbench": "mxflow._bench.command", "mxpredict": "mxflow._dense.command"}
+MODULES = {
+    "mxbench": "mxflow._bench.command",
+    "mxflow_bench": "mxflow._sdk.bench_command",
+    "mxflow_nc": "mxflow._sdk.nc_command",
+    "mxpredict": "mxflow._dense.command",
+}
 
 
 def line(name, *arguments):

@@ -6,4 +6,11 @@ def replace_onnxruntime() -> None:
     # Its imports would slow every start of mxflow.
     from mxflow._replacement import finder
 
-    finder.install()
+    finder.install("onnxruntime")
+
+
+def replace_memryx() -> None:
+    """The same for `memryx`."""
+    from mxflow._replacement import finder
+
+    finder.install("memryx")

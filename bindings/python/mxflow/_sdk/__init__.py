@@ -1,0 +1,1 @@
+"""The classes and commands that have the very arguments and habits of MemryX's SDK."""
