@@ -1,15 +1,15 @@
 """A detector for Frigate. Copy it into frigate/detectors/plugins/, and install mxflow beside Frigate.
 
-    mxcc yolov8n.onnx --task detect -o /config/detector.dfp
+mxcc yolov8n.onnx --task detect -o /config/detector.dfp
 
-    detectors:
-      mxflow:
-        type: mxflow
-    model:
-      path: /config/detector.dfp
-      labelmap_path: /labelmap/coco-80.txt
-      width: 640
-      height: 640
+detectors:
+  mxflow:
+    type: mxflow
+model:
+  path: /config/detector.dfp
+  labelmap_path: /labelmap/coco-80.txt
+  width: 640
+  height: 640
 """
 
 from typing import Any, Literal

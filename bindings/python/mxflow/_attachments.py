@@ -75,7 +75,7 @@ def attach(source: Any, end: End, host: Host) -> Attachment:
         path = Path(source)
         label = repr(str(path))
         if not path.exists() and _is_cropped_name(path, end, host):
-            _warn(f"{label} is missing and is passed over, since the DFP holds the whole of {host.model.name!r}")
+            _warn(f"{label} is missing and is passed over, as mxflow crops nothing from {host.model.name!r} unasked")
             return Attachment(None, list(range(len(ports))))
         if is_written_by_mxflow(path):
             source = path.read_bytes()

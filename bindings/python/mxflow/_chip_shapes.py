@@ -9,10 +9,11 @@ from mxflow._model import Model, NodeArg
 
 
 def has_channels_first(model: Model) -> bool:
-    """By the axes along which its windows slide, or else by the framework that it comes from."""
+    """By the axes along which its windows slide, or else by its framework. Rows of tokens have them last."""
     if axes := [axis.input_axis for axis in model.spatial_axes]:
         return 1 not in axes
-    return "tf2onnx" not in model.metadata.producer_name
+    has_pictures = any(len(port.shape) > 3 for port in (*model.inputs, *model.outputs))
+    return has_pictures and "tf2onnx" not in model.metadata.producer_name
 
 
 def fits(shape: Sequence[int | str | None], other: Sequence[int | str | None]) -> bool:

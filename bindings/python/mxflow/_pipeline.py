@@ -74,7 +74,7 @@ class Pipeline:
         pairs = list(zip(values, self._entry.model.inputs, strict=True))
         if self.use_model_shape is None:
             return not all(self._has_model_shape(*pair) for pair in pairs) and all(
-                isinstance(value, np.ndarray) and is_chip_shape(value.shape, port, self._takes_first)
+                isinstance(value, np.ndarray) and value.ndim > 2 and is_chip_shape(value.shape, port, self._takes_first)
                 for value, port in pairs
             )
         if self.use_model_shape[0]:

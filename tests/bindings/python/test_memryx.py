@@ -85,8 +85,17 @@ def test_a_frame_without_its_batch_is_sdk_1s_only_under_the_sdks_name():
     assert_close(mxflow.SyncAccl(dfp).run(PICTURE), expected)
     assert_close(sdk.SyncAccl(dfp).run(PICTURE), expected[0])
     assert_close(sdk.SyncAccl(dfp).run(PICTURE[None]), expected)
-    assert_close(sdk.SyncAccl(compiled(dense())).run(floats(1, 1)), floats([[4, 6]]))
     assert_close(sdk.Benchmark(dfp).run([PICTURE])[0], expected[0])
+
+
+def test_vectors_and_rows_of_tokens_have_their_channels_last():
+    accl = sdk.SyncAccl(compiled(dense()))
+    assert_close(accl.run(floats([[1, 1]])), floats([[4, 6]]))
+    with pytest.raises(mxflow.InvalidError):
+        accl.run(floats([1], [1]))
+    dfp = NeuralCompiler(model("tokens (float[1, 4, 3] x) => (float[1, 4, 3] y) { y = Neg(x) }")).run()
+    assert dfp.input_shapes == [[1, 4, 1, 3]]
+    assert_close(sdk.SyncAccl(dfp).run(PICTURE[None, :, :1]), -PICTURE[None, :, 0])
 
 
 def test_the_dfp_tells_its_ports_as_the_sdks_does():
@@ -290,7 +299,9 @@ def test_input_shapes_take_the_sdks_forms(shape):
 
 def test_the_commands_take_the_sdks_flags():
     onnx.save(dense(), "dense.onnx")
-    commands.run("mxflow_nc", "-m", write_net(), "dense.onnx", "-c", 4, "--outputs", "head|", "-e", "hard", "--autocrop")
+    commands.run(
+        "mxflow_nc", "-m", write_net(), "dense.onnx", "-c", 4, "--outputs", "head|", "-e", "hard", "--autocrop"
+    )
     accl = mxflow.SyncAccl("models.dfp")
     accl.set_postprocessing_model("model_0_net_post.onnx")
     accl.set_postprocessing_model("model_1_dense_post.onnx", 1)
