@@ -97,10 +97,11 @@ class MxAccl(_MxBase, Streaming):
         keys = self._streams_of(model_id)
         if not keys:
             raise InvalidError("there is no stream to start; call connect_stream first")
+        for model in {key[0] for key in keys} - {key[0] for key in self._started}:
+            self._stopped[model].clear()
         for model, stream in keys:
             if (model, stream) not in self._started:
                 source, sink = self._connected[model, stream]
-                self._stopped[model].clear()
                 self._started[model, stream] = self._start(
                     self._lane(model),
                     Source(partial(_read, source, stream, self._stopped[model])),

@@ -70,6 +70,8 @@ def modules_of(options: SdkOptions) -> list[int]:
 def open_on(opener: Callable[..., Runner], dfp: Dfp, device: str | None, modules: list[int]) -> Runner:
     """Modules are the accelerator's, so the other devices pass them over."""
     device = device or os.environ.get("MXFLOW_DEVICE") or "auto"
+    if device == "sim" and modules == [0]:
+        modules = []  # The SDK's default, which several DFPs may share there. Each gets a simulated module of its own.
     if modules and device == "auto" and dfp.models:
         runner = opener(device=device)
         if not runner.session.device.startswith("mxa"):

@@ -228,6 +228,12 @@ def test_device_ids_name_the_accelerators_modules(device, found, opened):
     assert names == opened
 
 
+def test_two_programs_that_name_the_first_module_run_on_the_simulator():
+    first = sdk.SyncAccl(convolution(), [0], device="sim")
+    second = sdk.SyncAccl(channels_last(), [0], device="sim")
+    assert_allclose(first.run(PICTURE), second.run(PICTURE), rtol=0.02, atol=0.2)
+
+
 def test_an_argument_goes_before_the_environment_and_bad_ones_are_refused(monkeypatch):
     dfp = convolution()
     monkeypatch.setenv("MXFLOW_DEVICE", "sim")
@@ -275,6 +281,7 @@ def test_mx_accl_stops_and_reports_a_callbacks_error():
     accl.connect_stream(lambda stream: floats([1, 1]), lambda outputs, stream: accl.stop(), 0)
     accl.start()
     accl.wait()
+    accl = mxflow.MxAccl(compiled(dense()))
     accl.connect_stream(lambda stream: 1 / 0, print, 1)
     accl.start()
     with pytest.raises(ZeroDivisionError):
