@@ -22,9 +22,10 @@ from mxflow._gpu import GpuTensor
 from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
+from mxflow._mx_accl import MxAccl, MxAcclMT
 from mxflow._native import core as _core
 from mxflow._plug_in import provider_library
-from mxflow._replacement import replace_onnxruntime
+from mxflow._replacement import replace_memryx, replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
@@ -57,6 +58,8 @@ __all__ = [
     "Model",
     "ModelMetadata",
     "MultiStreamAsyncAccl",
+    "MxAccl",
+    "MxAcclMT",
     "NeuralCompiler",
     "NodeArg",
     "OrtValue",
@@ -77,6 +80,7 @@ __all__ = [
     "list_devices",
     "predict_dense",
     "provider_library",
+    "replace_memryx",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_seed",
