@@ -1,20 +1,23 @@
 """Holding a suite's rows against those of an earlier run."""
 
 import json
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from mxflow._bench import machine
 from mxflow._bench.report import FORMAT_VERSION, Row
 from mxflow._errors import InvalidError
 
 
-def label_of(row: Row) -> str:
-    return " ".join(row[key] for key in ("name", "shape", "precision", "engine") if row[key])
+def label_of(row: Row, with_threads: bool = False) -> str:
+    batch, threads = row.get("batch") and f"batch {row['batch']}", with_threads and f"threads {row['threads']}"
+    return " ".join(filter(None, (row["name"], row["shape"], batch, threads, row["precision"], row["engine"])))
 
 
-def _key(row: Row) -> tuple[str, ...]:
-    return row["name"], row["shape"], row["precision"], row["engine"]
+def _key(row: Row) -> tuple[Any, ...]:
+    return row["name"], row["shape"], row.get("batch") or 1, row["precision"], row["engine"]
 
 
 class Baseline:
@@ -25,8 +28,10 @@ class Baseline:
             if results["format"] > FORMAT_VERSION:
                 raise InvalidError(f"the baseline {str(file)!r} is from a later mxflow")
             self._machine = results["machine"]
-            self._rows = {_key(row): row for row in results["rows"] if row["latency_ms"]}
-            self._medians = {key: float(row["latency_ms"]["median"]) for key, row in self._rows.items()}
+            self._rows: dict[tuple[Any, ...], dict[int, Row]] = defaultdict(dict)  # And then by their threads.
+            for row in results["rows"]:
+                median = row["latency_ms"] and float(row["latency_ms"]["median"])
+                self._rows[_key(row)][row["threads"]] = row | {"median": median}
         except InvalidError:
             raise
         except (ValueError, KeyError, TypeError):
@@ -35,29 +40,38 @@ class Baseline:
     def judge(self, rows: Sequence[Row], threshold: float) -> list[str]:
         """Marks the rows, and returns the findings. If any round was as fast as before, it is taken for noise."""
         findings = []
+        counts = Counter(map(_key, rows))
+        shared = []
         for row in rows:
-            before = self._medians.get(_key(row))
+            earlier = self._partner(row, counts[_key(row)])
+            before = earlier.get("median")
+            shared += [(earlier, row)] if before else []
             change = row["latency_ms"]["median"] / before - 1 if before and row["latency_ms"] else None
             is_slower = change is not None and change > threshold and min(row["round_medians_ms"]) > before
-            row |= {
-                "baseline_ms": before,
-                "change": change,
-                "is_regression": bool(is_slower or (before and row["failure"])),
-            }
-            if row["is_regression"]:
-                findings.append(
-                    f"Regression: {label_of(row)} " + (f"takes {change:.0%} longer." if is_slower else "ran before.")
-                )
-        shared = self._rows.keys() & map(_key, rows)
+            faults = [f"takes {change:.0%} longer"] if is_slower else ["ran before"] if before and row["failure"] else []
+            row |= {"baseline_ms": before, "change": change, "is_regression": bool(faults)}
+            findings += [f"Regression: {label_of(row, counts[_key(row)] > 1)} {fault}." for fault in faults]
         if not shared:
             for row in rows:
                 row["failure"] = row["failure"] or "the baseline has none of this suite's rows"
         elif not findings:
             findings.append(f"No regression in the {len(shared)} rows that the baseline has too.")
-        if gone := [label_of(row) for key, row in self._rows.items() if key not in shared]:
+        matched = {id(earlier) for earlier, _ in shared}
+        gone = [
+            label_of(row, len(alike) > 1)
+            for alike in self._rows.values()
+            for row in alike.values()
+            if row["median"] and id(row) not in matched
+        ]
+        if gone:
             findings.append(f"Only the baseline has {', '.join(gone)}.")
-        if any(self._rows[_key(row)].get("threads") != row["threads"] for row in rows if _key(row) in shared):
+        if any(earlier["threads"] != row["threads"] for earlier, row in shared):
             findings.append("The baseline used another number of threads.")
         if self._machine != machine.describe():
             findings.append("The baseline is from another machine or system.")
         return findings
+
+    def _partner(self, row: Row, count: int) -> Row:
+        """`count` rows differ from `row` only in their threads. Where both runs have one number, any will do."""
+        alike = self._rows.get(_key(row), {})
+        return next(iter(alike.values())) if len(alike) == count == 1 else alike.get(row["threads"], {})

@@ -3,6 +3,7 @@
 import os
 
 from mxflow._bench import compare, generate, options, suite, sweep, tts
+from mxflow._bench.faults import FaultsError
 from mxflow._bench.report import Report
 from mxflow._console import Parser, note, run_command
 from mxflow._errors import InvalidError
@@ -39,6 +40,10 @@ def _bench() -> int:
         json_text = report.write(folder)
         if given.command == "suite":
             (folder / suite.UNFINISHED).unlink(missing_ok=True)
+    except FaultsError as error:
+        for fault in error.faults:
+            note("mxbench", f"error: {fault}")
+        return 1
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()

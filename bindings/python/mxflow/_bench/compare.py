@@ -12,11 +12,9 @@ from mxflow._bench import options, report
 from mxflow._bench.names import PEERS, is_peer, split
 from mxflow._bench.race import race, steps_of
 from mxflow._bench.report import Column, Report, Row
-from mxflow._bench.subject import Shapes, Subject, preprocessing_in
+from mxflow._bench.subject import Shapes, Subject
 from mxflow._bench.worker import Frame
-from mxflow._calibration import RESIZINGS, Preprocessing, refuse_fractions
-from mxflow._console import Parser, Progress, UsageError, argument, parse_count, parse_number, parse_pixel_range, spell
-from mxflow._errors import InvalidError
+from mxflow._console import Parser, Progress, argument, parse_count, spell
 
 SUMMARY = "Races mxflow's devices and the installed peers on one model."
 EXAMPLES = """\
@@ -63,22 +61,14 @@ def declare(parser: Parser) -> None:
         metavar="NAME=FILE",
         help="a .npy or .npz file, a picture or a folder (default: random)",
     )
-    for name in ("--mean", "--std"):
-        add(
-            name,
-            type=argument(lambda text: list(map(parse_number, text.strip("[]()").split(",")))),
-            help="as for mxrun",
-        )
-    add("--pixel-range", type=argument(parse_pixel_range), metavar="R", help="as for mxrun")
-    add("--bgr", action="store_true", help="as for mxrun")
-    add("--resize", choices=RESIZINGS, help="as for mxrun")
+    options.add_preprocessing(parser)
 
 
 def run(given: Namespace) -> Report:
     method = options.method_of(given)
     names = options.engines_of(given, PEERS)
     streams = given.streams or method.threads
-    preprocessing = _preprocessing_of(given)
+    preprocessing = options.preprocessing_of(given)
     shapes: Shapes = options.given_shapes(given.model, given.input_shape)
     with closing(Subject(given.model, shapes, method.threads)) as source, Progress(2 * steps_of(method)) as bar:
         frames = source.frames(given.input, preprocessing, _MOST_SAMPLES)
@@ -113,15 +103,6 @@ def run(given: Namespace) -> Report:
         "method": options.describe_method(method) | {"streams": streams},
     }
     return Report("compare", given.model.name, _COLUMNS, rows, data, findings, plots)
-
-
-def _preprocessing_of(given: Namespace) -> Preprocessing:
-    try:
-        if given.pixel_range is None:
-            refuse_fractions(given.mean, given.std, "--pixel-range {}..{}")
-    except InvalidError as error:
-        raise UsageError(str(error)) from None
-    return preprocessing_in(given)
 
 
 def common_shapes(frames: Sequence[Frame]) -> Shapes:

@@ -8,8 +8,19 @@ from typing import Any
 from mxflow._bench import machine
 from mxflow._bench.names import installed_peers, parse_device, parse_engine
 from mxflow._bench.race import Method
-from mxflow._bench.subject import probe
-from mxflow._console import Parser, UsageError, argument, parse_count, parse_count_or_zero, parse_share, parse_sizes
+from mxflow._bench.subject import preprocessing_in, probe
+from mxflow._bench.values import parse_channels
+from mxflow._calibration import RESIZINGS, Preprocessing, refuse_fractions
+from mxflow._console import (
+    Parser,
+    UsageError,
+    argument,
+    parse_count,
+    parse_count_or_zero,
+    parse_pixel_range,
+    parse_share,
+    parse_sizes,
+)
 from mxflow._errors import InvalidError
 
 
@@ -26,16 +37,19 @@ def add_outputs(parser: Parser, folder: str) -> None:
     add("--json", action="store_true", help="print results.json in place of the table")
 
 
-def add_turns(parser: Parser, rounds: int) -> None:
-    add = parser.add_argument
-    add(
+def add_threads(parser: Parser) -> None:
+    parser.add_argument(
         "--threads",
         type=argument(parse_count_or_zero),
         default=0,
         metavar="T",
         help="for each engine (default: all cores)",
     )
-    add(
+
+
+def add_turns(parser: Parser, rounds: int) -> None:
+    add_threads(parser)
+    parser.add_argument(
         "--rounds",
         type=argument(parse_count),
         default=rounds,
@@ -81,6 +95,24 @@ def add_shapes(parser: Parser) -> None:
         metavar="NAME=SHAPE",
         help="pins or replaces an input's shape",
     )
+
+
+def add_preprocessing(parser: Parser) -> None:
+    add = parser.add_argument
+    for name in ("--mean", "--std"):
+        add(name, type=argument(parse_channels), help="as for mxrun")
+    add("--pixel-range", type=argument(parse_pixel_range), metavar="R", help="as for mxrun")
+    add("--bgr", action="store_true", help="as for mxrun")
+    add("--resize", choices=RESIZINGS, help="as for mxrun")
+
+
+def preprocessing_of(options: Namespace) -> Preprocessing:
+    try:
+        if options.pixel_range is None:
+            refuse_fractions(options.mean, options.std, "--pixel-range {}..{}")
+    except InvalidError as error:
+        raise UsageError(str(error)) from None
+    return preprocessing_in(options)
 
 
 def method_of(options: Namespace) -> Method:

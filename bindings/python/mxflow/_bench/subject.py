@@ -5,7 +5,7 @@ import re
 import tempfile
 import time
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,7 +23,7 @@ from mxflow._extras import is_installed, require
 from mxflow._model import Model
 from mxflow._sources import onnx_source
 
-Shapes: TypeAlias = Mapping[str, Sequence[int]]  # By input name.
+Shapes: TypeAlias = Mapping[str, Sequence[int | None]]  # By input name. None leaves a size open.
 
 _LARGEST_ONNX_FILE = 2**31 - 1
 _ARRAYS = (".npy", ".npz")
@@ -79,11 +79,16 @@ class Subject:
         streams: int = 1,
         precision: str = "fp32",
         calibration: Calibration | None = None,
-        dense: bool = False,
+        threads: int | None = None,
+        **options: Any,
     ) -> Entry:
-        options = {"precision": precision, "calibration": calibration if precision == "int8" else None, "dense": dense}
+        """`options` are NeuralCompiler's. Entries that differ only in their threads or streams share a program."""
+        is_bounded = precision != "fp32" and calibration is not None and calibration.max_error is not None
+        options |= {"precision": precision, "calibration": calibration if precision == "int8" or is_bounded else None}
         tolerances = usual_tolerances(name, precision) if tolerance is None else (tolerance, None)
-        return Entry(name, lambda: self._engine(name, streams, options), *tolerances)
+        return Entry(
+            name, lambda: replace(self._engine(name, streams, options), threads=threads or self._threads), *tolerances
+        )
 
     def oracles(self) -> Iterator[Engine]:
         """The engines whose outputs count as right, the best first."""

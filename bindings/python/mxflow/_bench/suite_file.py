@@ -11,14 +11,14 @@ from typing import Any, TypeVar
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from mxflow._bench.faults import FaultsError
 from mxflow._bench.names import parse_engine
+from mxflow._bench.values import parse_channels, parse_fraction, parse_list, parse_precision
 from mxflow._calibration import RESIZINGS, refuse_fractions
-from mxflow._compiler import PRECISIONS
 from mxflow._console import (
     parse_choice,
     parse_count,
     parse_count_or_zero,
-    parse_number,
     parse_pixel_range,
     parse_share,
     parse_sizes,
@@ -39,10 +39,12 @@ class Item:
     name: str
     model: Path
     shapes: tuple[tuple[int, ...] | None, ...] = (None,)  # None is the model's own.
+    batches: tuple[int | None, ...] = (None,)  # None is the shape's own, or 1.
     precisions: tuple[str, ...] = ("fp32",)
     devices: tuple[str, ...] = ("cpu",)
     pictures: Path | None = None
     calibration: Path | None = None
+    max_error: float | None = None
     mean: tuple[float, ...] | None = None
     std: tuple[float, ...] | None = None
     pixel_range: tuple[int, int] | None = None
@@ -51,7 +53,7 @@ class Item:
     warmup: int = 10
     frames: int = 100
     rounds: int = 5
-    threads: int = 0
+    threads: tuple[int, ...] = (0,)  # 0 is all cores.
     tolerance: float | None = None
 
 
@@ -74,10 +76,8 @@ def read_suite(path: Path) -> list[Item]:
     reader = _Reader(path.parent)
     items = reader.suite(root)
     if reader.faults:
-        faults = dict.fromkeys(
-            f"{path}:{fault.line}: {fault}" for fault in sorted(reader.faults, key=lambda fault: fault.line)
-        )
-        raise InvalidError("; ".join(faults))
+        faults = sorted(reader.faults, key=lambda fault: fault.line)
+        raise FaultsError(dict.fromkeys(f"{path}:{fault.line}: {fault}" for fault in faults))
     return items
 
 
@@ -89,19 +89,21 @@ class _Reader:
         self._folder = folder
         self._settings: dict[str, Callable[[Node], Any]] = {
             "shapes": _shapes,
-            "precisions": lambda node: _distinct(node, lambda text: parse_choice(text, PRECISIONS, "precision")),
+            "batches": lambda node: _distinct(node, parse_count),
+            "precisions": lambda node: _distinct(node, parse_precision),
             "devices": lambda node: _distinct(node, parse_engine),
             "pictures": lambda node: self._path(node, Path.exists, "folder"),
             "calibration": lambda node: self._path(node, Path.is_dir, "folder"),
-            "mean": _per_channel,
-            "std": _per_channel,
-            "pixel_range": _pixel_range,
+            "max_error": lambda node: _scalar(node, parse_fraction),
+            "mean": lambda node: _joined(node, parse_channels),
+            "std": lambda node: _joined(node, parse_channels),
+            "pixel_range": lambda node: _joined(node, parse_pixel_range),
             "bgr": lambda node: _TRUTHS[_scalar(node, lambda text: parse_choice(text, list(_TRUTHS), "truth value"))],
             "resize": lambda node: _scalar(node, lambda text: parse_choice(text, RESIZINGS, "resizing")),
             "warmup": lambda node: _scalar(node, parse_count_or_zero),
             "frames": lambda node: _scalar(node, parse_count),
             "rounds": lambda node: _scalar(node, parse_count),
-            "threads": lambda node: _scalar(node, parse_count_or_zero),
+            "threads": lambda node: _distinct(node, parse_count_or_zero),
             "tolerance": lambda node: _scalar(node, parse_share),
         }
 
@@ -127,8 +129,10 @@ class _Reader:
         if "model" not in own:
             raise _FaultError(node, "the key 'model' is missing")
         item = Item(**{"name": own["model"].stem} | shared | own)
-        if "int8" in item.precisions and not (item.calibration or item.pictures or self.faults):
-            raise _FaultError(node, "int8 needs a folder of samples, as 'calibration' or 'pictures'")
+        is_bounded = item.max_error is not None and item.precisions != ("fp32",)
+        if ("int8" in item.precisions or is_bounded) and not (item.calibration or item.pictures or self.faults):
+            cause = "int8" if "int8" in item.precisions else "max_error"
+            raise _FaultError(node, f"{cause} needs a folder of samples, as 'calibration' or 'pictures'")
         if item.pixel_range is None and not self.faults:
             try:
                 refuse_fractions(item.mean, item.std, "'pixel_range: {}..{}'")
@@ -143,9 +147,7 @@ class _Reader:
                 if name in readers:
                     values[name] = readers[name](value)
                 elif not name.startswith(("x-", ".")):  # Those hold anchors.
-                    close = difflib.get_close_matches(name.lower(), readers, 1)
-                    advice = f"did you mean {close[0]!r}?" if close else f"the keys are {', '.join(readers)}"
-                    raise _FaultError(key, f"unknown key {name!r} ({advice})")
+                    raise _FaultError(key, f"unknown key {name!r}{_advice(name, list(readers))}")
         return values
 
     def _model(self, node: Node) -> Path:
@@ -165,6 +167,16 @@ class _Reader:
             yield
         except _FaultError as fault:
             self.faults.append(fault)
+
+
+def _advice(name: str, keys: list[str]) -> str:
+    if re.fullmatch(r"[-\d.x]+", name):
+        return " (between braces, a list needs brackets)"
+    if name == "name" and name not in keys:
+        return " (it belongs to one of the 'models')"
+    longer = [key for key in keys if name.lower().startswith(key.removesuffix("es").removesuffix("s"))]
+    close = difflib.get_close_matches(name.lower(), keys, 1, 0.7) or longer
+    return f" (did you mean {close[0]!r}?)" if close else ""
 
 
 def _pairs(node: Node, merging: tuple[Node, ...] = ()) -> dict[str, tuple[Node, Node]]:
@@ -201,19 +213,15 @@ def _items(node: Node) -> list[Node]:
     return list(node.value) if isinstance(node, SequenceNode) else [node]
 
 
-def _distinct(node: Node, parse: Callable[[str], str]) -> tuple[str, ...]:
-    lists = (_scalar(each, lambda text: [parse(part) for part in text.split(",")]) for each in _items(node))
-    return tuple(dict.fromkeys(name for names in lists for name in names))
+def _distinct(node: Node, parse: Callable[[str], T]) -> tuple[T, ...]:
+    lists = (_scalar(each, lambda text: parse_list(text, parse)) for each in _items(node))
+    return tuple(dict.fromkeys(value for values in lists for value in values))
 
 
-def _per_channel(node: Node) -> tuple[float, ...]:
-    return tuple(_scalar(each, parse_number) for each in _items(node))
-
-
-def _pixel_range(node: Node) -> tuple[int, int]:
-    """0..1 or [0, 1]."""
-    ends = ",".join(_scalar(each, str) for each in _items(node))
-    return _scalar(ScalarNode(node.tag, ends, node.start_mark, node.end_mark), parse_pixel_range)
+def _joined(node: Node, parse: Callable[[str], T]) -> T:
+    """Reads [1, 2] as it reads 1, 2."""
+    text = ",".join(_scalar(each, str) for each in _items(node))
+    return _scalar(ScalarNode(node.tag, text, node.start_mark, node.end_mark), parse)
 
 
 def _shapes(node: Node) -> tuple[tuple[int, ...], ...]:
