@@ -1,9 +1,11 @@
 """mxbench suite, and its file."""
 
+import copy
 import csv
 import json
 import signal
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -16,7 +18,9 @@ import models
 from mxflow import InvalidError
 from mxflow._bench.baseline import Baseline
 from mxflow._bench.report import Column, delimited
+from mxflow._bench.subject import Subject, probe
 from mxflow._bench.suite_file import read_suite
+from mxflow._bench.suite_shapes import input_shapes
 
 CLEAN = "pictures: photos\nmodels:\n  - model: net.onnx\n    shapes: [32x48]\n    frames: 4\n"
 QUICK = "frames: 4\nwarmup: 1\nrounds: 2\n"
@@ -62,6 +66,69 @@ def test_fractions_come_with_their_range(pixels):
     assert read(CLEAN + f"mean: 0.5\nstd: 0.5\npixel_range: {pixels}\n")[0].pixel_range == (0, 1)
 
 
+@pytest.mark.parametrize("mean", ["1, 2.5, 3", "1,2.5,3", "[1, 2.5, 3]", "(1, 2.5, 3)", "1 2.5 3", "'1, 2.5, 3'"])
+def test_a_mean_is_read_however_it_is_listed(mean):
+    assert read(CLEAN + f"mean: {mean}\n")[0].mean == (1, 2.5, 3)
+
+
+@pytest.mark.parametrize(
+    ("text", "counts"), [("2", (2,)), ("1, 2, 1", (1, 2)), ("[4, 1]", (4, 1)), ("\n- 1\n- 8", (1, 8))]
+)
+def test_threads_and_batches_are_lists(text, counts):
+    (item,) = read(CLEAN + f"threads: {text}\nbatches: {text}\n")
+    assert (item.threads, item.batches) == (counts, counts)
+
+
+def test_each_unknown_key_has_a_short_line():
+    Path("suite.yml").write_text("colour: red\nbatch_size: 2\n" + CLEAN + "    max-error: 1%\n    backend: x\n")
+    assert commands.run("mxbench", "suite", "suite.yml", status=1).stderr.splitlines() == [
+        "mxbench: error: suite.yml:1: unknown key 'colour'",
+        "mxbench: error: suite.yml:2: unknown key 'batch_size' (did you mean 'batches'?)",
+        "mxbench: error: suite.yml:8: unknown key 'max-error' (did you mean 'max_error'?)",
+        "mxbench: error: suite.yml:9: unknown key 'backend'",
+    ]
+
+
+def test_a_batch_reaches_the_inputs_that_share_it():
+    text = "g (float[n, s] a, float[n, s] b, float[1] c) => (float[n, s] y) { t = Add(a, b) y = Mul(t, c) }"
+    onnx.save(models.model(text), "three.onnx")
+    assert input_shapes(probe(Path("three.onnx").absolute()), (1, 5), 4) == {"a": [4, 5], "b": [4, 5]}
+    assert input_shapes(probe(Path("net.onnx").absolute()), (20, 24), 3) == {"volume": [3, 3, 20, 24]}
+    onnx.save(models.sum_and_difference(), "pair.onnx")
+    with pytest.raises(InvalidError, match="no axis for a batch"):
+        input_shapes(probe(Path("pair.onnx").absolute()), None, 4)
+
+
+def test_there_is_a_row_for_each_batch_and_number_of_threads():
+    read(QUICK + "pictures: photos\nthreads: 1, 2\nbatches: [1, 3]\nmodels: net.onnx")
+    assert "Batch  Threads" in commands.run("mxbench", "suite", "suite.yml", "-o", "out").stdout
+    results = json.loads(Path("out/results.json").read_text())
+    rows = results["rows"]
+    assert [(row["batch"], row["threads"]) for row in rows] == [(1, 1), (1, 2), (3, 1), (3, 2)]
+    assert all(row["samples_per_second"] == row["batch"] * row["fps"] for row in rows)
+
+    now = copy.deepcopy(rows)
+    rows[2]["latency_ms"]["median"] = 1e-6
+    Path("before.json").write_text(json.dumps(results))
+    (finding,) = Baseline(Path("before.json")).judge(now, 0.1, 0.005)
+    assert finding.startswith("Regression: net batch 3 threads 1 fp32 cpu takes")
+
+
+def test_an_engine_gets_its_own_threads_and_the_same_program():
+    with closing(Subject(Path("net.onnx"), {}, 2)) as subject:
+        one, usual = subject.entry("cpu", None, threads=1).make(), subject.entry("cpu", None).make()
+    assert (one.threads, usual.threads, one.file) == (1, 2, usual.file)
+
+
+@pytest.mark.parametrize("precision", ["int8", "int8-weights"])
+def test_max_error_keeps_layers_in_float32(precision):
+    onnx.save(models.convolutional([((3, 3), 32, True), ((3, 3), 32, False)], (1, 3, 16, 16)), "deep.onnx")
+    models_text = "models:\n- deep.onnx\n- {model: deep.onnx, name: bounded, max_error: 0.001%}"
+    read(QUICK + f"pictures: photos\nprecisions: {precision}\ntolerance: 1\n{models_text}")
+    free, bounded = json.loads(commands.run("mxbench", "suite", "suite.yml", "--json").stdout)["rows"]
+    assert bounded["rms_error"] < 1e-5 < 1e-3 < free["rms_error"]
+
+
 def test_shapes_may_have_commas_between_them():
     assert read(CLEAN.replace("[32x48]", "32x48, 20X20"))[0].shapes == ((32, 48), (20, 20))
 
@@ -78,7 +145,7 @@ def test_a_model_that_the_peer_cannot_load_is_checked_against_the_reference():
     (row,) = json.loads(commands.run("mxbench", "suite", "suite.yml", "--json").stdout)["rows"]
     assert (row["checked_against"], row["error"]) == ("reference", 0)
     other = row | {"name": "other"}
-    Baseline(Path("mxbench-suite")).judge([other], 0.1)
+    Baseline(Path("mxbench-suite")).judge([other], 0.1, 0.005)
     assert "baseline has none" in other["failure"]
 
 
@@ -88,7 +155,7 @@ def test_a_model_that_the_peer_cannot_load_is_checked_against_the_reference():
         (CLEAN.replace("shapes", "shape"), r"suite.yml:4: unknown key 'shape' \(did you mean 'shapes'"),
         (
             CLEAN.replace("net.", "nut.").replace("photos", "pics"),
-            "yml:1: there is no folder 'pics'; .*:3: there is no file 'nut.onnx'",
+            "yml:1: there is no folder 'pics'\nsuite.yml:3: there is no file 'nut.onnx'",
         ),
         (CLEAN + "    frames: 5\n", ":6: the key 'frames' is given twice"),
         (CLEAN + "  - net.onnx\n", ":6: two models are named 'net'"),
@@ -98,6 +165,17 @@ def test_a_model_that_the_peer_cannot_load_is_checked_against_the_reference():
         ("precisions: int8\nmodels: net.onnx", ":2: int8 needs a folder"),
         (CLEAN + "mean: [0.485, 0.456, 0.406]\n", ":3: mean and std look meant .* so add 'pixel_range: 0..1'"),
         (CLEAN + "pixel_range: 255\n", ":6: '255' is not 0..1 or 0..255"),
+        (CLEAN + "mean: 123,675\n", ":6: '123,675' is 2 numbers, not one or three; decimals take a point"),
+        (CLEAN + "std: [58,4, 57,1, 57,4]\n", ":6: .* is 6 numbers"),
+        (CLEAN + "batches: 1,024\n", ":6: '1,024' has a comma inside a number"),
+        (CLEAN + "batches: [1, 0]\n", ":6: '0' is not a whole number of at least 1"),
+        (CLEAN + "max_error: 2\n", ":6: '2' is 200%; write a share below 100%"),
+        ("precisions: int4\nmax_error: 1%\nmodels: net.onnx", ":3: max_error needs a folder"),
+        ("models: {model: net.onnx, threads: 1, 2}", r":1: unknown key '2' \(between braces, a list needs brackets"),
+        (CLEAN + "    limit: 5\n", ":3: 'limit' needs a 'test_set'"),
+        (CLEAN + "max_drop: 1%\n", ":6: 'max_drop' needs a 'test_set'"),
+        (CLEAN + "    test_set: photos\n    min_score: 0.1", ":3: 'min_score' is for a COCO file"),
+        (CLEAN + "test_set: photos\ndevices: openvino", ":3: a 'test_set' is for mxflow's devices"),
         ("frames: 3", "'models' is missing"),
         ("", "empty"),
     ],

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mxflow._bench import machine
+from mxflow._bench.accuracy.outcome import main_figure
 from mxflow._bench.report import FORMAT_VERSION, Row
 from mxflow._errors import InvalidError
 
@@ -31,24 +32,34 @@ class Baseline:
             self._rows: dict[tuple[Any, ...], dict[int, Row]] = defaultdict(dict)  # And then by their threads.
             for row in results["rows"]:
                 median = row["latency_ms"] and float(row["latency_ms"]["median"])
-                self._rows[_key(row)][row["threads"]] = row | {"median": median}
+                accuracy = row.get("accuracy")
+                score = accuracy and (accuracy["pictures"], float(main_figure(accuracy)[1]))
+                self._rows[_key(row)][row["threads"]] = row | {"median": median, "score": score}
         except InvalidError:
             raise
         except (ValueError, KeyError, TypeError):
             raise InvalidError(f"the baseline {str(file)!r} is not the results.json of a suite") from None
 
-    def judge(self, rows: Sequence[Row], threshold: float) -> list[str]:
+    def judge(self, rows: Sequence[Row], threshold: float, accuracy_threshold: float) -> list[str]:
         """Marks the rows, and returns the findings. If any round was as fast as before, it is taken for noise."""
         findings = []
         counts = Counter(map(_key, rows))
         shared = []
+        incomparable: dict[str, None] = {}
         for row in rows:
             earlier = self._partner(row, counts[_key(row)])
             before = earlier.get("median")
-            shared += [(earlier, row)] if before else []
+            shared += [(earlier, row)] if before or earlier.get("score") else []
             change = row["latency_ms"]["median"] / before - 1 if before and row["latency_ms"] else None
             is_slower = change is not None and change > threshold and min(row["round_medians_ms"]) > before
-            faults = [f"takes {change:.0%} longer"] if is_slower else ["ran before"] if before and row["failure"] else []
+            faults = [f"takes {change:.0%} longer"] if is_slower else []
+            faults += ["ran before"] if before and row["failure"] and not earlier.get("failure") else []
+            if earlier.get("score") and row.get("accuracy"):
+                (pictures, then), (name, now) = earlier["score"], main_figure(row["accuracy"])
+                if pictures != row["accuracy"]["pictures"]:
+                    incomparable[row["name"]] = None
+                elif round(then - now, 9) > accuracy_threshold:
+                    faults.append(f"has a {name} of {now:.2%}, and had {then:.2%}")
             row |= {"baseline_ms": before, "change": change, "is_regression": bool(faults)}
             findings += [f"Regression: {label_of(row, counts[_key(row)] > 1)} {fault}." for fault in faults]
         if not shared:
@@ -65,6 +76,10 @@ class Baseline:
         ]
         if gone:
             findings.append(f"Only the baseline has {', '.join(gone)}.")
+        if incomparable:
+            findings.append(
+                f"The baseline scored other pictures, so accuracy is not compared: {', '.join(incomparable)}."
+            )
         if any(earlier["threads"] != row["threads"] for earlier, row in shared):
             findings.append("The baseline used another number of threads.")
         if self._machine != machine.describe():

@@ -3,14 +3,17 @@
 import os
 
 from mxflow._bench import compare, generate, options, suite, sweep, tts
+from mxflow._bench.accuracy import command as accuracy
 from mxflow._bench.faults import FaultsError
 from mxflow._bench.report import Report
+from mxflow._bench.unfinished import UNFINISHED
 from mxflow._console import Parser, note, run_command
 from mxflow._errors import InvalidError
 from mxflow._files import make_folders
 
-_COMMANDS = {"compare": compare, "generate": generate, "suite": suite, "sweep": sweep, "tts": tts}
+_COMMANDS = {"accuracy": accuracy, "compare": compare, "generate": generate, "suite": suite, "sweep": sweep, "tts": tts}
 _EXAMPLES = """\
+  mxbench accuracy yolo.onnx labels.json
   mxbench compare model.onnx
   mxbench generate smollm2
   mxbench suite suite.yml
@@ -39,7 +42,7 @@ def _bench() -> int:
         report: Report = _COMMANDS[given.command].run(given)
         json_text = report.write(folder)
         if given.command == "suite":
-            (folder / suite.UNFINISHED).unlink(missing_ok=True)
+            (folder / UNFINISHED).unlink(missing_ok=True)
     except FaultsError as error:
         for fault in error.faults:
             note("mxbench", f"error: {fault}")

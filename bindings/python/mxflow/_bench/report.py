@@ -103,7 +103,8 @@ class Report:
             "Engines": "; ".join(dict.fromkeys(row["version"] for row in self.rows if row.get("version"))),
             "Method": ", ".join(f"{name}: {value}" for name, value in self.data.get("method", {}).items() if value),
             "Checks": oracles and f"Outputs are held against {oracles}; {_ERRORS}",
-            "Spread": "The range of the rounds' medians, as a share of their median. Whiskers show that range.",
+            "Spread": "The range of the rounds' medians, as a share of their median. Whiskers show that range."
+            * (SPREAD in self.columns),
         }
         columns = self._filled_columns()
         table = page.table(
@@ -167,9 +168,11 @@ def latency_plot(title: str, rows: Sequence[Row], label: Callable[[Row], str] = 
     )
 
 
-def column_plot(title: str, rows: Sequence[Row], column: Column) -> Element:
+def column_plot(
+    title: str, rows: Sequence[Row], column: Column, label: Callable[[Row], str] = lambda row: row["engine"]
+) -> Element:
     known = [row for row in rows if column.value_in(row) is not None]
     return page.bars(
         title,
-        [page.Bar(row["engine"], column.value_in(row), column.text_in(row), is_peer(row["engine"])) for row in known],
+        [page.Bar(label(row), column.value_in(row), column.text_in(row), is_peer(row["engine"])) for row in known],
     )

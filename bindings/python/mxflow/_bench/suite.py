@@ -1,25 +1,26 @@
 """mxbench suite: models by shapes by batches by threads by precisions by devices."""
 
-import glob
-import hashlib
 import itertools
-import json
 from argparse import Namespace
 from contextlib import closing
+from functools import partial
 from pathlib import Path
+from xml.etree.ElementTree import Element
 
 from mxflow._bench import machine, report
+from mxflow._bench.accuracy import outcome
 from mxflow._bench.baseline import Baseline, label_of
-from mxflow._bench.names import is_peer
 from mxflow._bench.race import Method, Result, race, steps_of
 from mxflow._bench.report import Column, Report, Row
 from mxflow._bench.subject import Subject, holds_only_arrays, preprocessing_in, probe
+from mxflow._bench.suite_accuracy import add_accuracy, measure_accuracy
 from mxflow._bench.suite_file import Item, read_suite
 from mxflow._bench.suite_shapes import input_shapes
+from mxflow._bench.unfinished import Unfinished, fingerprint
+from mxflow._bench.values import parse_fraction
 from mxflow._calibration import Calibration, Preprocessing
 from mxflow._console import Parser, Progress, argument, note, parse_share, spell
 from mxflow._errors import InvalidError
-from mxflow._files import write_whole
 
 SUMMARY = "Compiles, checks and profiles a list of models."
 EXAMPLES = """\
@@ -34,8 +35,6 @@ a suite:
       shapes: [224x224, 320x320]
       precisions: [fp32, int8]"""
 
-UNFINISHED = "unfinished.json"
-
 _THREADS = Column("Threads", "threads", str)
 _COLUMNS = [
     Column("Model", "name", None),
@@ -47,6 +46,7 @@ _COLUMNS = [
     report.ERROR,
     report.RMS_ERROR,
     report.TOP1,
+    *outcome.COLUMNS,
     Column("Mean ms", "latency_ms.mean"),
     report.MEDIAN,
     Column("Least ms", "latency_ms.min"),
@@ -70,33 +70,13 @@ def declare(parser: Parser) -> None:
         metavar="X",
         help="how much slower is a regression (default: 10%%)",
     )
-
-
-class _Unfinished:
-    """The rows of a run that has not ended, by a fingerprint of all that they depend on."""
-
-    def __init__(self, folder: Path) -> None:
-        self._file = folder / UNFINISHED
-        try:
-            self.rows: dict[str, list[Row]] = dict(json.loads(self._file.read_bytes()))
-        except (FileNotFoundError, ValueError, TypeError):
-            self.rows = {}
-
-    @staticmethod
-    def key(item: Item, shape: tuple[int, ...] | None, batch: int | None) -> str:
-        paths = [path for path in (item.model, item.pictures, item.calibration) if path]
-        paths += item.model.parent.glob(f"{glob.escape(item.model.name)}?*")  # Where exporters put large weights.
-        files = sorted(
-            file for path in paths for file in (path.iterdir() if path.is_dir() else [path]) if file.is_file()
-        )
-        stamps = [(file.name, file.stat().st_size, file.stat().st_mtime_ns) for file in files]
-        settings = {name: value.resolve() if isinstance(value, Path) else value for name, value in vars(item).items()}
-        facts = settings | {"shapes": shape, "batches": batch}, stamps, machine.describe(), machine.versions()
-        return hashlib.sha256(ascii(facts).encode()).hexdigest()
-
-    def add(self, key: str, rows: list[Row]) -> None:
-        self.rows[key] = rows
-        write_whole(self._file, [json.dumps(self.rows).encode()])
+    add(
+        "--accuracy-threshold",
+        type=argument(parse_fraction),
+        default=0.005,
+        metavar="X",
+        help="how much less top-1 or mAP is a regression (default: 0.5%%, which is half a point)",
+    )
 
 
 def run(given: Namespace) -> Report:
@@ -105,30 +85,49 @@ def run(given: Namespace) -> Report:
     if baseline and (results := given.output_dir / "results.json").exists() and results.samefile(baseline.file):
         raise InvalidError(f"writing {str(results)!r} would overwrite the baseline; choose another folder with -o")
     groups = [(item, shape, batch) for item in items for shape in item.shapes for batch in item.batches]
-    unfinished = _Unfinished(given.output_dir)
+    unfinished = Unfinished(given.output_dir)
     rows: list[Row] = []
+    remarks: list[str] = []
+    test_sets = {}
     steps = [0, *itertools.accumulate(sum(map(steps_of, _methods(item))) for item, _, _ in groups)]
     with Progress() as bar:
         for number, (item, shape, batch) in enumerate(groups):
             label = f"{item.name} {spell(shape or ())}".strip() + (f", batch {batch}" if batch else "")
-            key = _Unfinished.key(item, shape, batch)
-            is_kept = key in unfinished.rows
+            key = fingerprint(item, shape)
+            is_kept = f"{key} {batch}" in unfinished
             note("mxbench", f"{number + 1}/{len(groups)} {label}" + ", kept from the interrupted run" * is_kept)
             bar.show(steps[number], steps[-1])
-            if not is_kept:
-                unfinished.add(key, _measure(item, shape, batch, bar))
-            rows += unfinished.rows[key]
-    findings = [f"{sum(not row['failure'] for row in rows)} of {len(rows)} rows passed."]
-    findings += baseline.judge(rows, given.threshold) if baseline else []
+            timed = unfinished.get(f"{key} {batch}", partial(_measure, item, shape, batch, bar))
+            if item.accuracy:  # It is the same for all batches and threads.
+                measured = unfinished.get(f"{key} accuracy", partial(measure_accuracy, item, shape, bar))
+                timed = add_accuracy(timed, measured)
+                remarks += [f"{item.name}: {finding}" for finding in measured["findings"]]
+                test_sets[item.name] = test_sets.get(item.name) or measured["test_set"]
+            rows += timed
+    findings = [f"{sum(not row['failure'] for row in rows)} of {len(rows)} rows passed.", *dict.fromkeys(remarks)]
+    findings += baseline.judge(rows, given.threshold, given.accuracy_threshold) if baseline else []
     has_threads = len({row["threads"] for row in rows}) > 1
     plots = [
-        report.latency_plot(
-            f"{name}: median latency, ms", list(own), lambda row: label_of(row | {"name": ""}, has_threads)
-        )
-        for name, own in itertools.groupby(rows, lambda row: row["name"])
+        plot for _, own in itertools.groupby(rows, lambda row: row["name"]) for plot in _plots(list(own), has_threads)
     ]
     columns = [column for column in _COLUMNS if column is not _THREADS or has_threads]
-    return Report("suite", given.suite.name, columns, rows, {"suite": str(given.suite)}, findings, plots)
+    data = {"suite": str(given.suite), "test_sets": test_sets}
+    return Report("suite", given.suite.name, columns, rows, data, findings, plots)
+
+
+def _plots(rows: list[Row], has_threads: bool) -> list[Element]:
+    """Of one model."""
+    name = rows[0]["name"]
+    plots = [
+        report.latency_plot(f"{name}: median latency, ms", rows, lambda row: label_of(row | {"name": ""}, has_threads))
+    ]
+    scored = {label_of(row | {"name": "", "batch": None}): row for row in rows if row.get("accuracy")}
+    labelled = [row | {"label": label} for label, row in scored.items()]
+    return plots + [
+        report.column_plot(f"{name}: {column.title}", labelled, column, lambda row: row["label"])
+        for column in (outcome.TOP1, outcome.MAP)
+        if any(column.value_in(row) is not None for row in labelled)
+    ]
 
 
 def _methods(item: Item) -> list[Method]:
@@ -141,14 +140,8 @@ def _preprocessing_for(item: Item, samples: Path | None) -> Preprocessing:
     return Preprocessing() if samples is None or holds_only_arrays(samples) else preprocessing_in(item)
 
 
-def _lineup(item: Item) -> list[tuple[str, str]]:
-    """Precisions with devices. The peers run the model as it is, so each comes once."""
-    pairs = itertools.product(item.precisions, item.devices)
-    return list(dict.fromkeys(("fp32" if is_peer(device) else precision, device) for precision, device in pairs))
-
-
 def _measure(item: Item, shape: tuple[int, ...] | None, batch: int | None, bar: Progress) -> list[Row]:
-    lineup, methods = _lineup(item), _methods(item)
+    lineup, methods = item.lineup, _methods(item)
     samples = item.calibration or item.pictures
     calibration = samples and Calibration(samples, max_error=item.max_error, **vars(_preprocessing_for(item, samples)))
     results: list[Result] = []

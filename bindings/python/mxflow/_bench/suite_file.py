@@ -1,18 +1,21 @@
 """Reading a suite. Every fault is found, with its line, before anything runs."""
 
 import difflib
+import functools
+import itertools
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any, TypeVar
 
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
+from mxflow._bench.accuracy.settings import FOR_DETECTORS, VALUES, Settings
 from mxflow._bench.faults import FaultsError
-from mxflow._bench.names import parse_engine
+from mxflow._bench.names import is_peer, parse_engine
 from mxflow._bench.values import parse_channels, parse_fraction, parse_list, parse_precision
 from mxflow._calibration import RESIZINGS, refuse_fractions
 from mxflow._console import (
@@ -29,6 +32,7 @@ T = TypeVar("T")
 
 _MERGE = "tag:yaml.org,2002:merge"
 _NULL = "tag:yaml.org,2002:null"
+_FOR_ACCURACY = [field.name for field in fields(Settings)]
 _TRUTHS = {"true": True, "yes": True, "on": True, "false": False, "no": False, "off": False}
 
 
@@ -55,6 +59,17 @@ class Item:
     rounds: int = 5
     threads: tuple[int, ...] = (0,)  # 0 is all cores.
     tolerance: float | None = None
+    accuracy: Settings | None = None
+
+    @property
+    def lineup(self) -> list[tuple[str, str]]:
+        """Precisions with devices. The peers run the model as it is, so each comes once."""
+        pairs = itertools.product(self.precisions, self.devices)
+        return list(dict.fromkeys(("fp32" if is_peer(device) else precision, device) for precision, device in pairs))
+
+    @property
+    def needs_samples(self) -> bool:
+        return "int8" in self.precisions or (self.max_error is not None and self.precisions != ("fp32",))
 
 
 class _FaultError(Exception):
@@ -98,14 +113,18 @@ class _Reader:
             "mean": lambda node: _joined(node, parse_channels),
             "std": lambda node: _joined(node, parse_channels),
             "pixel_range": lambda node: _joined(node, parse_pixel_range),
-            "bgr": lambda node: _TRUTHS[_scalar(node, lambda text: parse_choice(text, list(_TRUTHS), "truth value"))],
+            "bgr": _truth,
             "resize": lambda node: _scalar(node, lambda text: parse_choice(text, RESIZINGS, "resizing")),
             "warmup": lambda node: _scalar(node, parse_count_or_zero),
             "frames": lambda node: _scalar(node, parse_count),
             "rounds": lambda node: _scalar(node, parse_count),
             "threads": lambda node: _distinct(node, parse_count_or_zero),
             "tolerance": lambda node: _scalar(node, parse_share),
-        }
+            "test_set": lambda node: self._path(node, Path.exists, "folder or file"),
+            "test_pictures": lambda node: self._path(node, Path.is_dir, "folder"),
+            "labels": lambda node: Path("coco") if node.value == "coco" else self._path(node, Path.is_file, "file"),
+            "skip_unreadable": _truth,
+        } | {name: functools.partial(_scalar, parse=value.parse) for name, value in VALUES.items()}
 
     def suite(self, root: Node) -> list[Item]:
         items: dict[str, Item] = {}
@@ -118,6 +137,10 @@ class _Reader:
                     item = self._item(node, shared)
                     if item and items.setdefault(item.name, item) is not item:
                         raise _FaultError(node, f"two models are named {item.name!r}; give one a 'name'")
+            if (stray := shared.keys() & set(_FOR_ACCURACY)) and not (
+                self.faults or any(item.accuracy for item in items.values())
+            ):
+                raise _FaultError(_pairs(root)[min(stray)][0], f"{min(stray)!r} needs a 'test_set'")
         return list(items.values())
 
     def _item(self, node: Node, shared: dict[str, Any]) -> Item | None:
@@ -128,9 +151,12 @@ class _Reader:
             return None
         if "model" not in own:
             raise _FaultError(node, "the key 'model' is missing")
-        item = Item(**{"name": own["model"].stem} | shared | own)
-        is_bounded = item.max_error is not None and item.precisions != ("fp32",)
-        if ("int8" in item.precisions or is_bounded) and not (item.calibration or item.pictures or self.faults):
+        values = {"name": own["model"].stem} | shared | own
+        accuracy = self._accuracy(node, {key: values.pop(key) for key in _FOR_ACCURACY if key in values}, own)
+        item = Item(**values, accuracy=accuracy)
+        if accuracy and all(map(is_peer, item.devices)):
+            raise _FaultError(node, "a 'test_set' is for mxflow's devices, and 'devices' has only peers")
+        if item.needs_samples and not (item.calibration or item.pictures or self.faults):
             cause = "int8" if "int8" in item.precisions else "max_error"
             raise _FaultError(node, f"{cause} needs a folder of samples, as 'calibration' or 'pictures'")
         if item.pixel_range is None and not self.faults:
@@ -139,6 +165,18 @@ class _Reader:
             except InvalidError as error:
                 raise _FaultError(node, str(error)) from None
         return item
+
+    def _accuracy(self, node: Node, values: dict[str, Any], own: dict[str, Any]) -> Settings | None:
+        """Keys at the top of a suite reach only the models that have a use for them."""
+        if "test_set" not in values:
+            if (stray := values.keys() & own) and not self.faults:
+                raise _FaultError(node, f"{min(stray)!r} needs a 'test_set'")
+            return None
+        if values["test_set"].is_dir():
+            if stray := own.keys() & set(FOR_DETECTORS):
+                raise _FaultError(node, f"{min(stray)!r} is for a COCO file, but the 'test_set' is a folder")
+            values = {key: value for key, value in values.items() if key not in FOR_DETECTORS}
+        return Settings(**values, is_in_suite=True)
 
     def _read(self, node: Node, readers: dict[str, Callable[[Node], Any]]) -> dict[str, Any]:
         values = {}
@@ -216,6 +254,10 @@ def _items(node: Node) -> list[Node]:
 def _distinct(node: Node, parse: Callable[[str], T]) -> tuple[T, ...]:
     lists = (_scalar(each, lambda text: parse_list(text, parse)) for each in _items(node))
     return tuple(dict.fromkeys(value for values in lists for value in values))
+
+
+def _truth(node: Node) -> bool:
+    return _TRUTHS[_scalar(node, lambda text: parse_choice(text, list(_TRUTHS), "truth value"))]
 
 
 def _joined(node: Node, parse: Callable[[str], T]) -> T:

@@ -20,7 +20,10 @@ def input_shapes(model: Model, shape: tuple[int, ...] | None, batch: int | None)
     shapes = {first.name: [batch, *sizes[1:]]}
     for port in others:
         if port.shape and port.shape[:1] == first.shape[:1] and (len(port.shape) > 1 or port.shape != [1]):
-            shapes[port.name] = [batch, *(named.get(size) if isinstance(size, str) else size for size in port.shape[1:])]
+            shapes[port.name] = [
+                batch,
+                *(named.get(size) if isinstance(size, str) else size for size in port.shape[1:]),
+            ]
     return shapes
 
 
