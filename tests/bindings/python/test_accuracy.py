@@ -142,6 +142,7 @@ models:
     assert [bool(row["failure"]) for row in results["rows"]] == [False, False, False, True]
     assert all(row["fps"] for row in results["rows"])
     assert "add 'orientation: upright' or" in text
+    assert "EXIF turns" in results["test_sets"]["doubtful"]["faults"][0]
     assert "colours: The folders are matched to the model's classes by name" in text
 
     ours["accuracy"]["top1"] = 0.5

@@ -171,7 +171,7 @@ def test_a_coco_file_reads_alike_however_it_was_exported(document, encoding):
         ("images", {"file_name": "more/b.png"}, "more than once"),
         ("images", {"file_name": "gone.png"}, "there is no file 'set/gone.png'"),
         ("images", {"width": 48, "height": 32}, "is 24x16, but its labels are for 48x32"),
-        ("categories", {"name": None}, r"categories\[0\]: 'name' is missing"),
+        ("categories", {"name": ""}, r"categories\[0\]: 'name' is missing"),
     ],
 )
 def test_a_fault_in_a_coco_file_is_told_with_its_place(document, part, change, message):
@@ -184,6 +184,7 @@ def test_a_fault_in_a_coco_file_is_told_with_its_place(document, part, change, m
     ("text", "message"),
     [
         ('{\n"images": [,]}', "coco.json:2:12: not JSON"),
+        (" \n", "the file is empty"),
         ('[{"image_id": 1}]', "a list holds results"),
         ('{"images": [], "categories": []}', "lacks 'annotations'"),
         ('{"images": [], "categories": [], "annotations": []}', "no annotations"),

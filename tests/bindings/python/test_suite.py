@@ -176,6 +176,8 @@ def test_a_model_that_the_peer_cannot_load_is_checked_against_the_reference():
         (CLEAN + "max_drop: 1%\n", ":6: 'max_drop' needs a 'test_set'"),
         (CLEAN + "    test_set: photos\n    min_score: 0.1", ":3: 'min_score' is for a COCO file"),
         (CLEAN + "test_set: photos\ndevices: openvino", ":3: a 'test_set' is for mxflow's devices"),
+        (CLEAN.replace("    frames", "\tframes"), ":5: not YAML.*spaces in place of tabs"),
+        (CLEAN.replace(": photos", ":\xa0photos"), "not YAML.*line 1 has a no-break space"),
         ("frames: 3", "'models' is missing"),
         ("", "empty"),
     ],

@@ -88,7 +88,7 @@ def run(given: Namespace) -> Report:
     unfinished = Unfinished(given.output_dir)
     rows: list[Row] = []
     remarks: list[str] = []
-    test_sets = {}
+    test_sets: dict[str, Row] = {}
     steps = [0, *itertools.accumulate(sum(map(steps_of, _methods(item))) for item, _, _ in groups)]
     with Progress() as bar:
         for number, (item, shape, batch) in enumerate(groups):
@@ -102,7 +102,7 @@ def run(given: Namespace) -> Report:
                 measured = unfinished.get(f"{key} accuracy", partial(measure_accuracy, item, shape, bar))
                 timed = add_accuracy(timed, measured)
                 remarks += [f"{item.name}: {finding}" for finding in measured["findings"]]
-                test_sets[item.name] = test_sets.get(item.name) or measured["test_set"]
+                test_sets[item.name] = test_sets.get(item.name, {}) | measured["test_set"]
             rows += timed
     findings = [f"{sum(not row['failure'] for row in rows)} of {len(rows)} rows passed.", *dict.fromkeys(remarks)]
     findings += baseline.judge(rows, given.threshold, given.accuracy_threshold) if baseline else []

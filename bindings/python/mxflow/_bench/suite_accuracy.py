@@ -24,7 +24,6 @@ def measure_accuracy(item: Item, shape: tuple[int, ...] | None, bar: Progress) -
     samples = item.calibration or item.pictures if item.needs_samples else None
     calibration = Calibration(samples, max_error=item.max_error) if samples else None
     threads = max(threads or machine.cores() for threads in item.threads)
-    facts = None
     try:
         model = probe(item.model)
         has_batch = bool(model.inputs) and len(model.inputs[0].shape) == 4
@@ -36,7 +35,8 @@ def measure_accuracy(item: Item, shape: tuple[int, ...] | None, bar: Progress) -
         judgements = outcome.judged(evaluation, item.accuracy)
     except Exception as error:  # Whatever one model does, the others go on.
         findings = error.faults if isinstance(error, FaultsError) else [describe_error(error)]
-        judgements = [{"failure": "its accuracy is not measured, for the reason below", "accuracy": None}] * len(lineup)
+        facts = {"path": str(item.accuracy.test_set), "faults": findings}
+        judgements = [{"failure": "its test set cannot be scored", "accuracy": None}] * len(lineup)
     rows = {" ".join(pair): judgement for pair, judgement in zip(lineup, judgements, strict=True)}
     return {"rows": rows, "test_set": facts, "findings": findings}
 

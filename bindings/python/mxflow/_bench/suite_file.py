@@ -83,7 +83,7 @@ def read_suite(path: Path) -> list[Item]:
         root = yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InvalidError(f"{path}:{line}: not YAML: {error.problem}") from None
+        raise InvalidError(f"{path}:{line}: not YAML: {error.problem}{_unseen_cause(error)}") from None
     except (yaml.YAMLError, RecursionError) as error:
         raise InvalidError(f"{path}: not YAML in UTF-8 or UTF-16: {str(error).splitlines()[0]}") from None
     if root is None:
@@ -94,6 +94,15 @@ def read_suite(path: Path) -> list[Item]:
         faults = sorted(reader.faults, key=lambda fault: fault.line)
         raise FaultsError(dict.fromkeys(f"{path}:{fault.line}: {fault}" for fault in faults))
     return items
+
+
+def _unseen_cause(error: yaml.MarkedYAMLError) -> str:
+    """Text that is copied from a page or a document may have spaces that YAML takes for letters."""
+    before = (error.problem_mark.buffer or "")[: error.problem_mark.pointer + 1] if error.problem_mark else ""
+    if before.endswith("\t"):
+        return "; write spaces in place of tabs"
+    place = before.rfind("\N{NO-BREAK SPACE}")
+    return "" if place < 0 else f"; line {len(before[: place + 1].splitlines())} has a no-break space"
 
 
 class _Reader:

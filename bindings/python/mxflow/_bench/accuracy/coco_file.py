@@ -26,7 +26,7 @@ def read_coco(settings: Settings) -> Labelled:
     file, folder = settings.test_set, settings.test_pictures or settings.test_set.parent
     document = _load(file)
     images = _by_id(file, document, "images", lambda record: _image(record, folder))
-    names = _by_id(file, document, "categories", lambda record: _text(record, "name"))
+    names = _by_id(file, document, "categories", lambda record: _text(record, "name").strip())
     indices = {key: index for index, key in enumerate(names)}
     boxes: dict[Id, list[Box]] = {key: [] for key in images}
     for key, box in _each(file, document, "annotations", lambda record: _annotation(record, images, indices)):
@@ -53,6 +53,8 @@ def _load(file: Path) -> Record:
     try:
         document = json.loads(file.read_bytes(), object_pairs_hook=_record)
     except json.JSONDecodeError as error:
+        if not error.doc.strip():
+            raise InvalidError(f"{file}: the file is empty") from None
         raise InvalidError(f"{file}:{error.lineno}:{error.colno}: not JSON, as a COCO file is: {error.msg}") from None
     except (UnicodeDecodeError, RecursionError):
         raise InvalidError(f"{file}: not JSON in UTF-8 or UTF-16, as a COCO file is") from None
@@ -97,7 +99,7 @@ def _by_id(file: Path, document: Record, name: str, read: Callable[[Record], T])
 
 
 def _field(record: Record, key: str) -> Any:
-    if record.get(key) is None:
+    if record.get(key) in (None, ""):
         raise ValueError(f"{key!r} is missing")
     return record[key]
 

@@ -55,8 +55,10 @@ def describe(evaluation: Evaluation, settings: Settings, calibration: Path | Non
     labelled, first = evaluation.labelled, evaluation.scores[0]
     count = len(labelled.samples)
     head = f"{str(settings.test_set)!r}: {count} pictures are scored."
-    if len(evaluation.scores) > 1:
-        head += f" Drops are in points, from {first.precision} {first.result.engine}.".replace("  ", " ")
+    if len(evaluation.scores) > 1 and first.figures:
+        name, figure = main_figure(first.figures)
+        base = f"{first.precision} {first.result.engine}".strip()
+        head += f" Drops are in points, from the {name} of {base}, {figure:.2%}."
     findings = [head, *evaluation.matching.findings, *labelled.findings]
     seen = pictures.count_copies([sample.path for sample in labelled.samples], calibration) if calibration else None
     if seen:
@@ -85,7 +87,7 @@ def _doubts(figures: dict[str, Any], class_count: int | None, settings: Settings
         findings.append(
             f"No box scores below {least:.2g}. If a threshold cuts them off, mAP is lower than with the usual 0.001."
         )
-    chance = 1 / (class_count or len(figures["per_class"]))
+    chance = 1 / (class_count or max(len(figures["per_class"]), 2))
     if figure <= (_POOR_MAP if settings.task == "detect" else chance + min(chance, 0.05)):
         findings.append(
             f"The {name} is no better than guessing. Check how the classes are matched, and the pictures' mean, "
