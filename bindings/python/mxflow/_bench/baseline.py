@@ -13,7 +13,8 @@ from mxflow._errors import InvalidError
 
 
 def label_of(row: Row, with_threads: bool = False) -> str:
-    batch, threads = row.get("batch") and f"batch {row['batch']}", with_threads and f"threads {row['threads']}"
+    batch = f"batch {row['batch']}" if row.get("batch") else ""
+    threads = f"threads {row['threads']}" if with_threads else ""
     return " ".join(filter(None, (row["name"], row["shape"], batch, threads, row["precision"], row["engine"])))
 
 

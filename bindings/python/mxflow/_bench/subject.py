@@ -23,7 +23,8 @@ from mxflow._extras import is_installed, require
 from mxflow._model import Model
 from mxflow._sources import onnx_source
 
-Shapes: TypeAlias = Mapping[str, Sequence[int | None]]  # By input name. None leaves a size open.
+Shapes: TypeAlias = Mapping[str, Sequence[int]]  # By input name.
+OpenShapes: TypeAlias = Mapping[str, Sequence[int | None]]  # None leaves a size open.
 
 _LARGEST_ONNX_FILE = 2**31 - 1
 _ARRAYS = (".npy", ".npz")
@@ -59,7 +60,7 @@ def probe(path: Path) -> Model:
 class Subject:
     """Its files last until it is closed."""
 
-    def __init__(self, path: Path, shapes: Shapes, threads: int) -> None:
+    def __init__(self, path: Path, shapes: OpenShapes, threads: int) -> None:
         self._path = path
         self._shapes = shapes
         self._threads = threads

@@ -143,7 +143,8 @@ def _preprocessing_for(item: Item, samples: Path | None) -> Preprocessing:
 def _measure(item: Item, shape: tuple[int, ...] | None, batch: int | None, bar: Progress) -> list[Row]:
     lineup, methods = item.lineup, _methods(item)
     samples = item.calibration or item.pictures
-    calibration = samples and Calibration(samples, max_error=item.max_error, **vars(_preprocessing_for(item, samples)))
+    preprocessing = vars(_preprocessing_for(item, samples))
+    calibration = Calibration(samples, max_error=item.max_error, **preprocessing) if samples else None
     results: list[Result] = []
     try:
         model = probe(item.model)
@@ -161,7 +162,7 @@ def _measure(item: Item, shape: tuple[int, ...] | None, batch: int | None, bar: 
     except Exception as error:  # Whatever one model does, the others go on.
         results = [Result.failed(device, error) for _ in methods for _, device in lineup]
     head = {"name": item.name, "model": str(item.model), "shape": spell(shape or ()), "batch": batch}
-    rows = [
+    rows: list[Row] = [
         head | {"threads": method.threads, "precision": precision} | result.summary()
         for (method, (precision, _)), result in zip(itertools.product(methods, lineup), results, strict=True)
     ]

@@ -1,12 +1,12 @@
 """From a suite's shape and batch to the sizes of a model's inputs."""
 
-from mxflow._bench.subject import Shapes
+from mxflow._bench.subject import OpenShapes
 from mxflow._console import spell
 from mxflow._errors import InvalidError
 from mxflow._model import Model, NodeArg
 
 
-def input_shapes(model: Model, shape: tuple[int, ...] | None, batch: int | None) -> Shapes:
+def input_shapes(model: Model, shape: tuple[int, ...] | None, batch: int | None) -> OpenShapes:
     """A batch is the first size of the first input, and of the others that start as that does."""
     if not model.inputs:
         return {}

@@ -43,8 +43,15 @@ class Programs:
     def engine(self, precision: str, device: str, threads: int) -> Engine:
         if self._is_compiled:
             return Engine(device, self._model, threads)
-        options = {"task": self._task(), "preprocessing": self._preprocessing, "calibration": self._calibration}
-        return self._subject.entry(device, None, precision=precision, threads=threads, **options).make()
+        return self._subject.entry(
+            device,
+            None,
+            precision=precision,
+            threads=threads,
+            calibration=self._calibration,
+            task=self._task(),
+            preprocessing=self._preprocessing,
+        ).make()
 
     def classes(self) -> Classes:
         """Raises if the model is not for the test set's task."""
