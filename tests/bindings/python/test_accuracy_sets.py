@@ -141,8 +141,8 @@ def test_a_coco_file_keeps_pictures_without_annotations(document):
     found = reread(document)
     assert found.categories == [("dog", 3, False), ("cat", 7, True)]
     assert [sample.boxes for sample in found.samples] == [(Box(1, (2, 3, 10, 5), 50, False),), ()]
-    assert "without annotations, 1 of 2" in found.findings[0]
-    assert "skipped: 'set/unlisted.png'" in found.findings[1]
+    assert "without annotations, 1 of 2" in found.findings[1]
+    assert "skipped: 'set/unlisted.png'" in found.findings[0]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])

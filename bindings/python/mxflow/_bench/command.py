@@ -1,6 +1,7 @@
 """mxbench's command line."""
 
 import os
+import warnings
 
 from mxflow._bench import compare, generate, options, suite, sweep, tts
 from mxflow._bench.accuracy import command as accuracy
@@ -58,4 +59,5 @@ def _bench() -> int:
 
 
 def main() -> int:
+    warnings.showwarning = lambda message, *_, **__: note("mxbench", str(message))  # Such as the compiler's notes.
     return run_command("mxbench", _bench)

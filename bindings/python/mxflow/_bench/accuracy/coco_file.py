@@ -46,7 +46,7 @@ def read_coco(settings: Settings) -> Labelled:
     categories = [
         Category(name, key if isinstance(key, int) else None, indices[key] in used) for key, name in names.items()
     ]
-    return Labelled(categories, samples, _findings(samples))
+    return Labelled(categories, samples, _tell_unlisted(samples))
 
 
 def _load(file: Path) -> Record:
@@ -169,13 +169,9 @@ def _require_pixels_and_sizes(file: Path, samples: list[Sample]) -> None:
         raise InvalidError(f"{file}: the boxes fit their pictures only as two corners, but {expected}")
 
 
-def _findings(samples: list[Sample]) -> list[str]:
-    findings = []
-    if bare := sum(not sample.boxes for sample in samples):
-        findings.append(f"Pictures without annotations, {bare} of {len(samples)}, count: a box on one is a false one.")
+def _tell_unlisted(samples: list[Sample]) -> list[str]:
     known = {sample.path for sample in samples}
     folders = sorted(filter(Path.is_dir, {path.parent for path in known}))
     beside = (path for folder in folders for path in files_under(folder, deep=False))
-    if unlisted := [path for path in beside if is_picture(path) and path not in known]:
-        findings.append(f"Pictures that the COCO file does not list are skipped: {some_of(unlisted)}.")
-    return findings
+    unlisted = [path for path in beside if is_picture(path) and path not in known]
+    return [f"Pictures that the COCO file does not list are skipped: {some_of(unlisted)}."] if unlisted else []

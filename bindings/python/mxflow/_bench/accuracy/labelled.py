@@ -70,6 +70,8 @@ def survey(labelled: Labelled, settings: Settings, bar: Progress) -> Labelled:
         findings.append(f"Pictures with an EXIF orientation, {len(turned)} in all, are {how}.")
     _require_sizes(sound, is_upright)
     samples = [sample._replace(pixels=header.size[0] * header.size[1]) for sample, header in sound]
+    if settings.task == "detect" and (bare := sum(not sample.boxes for sample in samples)):
+        findings.append(f"Pictures without annotations, {bare} of {len(samples)}, count: a box on one is a false one.")
     return replace(labelled, samples=samples, findings=findings, is_upright=is_upright, unreadable=list(unreadable))
 
 
