@@ -95,6 +95,7 @@ def inspect(path: Path, library: Any) -> Header:
         image.load()
         if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
             raise ValueError("its samples of 32 bits have no known white")
+        image.crop((0, 0, 1, 1)).convert("RGB")
         return Header(size, _orientation(image))
 
 
