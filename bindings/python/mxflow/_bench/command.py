@@ -1,15 +1,20 @@
 """mxbench's command line."""
 
 import os
+import warnings
 
 from mxflow._bench import compare, generate, options, suite, sweep, tts
+from mxflow._bench.accuracy import command as accuracy
+from mxflow._bench.faults import FaultsError
 from mxflow._bench.report import Report
+from mxflow._bench.unfinished import UNFINISHED
 from mxflow._console import Parser, note, run_command
 from mxflow._errors import InvalidError
 from mxflow._files import make_folders
 
-_COMMANDS = {"compare": compare, "generate": generate, "suite": suite, "sweep": sweep, "tts": tts}
+_COMMANDS = {"accuracy": accuracy, "compare": compare, "generate": generate, "suite": suite, "sweep": sweep, "tts": tts}
 _EXAMPLES = """\
+  mxbench accuracy yolo.onnx labels.json
   mxbench compare model.onnx
   mxbench generate smollm2
   mxbench suite suite.yml
@@ -38,7 +43,11 @@ def _bench() -> int:
         report: Report = _COMMANDS[given.command].run(given)
         json_text = report.write(folder)
         if given.command == "suite":
-            (folder / suite.UNFINISHED).unlink(missing_ok=True)
+            (folder / UNFINISHED).unlink(missing_ok=True)
+    except FaultsError as error:
+        for fault in error.faults:
+            note("mxbench", f"error: {fault}")
+        return 1
     finally:
         if is_new and not any(folder.iterdir()):
             folder.rmdir()
@@ -50,4 +59,5 @@ def _bench() -> int:
 
 
 def main() -> int:
+    warnings.showwarning = lambda message, *_, **__: note("mxbench", str(message))  # Such as the compiler's notes.
     return run_command("mxbench", _bench)
