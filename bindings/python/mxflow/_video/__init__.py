@@ -1,0 +1,1 @@
+"""Running a program on videos, cameras and streams."""
