@@ -29,6 +29,7 @@ from mxflow._session import InferenceSession, get_available_providers, get_devic
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from mxflow._state import State
 from mxflow._values import OrtValue
+from mxflow._video.runner import VideoRunner
 
 __version__: str = _core.version
 
@@ -68,6 +69,7 @@ __all__ = [
     "SyncAccl",
     "TextGenerator",
     "UnsupportedError",
+    "VideoRunner",
     "generate",
     "get_available_providers",
     "get_device",

@@ -3,7 +3,7 @@
 import subprocess
 import sys
 
-MODULES = {"mxbench": "mxflow._bench.command", "mxpredict": "mxflow._dense.command"}
+MODULES = {"mxbench": "mxflow._bench.command", "mxpredict": "mxflow._dense.command", "mxvideo": "mxflow._video.command"}
 
 
 def line(name, *arguments):
