@@ -11,6 +11,7 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from PIL import ExifTags, Image, ImageCms
 
 import models
 import videos
@@ -64,6 +65,7 @@ def test_a_slow_consumer_holds_a_file_back():
     [
         ("a.mkv", "libx264", {}),
         ("a.ts", "libx264", {}),
+        ("a.m2ts", "libx264", {}),
         ("a.flv", "libx264", {}),
         ("a.h264", "libx264", {}),
         ("a.mov", "libx264", {"pix_fmt": "yuv422p10le"}),
@@ -93,6 +95,11 @@ def test_a_variable_rate_is_kept(name, output):
     assert [1000 * moment for moment in videos.read(output)[1]] == pytest.approx(milliseconds)
 
 
+def test_a_gap_of_hours_is_kept():
+    results_of(videos.write("a.mkv", 3, [0, 8 * 3600_000 + 500, 8 * 3600_000 + 540]), output="out.mp4")
+    assert videos.read("out.mp4")[1] == pytest.approx([*range(0, 8 * 3600 + 1, 3600), 28800.5, 28800.54], rel=1e-9)
+
+
 def test_time_goes_on_where_timestamps_start_anew(folder):
     (folder / "both.ts").write_bytes(videos.write("a.ts", 6).read_bytes() * 2)
     results = results_of("both.ts", output="out.mp4")
@@ -112,6 +119,16 @@ def test_a_phones_video_is_turned_upright(quarters, mirrored):
         frame = next(container.decode(video=0))
     assert (frame.rotation, frame.height, frame.width) == (0, *upright.shape[:2])
     assert videos.read("out.mp4")[0][0][rows.max() - 4, int(columns.mean())] == pytest.approx(videos.RED, abs=25)
+
+
+@pytest.mark.parametrize("name", ["a.png", "a.jpg"])
+def test_a_photo_is_one_frame_whatever_its_metadata(name):
+    exif = Image.Exif()
+    exif[ExifTags.Base.Orientation] = 6
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    Image.fromarray(picture_at(0, 161)).save(name, exif=exif, icc_profile=profile, quality=100)
+    (result,) = results_of(name, output="out.mp4")
+    assert np.abs(result.picture.astype(int) - np.rot90(picture_at(0, 161), -1)).mean() < 2
 
 
 def test_an_odd_angle_is_refused():
@@ -139,6 +156,11 @@ def test_colours_follow_the_matrix_and_the_range(colorspace, matrix, color_range
     (result,) = results_of(path, output="out.mp4")
     assert result.picture[90, 4].tolist() == pytest.approx(green, abs=4)
     assert videos.read("out.mp4")[0][0][90, 4] == pytest.approx(green, abs=6)
+
+
+def test_colours_that_cannot_be_converted_are_refused():
+    with pytest.raises(UnsupportedError, match=r"'a\.mp4': its colours have matrix 8"):
+        results_of(videos.write("a.mp4", 1, colorspace=8))
 
 
 def test_high_dynamic_range_is_mapped():
@@ -279,7 +301,7 @@ def test_a_classifier():
     blue = np.full((96, 160, 3), (10, 102, 204), np.uint8)
     (result,) = VideoRunner(videos.classifier(), videos.write("a.mp4", [blue]), "out.png", "out.jsonl")
     assert (result.boxes, result.labels) == (None, ["blue", "green"])
-    assert videos.read_lines("out.jsonl")[0]["results"] == [
+    assert videos.read_lines("out.jsonl")[0]["found"] == [
         {"class": 2, "label": "blue", "score": pytest.approx(0.8, abs=0.02)},
         {"class": 1, "label": "green", "score": pytest.approx(0.4, abs=0.02)},
     ]

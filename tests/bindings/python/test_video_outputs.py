@@ -40,7 +40,7 @@ def test_a_video_and_lines_for_each_source():
     lines = videos.read_lines("out.jsonl")
     assert [line for line in lines if line["source"] == 1] == [
         {"source": 1, "name": "b.mkv", "frame": index, "time": index / 25, "width": 160, "height": 96}
-        | {"results": [{"class": 0, "label": "square", "score": 0.75, "box": box_at(index)}]}
+        | {"found": [{"class": 0, "label": "square", "score": 0.75, "box": box_at(index)}]}
         for index in range(5)
     ]
     assert (len(lines), len(videos.read("out-1.mp4")[0])) == (17, 5)
@@ -94,7 +94,7 @@ def test_a_size_that_changes_is_fitted_into_the_first():
     VideoRunner(detector(), "both.ts", "out.mp4", "out.jsonl").run()
     lines = videos.read_lines("out.jsonl")
     assert [(line["width"], line["height"]) for line in lines] == [(160, 96)] * 3 + [(96, 192)] * 3
-    assert lines[-1]["results"][0]["box"] == box_at(4)
+    assert lines[-1]["found"][0]["box"] == box_at(4)
     picture = videos.read("out.mp4")[0][-1]  # The frame is halved, and starts at 56.
     assert picture[80, :50].max() < 8 > picture[80, 110:].max()
     assert picture[80, 80] == pytest.approx(GREY, abs=6)
@@ -105,20 +105,20 @@ def test_a_size_that_changes_is_fitted_into_the_first():
 def test_wild_boxes_and_classes_are_drawn_and_are_valid_json(output):
     boxes = [[-50, -50, 500, 500], [np.nan, 0, 9, 9], [-np.inf, 0, np.inf, 1e30], [90, 90, 10, 10], [160, 96, 160, 96]]
     VideoRunner(videos.fixed_detector(boxes, [0, 1, -1, 2**40, 7], ["one"]), "a.mp4", output, "out.jsonl").run()
-    found = json.loads(Path("out.jsonl").read_text().splitlines()[0], parse_constant=pytest.fail)["results"]
+    found = json.loads(Path("out.jsonl").read_text().splitlines()[0], parse_constant=pytest.fail)["found"]
     assert [entry["label"] for entry in found] == ["one", "1", "-1", str(2**40), "7"]
     assert found[1]["box"] == [None, 0, 9, 9]
 
 
 def test_a_frame_with_nothing_in_it_has_a_line_too():
     VideoRunner(videos.fixed_detector([], []), "a.mp4", "out.mp4", "out.jsonl").run()
-    assert [line["results"] for line in videos.read_lines("out.jsonl")] == [[]] * 12
+    assert [line["found"] for line in videos.read_lines("out.jsonl")] == [[]] * 12
 
 
 def drawn(label, **options):
     program = videos.fixed_detector([4, 40, 60, 80], [0], [label])
     VideoRunner(program, "a.mp4", "out.png", "out.jsonl", frames=1, **options).run()
-    assert videos.read_lines("out.jsonl")[0]["results"][0]["label"] == label
+    assert videos.read_lines("out.jsonl")[0]["found"][0]["label"] == label
     return Image.open("out-000000.png").tobytes()
 
 

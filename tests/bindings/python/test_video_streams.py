@@ -74,8 +74,8 @@ def test_a_slow_consumer_gets_new_frames_and_the_old_are_counted():
 @cameras
 def test_a_stalled_stream_times_out(kind):
     with kind() as camera:
-        video = VideoRunner(detector(), camera.address(), "out.mp4", timeout=2, retries=0)
-        with pytest.raises(TimeoutError, match=r"/live': no video came for 2 s"):
+        video = VideoRunner(detector(), camera.address(), "out.mp4", timeout=3, retries=0)
+        with pytest.raises(TimeoutError, match=r"/live': no video came for 3 s"):
             for _ in video:
                 camera.flowing.clear()
     assert len(videos.read("out.mp4")[0]) == video.tallies[0].frames > 0

@@ -71,7 +71,7 @@ def _parser() -> Parser:
     add("-o", "--output", metavar="OUT", help="an annotated .mp4, .mov, .mkv or .webm, or numbered .jpg or .png")
     add("--jsonl", metavar="FILE", help="a line of JSON for each frame; - is standard output, the default without -o")
     add("--frames", type=argument(parse_count), metavar="N", help="the most to take of each source")
-    add("--timeout", type=argument(_parse_seconds), default=10.0, metavar="S", help="for a live source (default: 10)")
+    add("--timeout", type=argument(_parse_seconds), default=10.0, metavar="S", help="for a stream (default: 10)")
     add(
         "--retries",
         type=argument(parse_count_or_zero),

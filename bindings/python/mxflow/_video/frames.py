@@ -8,8 +8,10 @@ import numpy as np
 from av.video.reformatter import ColorPrimaries, ColorTrc, Interpolation, VideoReformatter
 
 from mxflow._elements import Array
+from mxflow._errors import UnsupportedError
 
 UNTAGGED = 2  # FFmpeg's number for a matrix that is not told.
+_KNOWN_MATRICES = (0, 1, 2, 3, 4, 5, 6, 7, 9)  # The others, such as YCgCo and ICtCp, FFmpeg does not convert.
 _HIGH_DYNAMIC_RANGE = (ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67)
 _SMOOTH = Interpolation.BILINEAR | Interpolation.ACCURATE_RND
 
@@ -29,6 +31,11 @@ class Frame:
         return self.pixels.color_trc in _HIGH_DYNAMIC_RANGE
 
 
+def require_known_colours(pixels: av.VideoFrame) -> None:
+    if pixels.colorspace not in _KNOWN_MATRICES:
+        raise UnsupportedError(f"its colours have matrix {pixels.colorspace} of H.273, which FFmpeg cannot convert")
+
+
 class Converter:
     """For one thread. It keeps FFmpeg's tables, so it is quickest on frames that are alike."""
 
@@ -39,7 +46,11 @@ class Converter:
         options: dict[str, Any] = {}
         if frame.is_hdr:
             options = {"dst_color_trc": ColorTrc.BT709, "dst_color_primaries": ColorPrimaries.BT709}
-        rgb = self._reformatter.reformat(frame.pixels, frame.width, frame.height, "rgb24", threads=1, **options)
+        try:
+            rgb = self._reformatter.reformat(frame.pixels, frame.width, frame.height, "rgb24", threads=1, **options)
+        except av.FFmpegError as error:
+            form = f"{frame.pixels.format.name} at {frame.width}x{frame.height}"
+            raise UnsupportedError(f"FFmpeg cannot convert {form} to RGB: {error.strerror}") from None
         # A decoder goes on to predict from its own frames.
         picture: Array = rgb.to_ndarray()
         return picture.copy() if rgb is frame.pixels else np.ascontiguousarray(picture)

@@ -32,7 +32,7 @@ def line_of(result: Result, tally: Tally) -> bytes:
     line = {"source": result.source, "name": name, "frame": result.frame, "time": round(result.time, 6)}
     if result.clock is not None:
         line |= {"clock": round(result.clock, 3), "dropped": result.frame - tally.frames}
-    line |= {"width": width, "height": height, "results": found}
+    line |= {"width": width, "height": height, "found": found}
     return json.dumps(line).encode() + b"\n"
 
 

@@ -1,7 +1,7 @@
 """A source's annotated frames, as a video."""
 
-from collections.abc import Callable, Sequence
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from fractions import Fraction
 from pathlib import Path
 from types import TracebackType
@@ -18,6 +18,7 @@ from mxflow._video.frames import UNTAGGED, Converter, Frame, planes_of
 from mxflow._video.results import Result
 
 _TICKS = 90000  # In a second.
+_LONGEST_FRAME = 3600 * _TICKS  # MP4 cannot show one for 7 hours, and a camera may be away for longer.
 _FORMATS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".webm": "webm"}
 _BT709 = 1
 _MATRICES = {_BT709: "ITU709", UNTAGGED: "ITU601", 5: "ITU601", 6: "ITU601"}  # By FFmpeg's numbers.
@@ -29,6 +30,15 @@ _GROWING |= {"cluster_time_limit": "1000", "flush_packets": "1"}
 
 def _even(size: int) -> int:
     return size + size % 2
+
+
+@contextmanager
+def _blaming(path: Path) -> Iterator[None]:
+    try:
+        with blaming(path):
+            yield
+    except av.FFmpegError as error:
+        raise UnsupportedError(f"FFmpeg cannot write {str(path)!r}: {error.strerror}") from None
 
 
 class _Sink:
@@ -82,7 +92,7 @@ class Movie:
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, traceback: TracebackType | None
     ) -> None:
-        with blaming(self._path):
+        with _blaming(self._path):
             if error:
                 self._stack.__exit__(kind, error, traceback)
             elif self._stream:
@@ -90,15 +100,16 @@ class Movie:
                     self._encode(None)
 
     def write(self, frame: Frame, result: Result) -> None:
-        with blaming(self._path):
+        with _blaming(self._path):
             if not self._stream:
                 self._open(frame)
+            tick = max(round(frame.time * _TICKS), self._last_tick + 1)
+            while 0 <= self._last_tick < tick - _LONGEST_FRAME:
+                self._encode_canvas(self._last_tick + _LONGEST_FRAME, 1)
             self._canvas.make_writable()
             area = self._fill(frame, result)
             self._painter.draw(planes_of(self._canvas), result, area)
-            self._canvas.pts = self._last_tick = max(round(frame.time * _TICKS), self._last_tick + 1)
-            self._durations[self._last_tick] = max(round(frame.duration * _TICKS), 1)
-            self._encode(self._canvas)
+            self._encode_canvas(tick, max(round(frame.duration * _TICKS), 1))
 
     def _open(self, frame: Frame) -> None:
         check_media(self._path, self._inputs)
@@ -111,6 +122,8 @@ class Movie:
             codec, options = "libvpx-vp9", {"deadline": "realtime", "cpu-used": "8", "crf": "32", "lag-in-frames": "0"}
         else:
             codec, options = "libx264", {"preset": self._preset, **({"tune": "zerolatency"} if is_live else {})}
+            if self._preset == "ultrafast":  # Choosing a quantiser for each frame would take a third of its time.
+                options["qp"] = "24"
         if codec not in av.codecs_available:
             raise UnsupportedError(f"cannot write {str(self._path)!r}: this FFmpeg was built without {codec}")
         self._size = frame.width, frame.height
@@ -151,7 +164,7 @@ class Movie:
             area = Area((area.width - width) // 4 * 2, (area.height - height) // 4 * 2, width, height)
             for plane, black in zip(planes, _BLACK, strict=True):
                 plane[:] = black
-        pixels = av.VideoFrame.from_numpy_buffer(result.picture) if _goes_through_rgb(frame) else frame.pixels
+        pixels = av.VideoFrame.from_ndarray(result.picture) if _goes_through_rgb(frame) else frame.pixels
         parts = self._converter.to_planes(pixels, area.width, area.height, self._matrix)
         for plane, part, step in zip(planes, parts, (1, 2, 2), strict=True):
             plane[area.top // step :, area.left // step :][: part.shape[0], : part.shape[1]] = part
@@ -160,6 +173,11 @@ class Movie:
         if self._size[1] % 2:
             planes[0][-1] = planes[0][-2]
         return area
+
+    def _encode_canvas(self, tick: int, duration: int) -> None:
+        self._canvas.pts = self._last_tick = tick
+        self._durations[tick] = min(duration, _LONGEST_FRAME)
+        self._encode(self._canvas)
 
     def _encode(self, pixels: av.VideoFrame | None) -> None:
         for packet in self._stream.encode(pixels):

@@ -1,5 +1,6 @@
 """A source's frames from first to last, over as many connections as that takes."""
 
+import errno
 import logging
 import math
 import time
@@ -9,7 +10,7 @@ import av
 
 from mxflow._errors import Error, InvalidError, ResourceError
 from mxflow._video.connection import Connection, Settings
-from mxflow._video.frames import Frame
+from mxflow._video.frames import Frame, require_known_colours
 from mxflow._video.orientation import Orienter
 from mxflow._video.queues import Lane
 from mxflow._video.results import Tally
@@ -27,10 +28,13 @@ def _restated(error: Exception, source: Source, timeout: float) -> Exception:
     if isinstance(error, Error):
         return type(error)(f"{source.name!r}: {error}")
     assert isinstance(error, av.FFmpegError)
-    if isinstance(error, MemoryError):
+    if error.errno == errno.ENOMEM:
         return ResourceError(f"{source.name!r}: {error.strerror}")
     if source.kind == "stream":
-        return ConnectionError(f"{source.name!r}: {error.strerror}")
+        # FFmpeg tells no more of a certificate that it does not trust.
+        may_be_distrust = error.errno == errno.EIO and source.name.lower().startswith(("https", "rtsps", "rtmps"))
+        hint = "; if its certificate is its own, name that in SSL_CERT_FILE" if may_be_distrust else ""
+        return ConnectionError(f"{source.name!r}: {error.strerror}{hint}")
     if source.kind == "camera":
         return OSError(error.errno, f"cannot be read as a camera: {error.strerror}", source.name)
     if isinstance(error, PermissionError | FileNotFoundError):
@@ -108,6 +112,7 @@ class Reader:
             if pixels is None:
                 self._tally.damaged += 1
                 continue
+            require_known_colours(pixels)
             if is_back:
                 is_back = False
                 self._tally.reconnections += 1

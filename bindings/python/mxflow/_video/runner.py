@@ -30,7 +30,7 @@ class VideoRunner:
     output: the annotated video or pictures. With several sources, each adds its number to the name.
     jsonl: a file for a line of JSON for each frame, or "-" for standard output.
     frames: the most to take of each source.
-    timeout: the seconds that a camera or a stream may give no video, before it is opened again.
+    timeout: the seconds that a stream may give no video, before it is opened again.
     retries: how many times in a row that is tried. None is without end, for a source that has worked once.
     options: FFmpeg's, for opening the sources, such as {"video_size": "1280x720"}.
     preset: x264's. Slower ones give smaller videos.
@@ -78,7 +78,9 @@ class VideoRunner:
         dfp = as_dfp(dfp)
         model = model_with_task(dfp)
 
-        given = [sources] if isinstance(sources, str | bytes | int | os.PathLike) else list(sources)
+        if isinstance(sources, bytes):  # Each byte would pass for a camera's number.
+            sources = os.fsdecode(sources)
+        given = [sources] if isinstance(sources, str | int | os.PathLike) else list(sources)
         if not (opened := [source_of(source) for source in given]):
             raise InvalidError("there are no sources")
         files = [source for source in opened if source.kind == "file"]

@@ -74,7 +74,8 @@ def _stream(text: str) -> Source:
     name = without_secrets(text)
     if not (found := _ADDRESS.fullmatch(text.strip())):
         raise InvalidError(
-            "a source is neither a file nor an address such as rtsp://HOST/PATH; it may hold a password, so it is not shown"
+            "a source is neither a file nor an address such as rtsp://HOST/PATH; "
+            "it may hold a password, so it is not shown"
         )
     scheme, authority, rest = found.groups()
     if scheme.lower() not in _SCHEMES:

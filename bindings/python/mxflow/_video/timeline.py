@@ -3,6 +3,7 @@
 import time
 
 _LEAST_STEP = 0.001
+_LONGEST_STEP = 24 * 3600
 
 
 class Timeline:
@@ -25,7 +26,7 @@ class Timeline:
             self._offset = -stamp
         elif self._offset is None:
             self._offset = self._last + now - self._last_arrival - stamp
-        elif stamp < self._last_stamp:
+        elif not 0 <= stamp - self._last_stamp <= _LONGEST_STEP:
             self._offset = self._last + duration - stamp
         placed = stamp + self._offset
         if self._last is not None and placed <= self._last:
