@@ -27,7 +27,7 @@ build=$root/build
   )
   test_packages=(
     libgtest-dev libbenchmark-dev libonnx-testdata chromium python3-venv python3-dev git
-    pocl-opencl-icd oclgrind libclblast-dev libjemalloc2 libleptonica-dev
+    pocl-opencl-icd oclgrind libclblast-dev libjemalloc2 libleptonica-dev fontconfig fonts-dejavu-core
   )
   clang_packages=(clang-19 libclang-rt-19-dev llvm-19)
   lint_packages=(clang-19 clang-format-19 clang-tidy-19 clang-tools-19 shellcheck jq python3-venv)
