@@ -1,7 +1,6 @@
 """Live sources: dropping, stalls, reconnecting, and their passwords."""
 
 import itertools
-import logging
 import re
 import signal
 import subprocess
@@ -174,7 +173,7 @@ def test_secrets_reach_the_camera_and_nothing_else(kind, folder):
 @pytest.mark.parametrize("to_terminal", [False, True])
 def test_a_wrong_password_is_in_no_traceback_and_no_log(kind, to_terminal, caplog, capfd):
     caplog.set_level(1, "libav")
-    caplog.set_level(logging.DEBUG)
+    caplog.set_level(1)
     av.logging.set_level(av.logging.TRACE)
     if to_terminal:
         av.logging.set_libav_level(av.logging.TRACE)
