@@ -133,6 +133,9 @@ struct CompileOptions {
 
   // For every ONNX model given. It takes the place of `preprocessing`. Calibration sees the network alone.
   std::optional<Task> task;
+
+  // The external data of the models in memory, by location. It is read in place, so it must outlive the Compilation.
+  std::map<std::string, std::span<const std::byte>> external_data;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -198,7 +201,7 @@ struct ModelSummary {
   const ModelInfo& network() const { return task ? task->network : info; }
 };
 
-// An ONNX model in memory, with no external data. It is read only during the call.
+// An ONNX model in memory, with any external data in CompileOptions::external_data. It is read only during the call.
 struct ModelBytes {
   std::string name;
   std::span<const std::byte> bytes;
