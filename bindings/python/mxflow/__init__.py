@@ -32,6 +32,7 @@ from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimiza
 from mxflow._state import State
 from mxflow._task import Task
 from mxflow._values import OrtValue
+from mxflow._video.runner import VideoRunner
 
 __version__: str = _core.version
 
@@ -74,6 +75,7 @@ __all__ = [
     "Task",
     "TextGenerator",
     "UnsupportedError",
+    "VideoRunner",
     "generate",
     "get_available_providers",
     "get_device",

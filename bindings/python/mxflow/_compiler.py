@@ -115,7 +115,8 @@ class NeuralCompiler:
         return self._run(may_use_cache=False)
 
     def _run(self, *, may_use_cache: bool) -> Dfp:
-        with self._task._flags() if self._task else contextlib.nullcontext([]) as more:
+        with contextlib.ExitStack() as stack:
+            more = stack.enter_context(self._task._flags()) if self._task else []
             return self._compile([os.fsencode(flag) for flag in (*self._flags, *more)], may_use_cache)
 
     def _compile(self, flags: list[bytes], may_use_cache: bool) -> Dfp:

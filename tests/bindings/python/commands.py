@@ -8,6 +8,7 @@ MODULES = {
     "mxflow_bench": "mxflow._sdk.bench_command",
     "mxflow_nc": "mxflow._sdk.nc_command",
     "mxpredict": "mxflow._dense.command",
+    "mxvideo": "mxflow._video.command",
 }
 
 
