@@ -36,7 +36,7 @@ std::optional<Preprocessing> preprocessing_for(const ModelInfo& model, const Pre
 }
 
 void require_use_of(const Preprocessing& given, const std::vector<ModelSummary>& models) {
-  const auto keeps_it = [](const ModelSummary& model) { return model.info.preprocessing.has_value(); };
+  const auto keeps_it = [](const ModelSummary& model) { return model.info.preprocessing || model.task; };
   if (given == Preprocessing() || std::ranges::any_of(models, keeps_it)) return;
   invalid("{} are for pictures, and no input is floats or uint8 in NCHW, NHWC, CHW or HWC with 1 or 3 channels",
           kPictureFlags);
