@@ -239,7 +239,7 @@ struct Compilation::State {
     task::attach(recipe, model);
     if (program.mapping) task::attach(recipe, program.mapping->hosts[index]);
     ModelSummary& summary = summaries[index];
-    summary.task = {recipe.task, std::exchange(summary.info, runtime::describe_ports(model))};
+    summary.task = {recipe.task, std::exchange(summary.info, runtime::describe_ports(model)), recipe.needs_softmax};
     timer.finish("task", model);
   }
 

@@ -154,7 +154,8 @@ class OptionalForm(Form):
     def pack(self, name: str, value: Any) -> list[Array]:
         if value is not None:
             return [*self.inner.pack(name, value), np.array(True)]
-        stand_in = [] if isinstance(self.inner, SequenceForm) else np.zeros(self._sizes, dtype_named(self.element))
+        empty = np.zeros(self._sizes, dtype_named(self.element))
+        stand_in: Any = [] if isinstance(self.inner, SequenceForm) else empty
         return [*self.inner.pack(name, stand_in), np.array(False)]
 
     def unpack(self, parts: Iterator[Array]) -> Any:
