@@ -69,7 +69,7 @@ class Accl:
         "cuda" and "opencl" are GPUs, and `list_devices` names them all. None takes MXFLOW_DEVICE, or else "auto".
     threads: in all, for each model. 0 takes the cores that the process may use.
     streams: how many frames of a model compute at once.
-    num_chips: the chips that a DFP from MemryX's compiler is for. 0 takes all of a module's.
+    num_chips: unless it is 0, the accelerator refuses a DFP that was compiled for another number of chips.
     half: lets a GPU compute in half precision.
     tf32: lets an NVIDIA GPU multiply float32 on its tensor cores, with 10 bits after the point.
     limits: on each model's memory, and on a frame's time.
