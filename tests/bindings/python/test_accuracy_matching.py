@@ -51,6 +51,8 @@ def matched(names, model, rule=None):
         (COCO, None, "number", "number", {"person": 1, "motorcycle": 2, "potted plant": 4}),
         ({0: "cat", 1: "dog"}, None, None, "number", {"cat": 0, "dog": 1}),
         ({0: "(pets)", 1: "cat", 2: "dog"}, ["cat", "dog"], None, "name", {"cat": 0, "dog": 1}),
+        ({0: "(pets)", 1: "cat"}, None, "number", "number", {"pets": 0, "cat": 1}),
+        ({0: "(pets)", 1: "cat"}, 2, None, "number", {"pets": 0, "cat": 1}),
         ({0: "(cat)", 1: "cat"}, ["cat"], None, "name", {"cat": 0}),
     ],
 )
@@ -94,3 +96,8 @@ def test_a_subset_on_either_side_is_told():
 def test_what_is_ambiguous_is_refused(names, model, given, message):
     with pytest.raises(InvalidError, match=message):
         matched(names, model, given)
+
+
+def test_a_first_category_without_boxes_may_not_be_a_class():
+    with pytest.raises(InvalidError, match=r"'pets', has no boxes.*labels.*match"):
+        matched({0: "(pets)", 1: "cat", 2: "dog"}, None)

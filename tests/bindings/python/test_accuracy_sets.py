@@ -64,6 +64,16 @@ def test_other_formats_are_turned_once(suffix):
     assert pictures.inspect(path, Image).upright_size == (6, 9)
 
 
+@pytest.mark.parametrize("compression", ["raw", "tiff_lzw"])
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_a_tiff_can_be_had_as_it_is_stored(orientation, compression):
+    path = save("a.tif", NOISE[..., :3], orientation=orientation, compression=compression)
+    twin = save("a.png", NOISE[..., :3], orientation=orientation)
+    assert pictures.inspect(path, Image) == ((9, 6), orientation)
+    np.testing.assert_array_equal(pictures.decode(path, Image, upright=False), NOISE[..., :3])
+    np.testing.assert_array_equal(decode(path), decode(twin))
+
+
 def test_folders_are_sorted_as_training_sorts_them_and_strays_are_told():
     for name in ("set/b/1.PNG", "set/b/deep/2.jpeg", "set/B/1.bmp", "set/a10/1.png", "set/a9/1.png", "set/loose.png"):
         save(name)

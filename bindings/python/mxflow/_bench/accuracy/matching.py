@@ -86,6 +86,12 @@ class _Matcher:
             return "name"
         size, spell = len(self._categories), self._settings.spell
         if [category.number for category in self._categories] == list(range(size)) and self._count in (None, size):
+            if not (self._is_folders or self._count or self._categories[0].is_used):
+                # Roboflow's files start with a parent category, which some trainers count and others drop.
+                raise InvalidError(
+                    f"the category with id 0, {self._categories[0].name!r}, has no boxes, so the model may not count "
+                    f"it; {self._give_labels}, or add {spell('match', 'number')} if a class is its category's id"
+                )
             return "number"  # Which is their order, too.
         if self._is_folders:
             return self._rule_for_folders()

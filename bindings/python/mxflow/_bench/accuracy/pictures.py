@@ -29,6 +29,7 @@ _TURNS = {
     7: "TRANSVERSE",
     8: "ROTATE_90",
 }
+_UNDOING = {6: 8, 8: 6}  # The other turns undo themselves.
 
 
 class Header(NamedTuple):
@@ -82,9 +83,15 @@ def _opened(path: Path, library: Any) -> Iterator[Any]:
 
 
 def _orientation(image: Any) -> int:
-    """Pillow itself turns a TIFF upright, and drops the tag once it has."""
     orientation = image.getexif().get(_ORIENTATION_TAG)
     return int(orientation) if orientation in _TURNS else 1
+
+
+def _load(image: Any) -> tuple[int, bool]:
+    """The orientation, and whether the pixels have been turned by it. Pillow does so for a TIFF, and drops the tag."""
+    orientation = _orientation(image) if image.format == "TIFF" else None
+    image.load()
+    return orientation or _orientation(image), orientation is not None
 
 
 def inspect(path: Path, library: Any) -> Header:
@@ -92,18 +99,22 @@ def inspect(path: Path, library: Any) -> Header:
     with _opened(path, library) as image:
         size = image.size
         image.draft(None, (1, 1))
-        image.load()
+        orientation, is_turned = _load(image)
+        if is_turned:
+            size = image.size[::-1] if orientation >= 5 else image.size
         if image.mode == "F" or (image.mode == "I" and image.format == "TIFF"):
             raise ValueError("its samples of 32 bits have no known white")
         image.crop((0, 0, 1, 1)).convert("RGB")
-        return Header(size, _orientation(image))
+        return Header(size, orientation)
 
 
 def decode(path: Path, library: Any, *, upright: bool) -> Array:
     """RGB bytes, laid over white by the picture's alpha."""
     with _opened(path, library) as image:
-        image.load()
-        if upright and (turn := _TURNS.get(_orientation(image))):
+        orientation, is_turned = _load(image)
+        if is_turned:
+            orientation = _UNDOING.get(orientation, orientation)
+        if upright != is_turned and (turn := _TURNS.get(orientation)):
             image = image.transpose(library.Transpose[turn])
         if image.mode.startswith("I"):  # Grey of 16 bits, which `convert` would cut off at 255.
             image = library.fromarray(np.rint(np.asarray(image) / 257).astype(np.uint8))
