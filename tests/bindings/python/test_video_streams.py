@@ -16,7 +16,7 @@ import commands
 import videos
 from mxflow import InvalidError, VideoRunner
 from mxflow._video.sources import without_secrets
-from video_servers import RATE, FileServer, JpegCamera, RtspCamera
+from video_servers import RATE, FileServer, JpegCamera, RtspCamera, Trickle
 from videos import detector, number_in
 
 pytestmark = pytest.mark.usefixtures("folder")
@@ -221,6 +221,11 @@ def test_how_addresses_are_shown(address, shown):
         (["red.dfp", "a.mp4", "--jsonl={}"], 2, "--jsonl must be a file"),
         (["red.dfp", "a.mp4", "--frames", "{}"], 2, "not a whole number"),
         (["red.dfp", "a.mp4", "--source={}", "--option", "headers=tok3n"], 2, "unrecognized"),
+        (["red.dfp", "a.mp4", "--options", "headers=Authorization: Bearer tok3n"], 2, "argument: --options"),
+        (["red.dfp", "a.mp4", "--password=hunter2", "-Htok3n"], 2, "argument: --password"),
+        (["red.dfp", "headers=Authorization: Bearer tok3n"], 1, "'headers=***': No such file"),
+        (["red.dfp", "a.mp4", "--jsonl", "admin:hunter2@camera"], 2, "--jsonl must be a file"),
+        (["red.dfp", "a.mp4", "-o", "admin:hunter2@camera/a.mp4"], 2, "-o must be a file"),
         (["red.dfp", "x{}"], 1, "no kind of stream"),
         (["red.dfp", "rtsp:/admin:hunter2@127.0.0.1"], 1, "neither a file nor an address"),
         (["red.dfp", "rtsp://admin:hunter#2@127.0.0.1"], 1, "# as %23"),
@@ -240,3 +245,22 @@ def test_options_reach_ffmpeg():
     with RtspCamera() as camera:
         commands.run("mxvideo", "red.dfp", camera.address(), "--frames=1", "--option=user_agent=a=b")
     assert "User-Agent: a=b" in camera.requests[0]
+
+
+def test_packets_that_give_no_picture_time_out():
+    videos.write("a.ts", 750, options={"bf": "0", "sc_threshold": "0", "preset": "ultrafast"}, gop_size=1000)
+    with av.open("a.ts") as whole, av.open("keyless.ts", "w") as keyless:
+        stream = keyless.add_stream_from_template(whole.streams.video[0])
+        for packet in whole.demux():
+            packet.stream = stream
+            keyless.mux([packet] if packet.size and not packet.is_keyframe else [])
+    with Trickle(Path("keyless.ts").read_bytes()) as camera, pytest.raises(TimeoutError, match="no video came for 3 s"):
+        VideoRunner(detector(), camera.address(), timeout=3).run()
+    assert camera.sent < 20 * RATE
+
+
+def test_an_outputs_name_may_have_the_signs_of_an_address():
+    detector().write("red.dfp")
+    videos.write("a.mp4", 2)
+    commands.run("mxvideo", "red.dfp", "a.mp4", "-o", "door 12:00@home.mp4", "--jsonl", "day=1&door=2.jsonl")
+    assert len(videos.read("door 12:00@home.mp4")[0]) == len(videos.read_lines("day=1&door=2.jsonl")) == 2

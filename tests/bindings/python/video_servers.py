@@ -5,7 +5,9 @@ import io
 import itertools
 import re
 import socket
+import ssl
 import struct
+import subprocess
 import threading
 import time
 from contextlib import suppress
@@ -146,15 +148,55 @@ class JpegCamera(Server):
 
 
 class FileServer(Server):
-    """A folder's files, or only a share of each after promising all."""
+    """A folder's files, or only a share of each after promising all. A link is a redirection."""
 
-    def __init__(self, folder, share=1):
+    def __init__(self, folder, share=1, login=None):
         self._folder, self._share = folder, share
-        super().__init__()
+        super().__init__(login)
 
     def answer(self, client, request, is_allowed):
         path = self._folder / request.split()[1].partition("?")[0].lstrip("/")
         status, body = ("200 OK", path.read_bytes()) if path.is_file() else ("404 Not Found", b"")
+        if not is_allowed:
+            status, body = _REFUSAL.strip(), b""
+        elif path.is_symlink():
+            status, body = f"302 Found\r\nLocation: /{path.readlink()}", b""
+        elif part := re.search(r"Range: bytes=(\d+)-(\d+)", request):
+            status = f"206 Partial Content\r\nContent-Range: bytes {part[1]}-{part[2]}/{len(body)}"
+            body = body[int(part[1]) : int(part[2]) + 1]
         head = f"HTTP/1.1 {status}\r\nContent-Length: {len(body)}\r\nConnection: close\r\n\r\n"
         client.sendall(head.encode() + body[: round(self._share * len(body))])
+        return False
+
+
+class SecureFileServer(FileServer):
+    """It signs its own `certificate`."""
+
+    scheme = "https"
+
+    def __init__(self, folder, name):
+        self.certificate, key = folder / f"{name}.pem", folder / f"{name}.key"
+        line = f"openssl req -x509 -newkey rsa:2048 -nodes -subj /CN={name} -addext subjectAltName=IP:127.0.0.1"
+        subprocess.run([*line.split(), "-keyout", key, "-out", self.certificate], check=True, capture_output=True)
+        self._context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+        self._context.load_cert_chain(self.certificate, key)
+        super().__init__(folder)
+
+    def _serve(self, client):
+        with suppress(OSError):
+            super()._serve(self._context.wrap_socket(client, server_side=True))
+
+
+class Trickle(Server):
+    """A live stream of these bytes, which takes half a minute."""
+
+    def __init__(self, data):
+        self._data = data
+        super().__init__()
+
+    def answer(self, client, request, is_allowed):
+        client.sendall(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
+        step = len(self._data) // (30 * RATE) + 1
+        for start, _ in zip(range(0, len(self._data), step), self.ticks(), strict=False):
+            client.sendall(self._data[start : start + step])
         return False

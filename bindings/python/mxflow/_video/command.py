@@ -2,6 +2,7 @@
 
 import argparse
 import logging
+import re
 import sys
 import time
 
@@ -22,7 +23,7 @@ from mxflow._native import core
 from mxflow._video.destinations import require_known_kind
 from mxflow._video.results import Tally
 from mxflow._video.runner import PRESETS, VideoRunner
-from mxflow._video.sources import is_address, without_secrets
+from mxflow._video.sources import require_file_name, without_secrets
 
 _EXAMPLES = """\
   mxcc yolo.onnx --task detect -o yolo.dfp                       first, a program with a task
@@ -41,8 +42,8 @@ class _Masked(str):
 def _masked(text: str, previous: str) -> str:
     if previous == "--option":
         masked = _Masked("KEY=***")
-    elif is_address(text):
-        masked = _Masked(without_secrets(text))
+    elif (shown := without_secrets(text)) != text:
+        masked = _Masked(shown)
     else:
         return text
     masked.given = text
@@ -97,22 +98,26 @@ def _parser() -> Parser:
 def _parse() -> argparse.Namespace:
     """The parser quotes arguments in its errors, so it never sees a secret."""
     parts = [part for text in sys.argv[1:] for part in (text.split("=", 1) if text.startswith("--") else [text])]
-    options = _parser().parse_intermixed_args(list(map(_masked, parts, ["", *parts])))
+    parser = _parser()
+    options, unknown = parser.parse_known_intermixed_args(list(map(_masked, parts, ["", *parts])))
+    if unknown:  # What follows a mistyped flag may be anything.
+        flag = re.match(r"--[\w-]*|-\w", unknown[0])
+        parser.error(f"unrecognized argument: {flag[0] if flag else '***'}")
     options.sources = list(map(_given, options.sources))
     pairs = [_given(text).partition("=") for text in options.options or []]
     if not all(key and sign for key, sign, _ in pairs):
         raise UsageError("--option takes KEY=VALUE")
     options.options = {key: value for key, _, value in pairs}
-    files = {"the program": options.dfp, "-o": options.output, "--jsonl": options.jsonl, "--font": options.font}
-    for role, name in files.items():
-        if isinstance(name, _Masked):
-            raise UsageError(f"{role} must be a file, and {name!r} is an address")
-    if options.output is not None:
-        try:
+    try:
+        for key, role in {"dfp": "the program", "output": "-o", "jsonl": "--jsonl", "font": "--font"}.items():
+            if (name := getattr(options, key)) is not None:
+                setattr(options, key, _given(name))
+                require_file_name(_given(name), role, is_output=key in ("output", "jsonl"))
+        if options.output is not None:
             require_known_kind(options.output)
-        except InvalidError as error:
-            raise UsageError(str(error)) from None
-    elif options.jsonl is None:
+    except InvalidError as error:
+        raise UsageError(str(error)) from None
+    if options.output is None and options.jsonl is None:
         options.jsonl = "-"
     return options
 

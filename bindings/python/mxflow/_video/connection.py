@@ -3,6 +3,7 @@
 import ssl
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from fractions import Fraction
 from pathlib import Path
@@ -11,9 +12,12 @@ import av
 
 from mxflow._errors import InvalidError, UnsupportedError
 from mxflow._video.extent import Extent
+from mxflow._video.holes import Holes
+from mxflow._video.segments import Segments, checks_certificates
 from mxflow._video.sources import Source
 
 _SEGMENTED = ("hls", "dash")
+_LISTS = (*_SEGMENTED, "concat", "imf")  # They name other files, which FFmpeg opens without checking certificates.
 _USUAL_RATE = 25
 
 
@@ -33,7 +37,8 @@ class Connection:
 
     def __init__(self, source: Source, settings: Settings) -> None:
         self._timeout = settings.timeout if source.kind != "file" else None
-        self._container = _open(source, settings)
+        self._container, self._segments = _open(source, settings)
+        self._waiting_since = time.monotonic()  # For a picture.
         try:
             self._stream = _video_of(self._container)
         except BaseException:
@@ -53,10 +58,14 @@ class Connection:
         self._aspect = aspect if aspect != stream.codec_context.sample_aspect_ratio else None
         stream.codec_context.thread_count = settings.threads
         stream.codec_context.thread_type = "SLICE" if self.is_live else "AUTO"  # A thread for each frame delays them.
-        self._extent = Extent(container, stream, Path(source.location) if source.is_regular else None)
+        path = Path(source.location) if source.is_regular else None
+        self._extent = Extent(container, stream, path)
+        self._holes = Holes(self._format, stream, path, self._segments)
 
     def close(self) -> None:
         self._container.close()
+        if self._segments:
+            self._segments.close()
 
     @property
     def pixel_aspect(self) -> Fraction | None:
@@ -82,8 +91,13 @@ class Connection:
                 # Transport streams also mark whole packets, where two were joined.
                 if packet.is_corrupt and self._format not in ("mpegts", *_SEGMENTED):
                     yield None
-                else:
-                    yield from (pixels for pixels in self._decode(packet) if has_begun or pixels is not None)
+                    continue
+                for pixels in self._decode(packet):
+                    if pixels is not None:
+                        yield pixels
+                        self._waiting_since = time.monotonic()
+                    elif has_begun:
+                        yield None
         except (av.FFmpegError, TimeoutError):
             yield from self._decode(None)
             raise
@@ -91,18 +105,23 @@ class Connection:
             yield from self._decode(None)
             if not self.is_live:
                 self._extent.require_all()
+                self._holes.require_none()
+
+    def require_all_before(self, pixels: av.VideoFrame) -> None:
+        """For a recording that is not read to its end."""
+        self._holes.require_none(pixels.best_effort_timestamp or 0)
 
     def _packets(self, is_wanted: Callable[[], bool]) -> Iterator[av.Packet]:
-        waiting_since = time.monotonic()
         for packet in self._container.demux():
             if not is_wanted():
                 return
             self._extent.add(packet)
+            if not self.is_live:
+                self._holes.add(packet)
             if packet.size and packet.stream_index == self._stream.index:
                 yield packet
-                waiting_since = time.monotonic()
-            elif self._timeout and time.monotonic() - waiting_since >= self._timeout:
-                # Sound may go on without pictures, and some demuxers take a timeout for the end.
+            if self._timeout and time.monotonic() - self._waiting_since >= self._timeout:
+                # Packets may go on without pictures, and some demuxers take a timeout for the end.
                 raise TimeoutError
 
     def _whole(self, packets: Iterator[av.Packet]) -> Iterator[av.Packet]:
@@ -123,7 +142,7 @@ class Connection:
             return [None]
 
 
-def _open(source: Source, settings: Settings) -> av.container.InputContainer:
+def _open(source: Source, settings: Settings) -> tuple[av.container.InputContainer, Segments | None]:
     location, form, options = source.location, None, {}
     if source.kind == "file":
         location, options = f"file:{location}", {"pattern_type": "none"}
@@ -135,13 +154,45 @@ def _open(source: Source, settings: Settings) -> av.container.InputContainer:
         options = {"rtsp_flags": "prefer_tcp", "analyzeduration": "1000000", "fpsprobesize": "0", "tls_verify": "1"}
         if authorities := ssl.get_default_verify_paths().cafile:
             options["ca_file"] = authorities
-    return av.open(
-        location,
-        format=form,
-        container_options={**options, **settings.options},
-        metadata_errors="replace",
-        timeout=settings.timeout if source.kind != "file" else None,
-    )
+    options |= settings.options
+
+    def opened(form: str | None = form, segments: Segments | None = None, **more: str) -> av.container.InputContainer:
+        return av.open(
+            location,
+            format=form,
+            container_options=options | more,
+            metadata_errors="replace",
+            timeout=settings.timeout if source.kind != "file" else None,
+            io_open=segments.open if segments else None,
+        )
+
+    is_web = location.startswith(("http:", "https:"))
+    if is_web:
+        with suppress(av.error.ArgumentError):  # Which a format outside the list is.
+            return opened(format_whitelist=",".join(av.formats_available.difference(_LISTS))), None
+    else:
+        container = opened()
+        if not (source.is_regular and container.format.name == "hls"):
+            return container, None
+        container.close()
+
+    segments = Segments(options, settings.timeout, is_local=not is_web)
+    try:
+        # Keeping a connection needs FFmpeg's own HTTP.
+        return opened("hls", segments, http_persistent="0", http_multiple="0"), segments
+    except av.FFmpegError:
+        segments.close()
+        if segments.has_playlist and not segments.failure:
+            raise
+    if segments.failure:
+        raise InvalidError(f"a file of its playlist is missing: {segments.failure}")
+    if not checks_certificates(options):
+        return opened(), None
+    if location.startswith("https:"):
+        raise UnsupportedError(
+            "FFmpeg refuses an option, or it is a list of files, whose certificates can be checked only for HLS"
+        )
+    return opened(protocol_whitelist="http,tcp,crypto,data"), None
 
 
 def _video_of(container: av.container.InputContainer) -> av.VideoStream:

@@ -8,7 +8,7 @@ from mxflow._errors import InvalidError
 
 _TOLD_DURATION = ("matroska", "flv", "asf", "hls", "rtsp")
 _SLACK_SECONDS = 0.1
-_TRANSPORT_PACKETS = (188, 192, 204)  # Bytes: plain, with a timestamp, and with parity.
+TRANSPORT_PACKETS = (188, 192, 204)  # Bytes: plain, with a timestamp, and with parity.
 _SEGMENT = b"\x18\x53\x80\x67"
 
 
@@ -56,7 +56,7 @@ class Extent:
         """Of a transport stream, whose frames do not tell their sizes."""
         if self._format != "mpegts" or not (size := self._container.size):
             return False
-        return all((size - self._last_place) % packet for packet in _TRANSPORT_PACKETS)
+        return all((size - self._last_place) % packet for packet in TRANSPORT_PACKETS)
 
     def require_all(self) -> None:
         video, duration = self._video, (self._container.duration or 0) / av.time_base

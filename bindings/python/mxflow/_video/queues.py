@@ -28,13 +28,14 @@ class Lane:
         self._board = board
         self._tally = tally
         self._depth = depth
-        self._frames_left = limit
+        self.limit = self._frames_left = limit
         self._waiting: deque[Frame] = deque()
         self._jobs: deque[Job] = deque()
         self._has_room = threading.Condition(board.lock)
         self._has_result = threading.Condition(board.lock)
         self._closed = threading.Event()
         self.failure: Exception | None = None
+        self.flaw: Exception | None = None  # Of the frames up to the limit. It is set before the last is offered.
 
     def is_open(self) -> bool:
         return not self._closed.is_set()
@@ -66,7 +67,9 @@ class Lane:
     def cut(self) -> None:
         """No more frames are wanted, so it does not matter how the source would have ended."""
         with self._board.lock:
-            if self._waiting or self._frames_left == 0:
+            if self._frames_left == 0:
+                self.failure = self.flaw
+            elif self._waiting:
                 self.failure = None
             self._closed.set()
             self._waiting.clear()

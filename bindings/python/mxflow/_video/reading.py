@@ -95,6 +95,13 @@ class Reader:
             return InvalidError(f"{name!r}: it is damaged or cut off, and {damaged} of its frames could not be decoded")
         return None if self._count else InvalidError(f"{name!r}: it has no frames")
 
+    def _flaw_before(self, pixels: av.VideoFrame, connection: Connection) -> Exception | None:
+        try:
+            connection.require_all_before(pixels)
+        except Error as error:
+            return _restated(error, self._source, self._settings.timeout)
+        return self._flaw()
+
     def _attempt(self) -> Exception | None:
         try:
             with closing(Connection(self._source, self._settings)) as connection:
@@ -125,4 +132,9 @@ class Reader:
             if connection.is_segmented:  # Seconds of frames come at once, and none is late before its own time.
                 due = max(due, time.monotonic() - 1) + min(moment - self._last_moment, 1)
             self._last_moment = moment
+            is_last = not self._is_live and self._count == self._lane.limit
+            if is_last:
+                self._lane.flaw = self._flaw_before(pixels, connection)
             self._lane.offer(frame, due)
+            if is_last:
+                return

@@ -72,7 +72,7 @@ class VideoRunner:
         program = None if isinstance(dfp, Dfp | Bytes) else dfp
         for role, path in {"the program": program, "the output": output, "jsonl": jsonl, "the font": font}.items():
             if path is not None:
-                require_file_name(path, role)
+                require_file_name(path, role, is_output=role in ("the output", "jsonl"))
         if output is not None:
             require_known_kind(output)
         dfp = as_dfp(dfp)

@@ -1,5 +1,6 @@
 """What a source's name stands for, and how to show it without its password."""
 
+import errno
 import os
 import re
 import stat
@@ -16,6 +17,8 @@ SourceLike: TypeAlias = PathLike | int
 _SCHEMES = ("rtsp", "rtsps", "rtmp", "rtmps", "http", "https", "tcp", "udp", "rtp")
 _ADDRESS = re.compile(r"\s*([a-z][a-z0-9+.-]*)://([^/?#]*)(.*)", re.IGNORECASE | re.DOTALL)
 _MISTYPED_ADDRESS = re.compile(r"://|:.*@|[?&;].*=", re.DOTALL)
+_OPTION = re.compile(r"\w+=")
+_OUTPUT_SUFFIX = re.compile(r"\.(mp4|mov|mkv|webm|jpe?g|png|jsonl?|ndjson|txt)", re.IGNORECASE)
 _HOST = re.compile(r"(\[[0-9a-zA-Z:.%]+\]|[\w.-]*)(:[0-9]{1,5})?")
 _HIDDEN = "***"
 
@@ -33,7 +36,17 @@ def is_address(text: str) -> bool:
     return bool(_MISTYPED_ADDRESS.search(text)) and not os.path.lexists(text)
 
 
+def _is_new_file(text: str) -> bool:
+    """Whether an output's name is plainly a file's, whatever signs it has."""
+    if "://" in text or text.partition(":")[0].strip().lower() in _SCHEMES:
+        return False
+    path = Path(text)
+    return text.startswith(("/", "./", "../")) or (path.parent.is_dir() and bool(_OUTPUT_SUFFIX.fullmatch(path.suffix)))
+
+
 def without_secrets(text: str) -> str:
+    if (option := _OPTION.match(text)) and not os.path.lexists(text):  # One that has lost its flag.
+        return option[0] + _HIDDEN
     if not is_address(text):
         return text
     if not (found := _ADDRESS.fullmatch(text)):
@@ -51,9 +64,10 @@ def without_secrets(text: str) -> str:
     return f"{scheme}://{f'{_HIDDEN}@' if user else ''}{host}{shown}{tail}"
 
 
-def require_file_name(path: PathLike, role: str) -> None:
-    if is_address(text := os.fspath(path)):
-        raise InvalidError(f"{role} must be a file, and {without_secrets(text)!r} is an address")
+def require_file_name(path: PathLike, role: str, *, is_output: bool = False) -> None:
+    if is_address(text := os.fspath(path)) and not (is_output and _is_new_file(text)):
+        hint = "; if it is none, start it with ./" if is_output and "://" not in text else ""
+        raise InvalidError(f"{role} must be a file, and {without_secrets(text)!r} is an address{hint}")
 
 
 def source_of(given: SourceLike) -> Source:
@@ -64,6 +78,8 @@ def source_of(given: SourceLike) -> Source:
         return _stream(text)
     if re.fullmatch(r"[0-9]+", text) and (isinstance(given, int) or not os.path.lexists(text)):
         text = f"/dev/video{int(text)}"
+    if (name := without_secrets(text)) != text:
+        raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), name)
     mode = Path(text).stat().st_mode
     if not text or stat.S_ISDIR(mode):
         raise InvalidError(f"{text!r} is a folder; name the videos in it")
