@@ -16,6 +16,12 @@ def has_channels_first(model: Model) -> bool:
     return has_pictures and "tf2onnx" not in model.metadata.producer_name
 
 
+def gives_channels_first(model: Model, otherwise: bool) -> bool:
+    """Of its outputs, which a model may have transposed. `otherwise` holds where no window tells."""
+    axes = [axis.output_axis for axis in model.spatial_axes if axis.output_axis is not None]
+    return 1 not in axes if axes else otherwise
+
+
 def fits(shape: Sequence[int | str | None], other: Sequence[int | str | None]) -> bool:
     """An open size fits any."""
     return len(shape) == len(other) and all(

@@ -94,9 +94,14 @@ class MxAccl(_MxBase, Streaming):
         self._connected[model_id, stream_id] = in_callback, require_sink(out_callback)
 
     def start(self, model_id: int = -1) -> None:
+        """After `stop`, it first waits for the streams that are still ending."""
         keys = self._streams_of(model_id)
         if not keys:
             raise InvalidError("there is no stream to start; call connect_stream first")
+        for model in {key[0] for key in keys if key in self._started and self._stopped[key[0]].is_set()}:
+            if threading.current_thread() in self._callers:
+                raise InvalidError("a callback cannot start a stream that was stopped")
+            self.wait(model)
         for model in {key[0] for key in keys} - {key[0] for key in self._started}:
             self._stopped[model].clear()
         for model, stream in keys:

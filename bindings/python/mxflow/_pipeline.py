@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mxflow._attachments import Attachment
-from mxflow._chip_shapes import fits, from_chip, has_channels_first, is_chip_shape, to_chip
+from mxflow._chip_shapes import fits, from_chip, gives_channels_first, has_channels_first, is_chip_shape, to_chip
 from mxflow._errors import InvalidError
 from mxflow._frames import completed, split_frames, values_of
 from mxflow._model import NodeArg
@@ -66,9 +66,7 @@ class Pipeline:
     @cached_property
     def _gives_first(self) -> bool:
         model = self.runner.model
-        if axes := [axis.output_axis for axis in model.spatial_axes if axis.output_axis is not None]:
-            return 1 not in axes
-        return not self.is_vendors and has_channels_first(model)
+        return gives_channels_first(model, otherwise=not self.is_vendors and has_channels_first(model))
 
     def _has_chip_shapes(self, values: list[Any]) -> bool:
         pairs = list(zip(values, self._entry.model.inputs, strict=True))

@@ -304,6 +304,39 @@ def test_input_shapes_take_the_sdks_forms(shape):
     assert dfp.models[0].inputs[0].shape == [1, 3, 4, 5]
 
 
+def test_a_shape_without_a_batch_needs_a_known_layout():
+    def shape_of(sizes, given, body="y = Relu(x)"):
+        text = f"m (float[{sizes}] x) => (float[{sizes}] y) <float[1, 1, 1, 1] w = {{2}}> {{ {body} }}"
+        return NeuralCompiler(model(text), input_shapes=given).run().models[0].inputs[0].shape
+
+    assert shape_of("n, t, 64", "10,64") == shape_of("n, t, d", "1,10,64") == [1, 10, 64]
+    assert shape_of("n, d", "64") == [1, 64]
+    assert shape_of("n, c, h, v", "4,5,1", "y = Conv(x, w)") == [1, 1, 4, 5]
+    for sizes in ("n, t, d", "n, 64, 64"):
+        with pytest.raises(mxflow.Error, match="with its batch"):
+            shape_of(sizes, "10,64")
+
+
+def test_output_shapes_follow_the_outputs_own_layout():
+    text = """m (float[1, 4, 5, 3] x) => (float[1, 2, 4, 5] y) <float[2, 3, 1, 1] w = {1, 2, 3, 4, -5, 6}> {
+        planes = Transpose<perm = [0, 3, 1, 2]>(x) y = Conv(planes, w) }"""
+    dfp = NeuralCompiler(model(text)).run()
+    with sdk.SyncAccl(dfp, use_model_shape=(False, False)) as accl:
+        assert dfp.output_shapes == [list(accl.run(PICTURE[:, :, None]).shape)] == [[4, 5, 1, 2]]
+
+
+def test_mx_accl_starts_again_after_stop():
+    delivered = threading.Event()
+    with mxflow.MxAccl(compiled([dense()])) as accl:
+        accl.connect_stream(lambda stream: floats([1, 1]), lambda *_: delivered.set(), 0)
+        accl.start()
+        accl.stop()
+        accl.start()
+        for _ in range(100):  # More than can have been under way.
+            delivered.clear()
+            assert delivered.wait(30)
+
+
 def test_the_commands_take_the_sdks_flags():
     onnx.save(dense(), "dense.onnx")
     commands.run(

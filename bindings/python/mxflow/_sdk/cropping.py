@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mxflow._attachments import CROPPED, PLACEHOLDER, is_written_by_mxflow
+from mxflow._chip_shapes import fits
 from mxflow._errors import InvalidModelError
 from mxflow._extras import require
 from mxflow._files import write_whole
@@ -42,10 +43,7 @@ class Crop:
         for port, shape in zip(inputs, shapes, strict=True):
             dims = port.type.tensor_type.shape.dim
             if len(shape) + 1 == len(dims):
-                is_last = dims[-1].dim_value == shape[-1] != dims[1].dim_value or "tf2onnx" in self._producer
-                shape = [1, *shape] if is_last else [1, shape[-1], *shape[:-1]]
-                if dims[1].dim_value not in (0, shape[1]) and not is_last:
-                    raise InvalidModelError(f"give the shape of {port.name!r} with its batch, or with channels last")
+                shape = [1, *self._in_model_order(port, list(shape))]
             del dims[:]
             for size in shape:
                 dims.add(dim_value=size)
@@ -87,6 +85,23 @@ class Crop:
                 if part.producer_name != PLACEHOLDER:
                     part.producer_name = self._producer
                 write_whole(path, [part.SerializeToString()], is_guarded=False)
+
+    def _in_model_order(self, port: Any, last: list[int]) -> list[int]:
+        """Of the sizes after the batch, which come with channels last."""
+        sizes = [dim.dim_value or None for dim in port.type.tensor_type.shape.dim[1:]]
+        channels, first = last[-1], [last[-1], *last[:-1]]
+        if "tf2onnx" in self._producer or first == last:
+            return last
+        orders = [order for order, size in ((first, sizes[0]), (last, sizes[-1])) if size == channels]
+        if len(orders) > 1:
+            orders = [order for order in orders if fits(order, sizes)]
+        if len(orders) == 1:
+            return orders[0]
+        if sizes[0] not in (None, channels):
+            raise InvalidModelError(f"give the shape of {port.name!r} with its batch, or with channels last")
+        if any(node.op_type == "Conv" and node.input[0] == port.name for node in self.model.graph.node):
+            return first
+        raise InvalidModelError(f"nothing tells where {port.name!r} has its channels; give its shape with its batch")
 
     def _inputs(self) -> list[Any]:
         constants = {tensor.name for tensor in self.model.graph.initializer}

@@ -3,7 +3,7 @@
 from typing import Any
 
 from mxflow import _dfp
-from mxflow._chip_shapes import chip_shape, has_channels_first, sizes_after_batch
+from mxflow._chip_shapes import chip_shape, gives_channels_first, has_channels_first, sizes_after_batch
 from mxflow._errors import UnsupportedError
 
 
@@ -52,9 +52,12 @@ def ports_of(dfp: _dfp.Dfp, side: str) -> dict[int, dict[str, Any]]:
         raise UnsupportedError("mxflow cannot list the ports of a DFP from MemryX's compiler")
     ports = []
     for index, model in enumerate(models):
+        is_first = has_channels_first(model)
+        if side == "outputs":
+            is_first = gives_channels_first(model, otherwise=is_first)
         for port in getattr(model, side):
             sizes = sizes_after_batch(port)
-            shape = chip_shape(sizes, has_channels_first(model)) if sizes else port.shape
+            shape = chip_shape(sizes, is_first) if sizes else port.shape
             names = {"active": True, "model_index": index, "layer_name": port.name}
             ports.append(names | {"shape": shape, "raw_shape": port.shape, "raw_dtype": port.dtype.name})
     return dict(enumerate(ports))
