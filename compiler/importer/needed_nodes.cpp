@@ -137,7 +137,8 @@ Names outer_names(const onnx::GraphProto& graph) {
   for (const Names& own : {names_of(graph.input()), initializer_names(graph)}) {
     for (const std::string& name : own) needed.erase(name);
   }
-  Names names(needed.keys().begin(), needed.keys().end());
+  Names names;
+  for (const llvm::StringRef name : needed.keys()) names.emplace_back(name);
   std::sort(names.begin(), names.end());
   return names;
 }

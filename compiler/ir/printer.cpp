@@ -11,7 +11,7 @@
 namespace mxflow::ir {
 namespace {
 
-std::string quoted(std::string_view text) {
+std::string in_quotes(std::string_view text) {
   std::string escaped;
   for (const char letter : text) {
     if (letter == '"' || letter == '\\') escaped += '\\';
@@ -27,7 +27,7 @@ bool is_plain(std::string_view text) {
          text != "nan";
 }
 
-std::string word(std::string_view text) { return is_plain(text) ? std::string(text) : quoted(text); }
+std::string word(std::string_view text) { return is_plain(text) ? std::string(text) : in_quotes(text); }
 
 // The fewest digits that read back as the same number.
 template <class T>
@@ -63,7 +63,7 @@ std::string spell_attribute(const dfp::Attribute& attribute) {
 }
 
 std::string spell_origin(const dfp::Origin& origin) {
-  return origin.name.empty() ? word(origin.op_type) : word(origin.op_type) + ' ' + quoted(origin.name);
+  return origin.name.empty() ? word(origin.op_type) : word(origin.op_type) + ' ' + in_quotes(origin.name);
 }
 
 std::string spell_elements(const Tensor& tensor) {
@@ -76,9 +76,9 @@ class Printer {
   explicit Printer(const PrintOptions& options) : options_(options) {}
 
   std::string print(const Graph& graph) {
-    text_ = graph.name.empty() ? "graph " : "graph " + quoted(graph.name) + ' ';
-    text_ += '(' + inputs(graph) + ") -> (" + join(graph.output_names, quoted) + ')';
-    if (!graph.symbols.empty()) text_ += " symbols (" + join(graph.symbols, quoted) + ')';
+    text_ = graph.name.empty() ? "graph " : "graph " + in_quotes(graph.name) + ' ';
+    text_ += '(' + inputs(graph) + ") -> (" + join(graph.output_names, in_quotes) + ')';
+    if (!graph.symbols.empty()) text_ += " symbols (" + join(graph.symbols, in_quotes) + ')';
     print_region(graph.body(), 0);
     return std::move(text_) + '\n';
   }
@@ -92,7 +92,7 @@ class Printer {
       const std::string port = index < graph.input_names.size() ? graph.input_names[index++] : "";
       const bool plain = is_plain(port) && taken.insert(port).second;
       if (plain) names_[input] = '%' + port;
-      return name(input) + (plain ? "" : ' ' + quoted(port)) + ": " + to_string(input->type());
+      return name(input) + (plain ? "" : ' ' + in_quotes(port)) + ": " + to_string(input->type());
     });
   }
 
