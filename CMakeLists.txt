@@ -6,8 +6,9 @@ option(MXFLOW_RUNTIME_ONLY "Build only the runtime's libraries, which need neith
 cmake_dependent_option(MXFLOW_BUILD_TESTS "Build the tests, the examples and the kernel benchmarks"
                        ${PROJECT_IS_TOP_LEVEL} "NOT MXFLOW_RUNTIME_ONLY" OFF)
 cmake_dependent_option(MXFLOW_BUILD_PYTHON "Build the Python package, which needs nanobind" OFF
-                       "NOT MXFLOW_RUNTIME_ONLY" OFF)
-option(MXFLOW_BUILD_CUDA "Build the library behind the cuda device, which needs nothing of NVIDIA's" ON)
+                       "LINUX;NOT MXFLOW_RUNTIME_ONLY" OFF)
+cmake_dependent_option(MXFLOW_BUILD_CUDA "Build the library behind the cuda device, which needs nothing of NVIDIA's" ON
+                       LINUX OFF)
 set(MXFLOW_CUDA_TOOLKIT "" CACHE PATH "NVIDIA's headers and libraries, in include/ and lib/, for that library's tests")
 option(MXFLOW_WITH_UNICODE "Run the operators that match, split or change the case of strings; needs RE2 and utf8proc" ON)
 option(MXFLOW_UNITY "Compile the files of a folder together, which takes under half the time" ON)
@@ -15,6 +16,7 @@ option(MXFLOW_WERROR "Treat compiler warnings as errors" OFF)
 set(MXFLOW_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 include(cmake/BuildSettings.cmake)
+include(cmake/Systems.cmake)
 include(cmake/Sources.cmake)
 include(third_party/Dependencies.cmake)
 
@@ -36,7 +38,9 @@ if(MXFLOW_BUILD_TESTS)
   enable_testing()
   add_subdirectory(examples)
   add_subdirectory(tests)
-  add_subdirectory(benchmarks)
+  if(LINUX)
+    add_subdirectory(benchmarks)
+  endif()
 endif()
 if(MXFLOW_UNITY)
   mxflow_unite(${PROJECT_SOURCE_DIR})

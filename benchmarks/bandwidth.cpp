@@ -4,8 +4,8 @@
 #include <chrono>
 
 #include "compiler/ir/text.h"
-#include "dfp-format/base/machine.h"
 #include "dfp-format/graph/costs.h"
+#include "dfp-format/platform/machine.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/engine/threads/thread_pool.h"
 #include "tests/support/formats.h"
@@ -59,7 +59,7 @@ ir::Graph many_products(const WeightFormat& format, const Tensor& matrix) {
 }
 
 void measure(std::string_view only) {
-  const int threads = dfp::available_processors();
+  const int threads = platform::available_processors();
   ThreadPool pool(threads);
   Tensor memory(ElementType::kUint64, dfp::Ints{kBytes / 8});
   std::ranges::fill(memory.elements<uint64_t>(), 1);

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <chrono>
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 #include "runtime/engine/threads/thread_pool.h"
 
 namespace {
@@ -37,7 +37,7 @@ double time_job(int threads) {
 }  // namespace
 
 int main() {
-  const int most = mxflow::dfp::available_processors();
+  const int most = mxflow::platform::available_processors();
   fmt::print("threads  ns for a job, beyond its task\n");
   for (int threads = 2; threads / 2 < most; threads *= 2) {
     const int count = std::min(threads, most);

@@ -4,9 +4,10 @@ add_custom_command(
   COMMAND ${FLATC} --cpp --scoped-enums -o ${PROJECT_BINARY_DIR}/generated ${CMAKE_CURRENT_SOURCE_DIR}/dfp/dfp.fbs
   DEPENDS dfp/dfp.fbs)
 
-mxflow_sources(sources base+core+graph cache core/ops dfp+accelerator)
+string(TOLOWER ${CMAKE_SYSTEM_NAME} system)
+mxflow_sources(sources platform/${system} base+core+graph cache core/ops dfp+accelerator)
 add_library(mxflow_dfp OBJECT ${sources} ${schema_header})
 target_include_directories(mxflow_dfp PUBLIC include ${PROJECT_SOURCE_DIR})
 target_include_directories(mxflow_dfp SYSTEM PUBLIC ${PROJECT_BINARY_DIR}/generated ${FLATBUFFERS_INCLUDE_DIR})
-target_link_libraries(mxflow_dfp PUBLIC fmt::fmt ${CMAKE_DL_LIBS} PRIVATE PkgConfig::xxhash)
+target_link_libraries(mxflow_dfp PUBLIC fmt::fmt ${MXFLOW_SYSTEM_LIBRARIES} PRIVATE PkgConfig::xxhash)
 target_compile_definitions(mxflow_dfp PRIVATE MXFLOW_VERSION="${PROJECT_VERSION}")

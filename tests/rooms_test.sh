@@ -4,7 +4,7 @@ set -euo pipefail
 cd -- "$(dirname -- "${BASH_SOURCE[0]}")/.."
 
 rooms=(
-  dfp-format/{include/mxflow,base,cache,core,core/ops,graph,dfp,accelerator}
+  dfp-format/{include/mxflow,platform,platform/linux,platform/windows,base,cache,core,core/ops,graph,dfp,accelerator}
   runtime/include/mxflow
   runtime/engine/{threads,plan,run}
   runtime/devices{,/reference,/passes}

@@ -3,6 +3,7 @@ mxflow_sources(sources cli)
 add_library(mxflow_cli STATIC ${sources})
 target_link_libraries(mxflow_cli PUBLIC mxflow_runtime_static PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_include_directories(mxflow_cli PUBLIC ${PROJECT_SOURCE_DIR}/compiler/include)
+mxflow_take_utf8(mxflow_cli INTERFACE)
 # It runs once and is mostly templates, which take long to optimise.
 target_compile_options(mxflow_cli PRIVATE -O0)
 

@@ -84,6 +84,7 @@ for source in "$@"; do
     say "leaving out $source, which only tools/test.sh --cuda builds"
     continue
   fi
+  if [[ $source == */windows[./]* ]]; then continue; fi
   [[ -v unit_of[$checkout/$source] ]] || die "the build folder does not know $source; run tools/test.sh first"
   wanted[${unit_of[$checkout/$source]}]=1
 done

@@ -2,10 +2,10 @@
 #include "bindings/onnxifi/backend_info.h"
 
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "bindings/onnxifi/compatibility.h"
 #include "compiler/importer/operator_table.h"
+#include "dfp-format/platform/machine.h"
 #include "mxflow/version.h"
 #include "runtime/devices/cpu/cpu_device.h"
 
@@ -55,7 +55,7 @@ std::string backend_info(onnxBackendInfo kind) {
       return number(0);
     case ONNXIFI_BACKEND_MEMORY_SIZE:
     case ONNXIFI_BACKEND_MAX_GRAPH_SIZE:
-      return number(static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) * sysconf(_SC_PAGESIZE));
+      return number(platform::physical_memory());
     case ONNXIFI_BACKEND_MAX_GRAPH_COUNT:
       return number(UINT64_MAX);
     default:

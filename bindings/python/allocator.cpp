@@ -2,15 +2,15 @@
 //
 // It is loaded with RTLD_DEEPBIND, which would give it glibc's allocator even where another one is preloaded. Then it
 // could not free what glibc or libstdc++ have allocated for it. The linker's --wrap sends its calls here.
-#include <dlfcn.h>
-
 #include <cstdlib>
+
+#include "dfp-format/platform/libraries.h"
 
 namespace {
 
 template <class Function>
 Function* of_process(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(dlopen(nullptr, RTLD_LAZY), name));
+  return reinterpret_cast<Function*>(mxflow::platform::find_program_symbol(name));
 }
 
 // Looked up before any other initialiser of the module can allocate.

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "dfp-format/cache/build_identity.h"
+#include "dfp-format/platform/build_identity.h"
 
 namespace mxflow::python {
 
@@ -20,7 +20,7 @@ nb::object find_program(const nb::bytes& compiler, const std::vector<nb::bytes>&
   std::optional<cache::KeptProgram> kept;
   {
     const WithoutGil released;
-    kept = cache::ProgramEntry(cache::build_identity_of(module), settings, name, contents).find();
+    kept = cache::ProgramEntry(platform::build_identity_of(module), settings, name, contents).find();
   }
   return kept ? nb::object(hand_over(std::move(*kept))) : nb::none();
 }

@@ -1,5 +1,4 @@
 // The compiler, as the private module mxflow._native.compiler. compiler.pyi has its types.
-#include <malloc.h>
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/vector.h>
 
@@ -8,7 +7,8 @@
 
 #include "bindings/python/cache.h"
 #include "dfp-format/base/limits.h"
-#include "dfp-format/cache/build_identity.h"
+#include "dfp-format/platform/build_identity.h"
+#include "dfp-format/platform/memory.h"
 #include "tools/cli/console.h"
 #include "tools/mxcc/job.h"
 
@@ -35,17 +35,13 @@ struct ReturningMemory {
   ReturningMemory() = default;
   ReturningMemory(const ReturningMemory&) = delete;
   ReturningMemory& operator=(const ReturningMemory&) = delete;
-  ~ReturningMemory() {
-#ifdef __GLIBC__
-    malloc_trim(0);
-#endif
-  }
+  ~ReturningMemory() { platform::trim_heap(); }
 };
 
 cache::ProgramEntry entry_for(const Job& job) {
   const auto* model = std::get_if<ModelBytes>(job.models.data());
-  if (model != nullptr) return {cache::own_build_identity(), job.flags, model->name, model->bytes};
-  return {cache::own_build_identity(), job.flags, std::get<std::string>(job.models[0]), std::nullopt};
+  if (model != nullptr) return {platform::own_build_identity(), job.flags, model->name, model->bytes};
+  return {platform::own_build_identity(), job.flags, std::get<std::string>(job.models[0]), std::nullopt};
 }
 
 Done work(const Job& job) {

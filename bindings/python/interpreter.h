@@ -2,11 +2,12 @@
 #pragma once
 
 #include <nanobind/nanobind.h>
-#include <unistd.h>
 
+#include <chrono>
 #include <exception>
 #include <string>
 #include <string_view>
+#include <thread>
 
 namespace mxflow::python {
 
@@ -47,7 +48,7 @@ class WithoutGil {
 
  private:
   [[noreturn]] static void sleep_for_ever() {
-    while (true) ::pause();
+    while (true) std::this_thread::sleep_for(std::chrono::hours(1));
   }
 
   void take_back() const {

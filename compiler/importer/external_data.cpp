@@ -42,7 +42,7 @@ bool lies_in(const fs::path& file, const fs::path& folder) {
 // The folder that holds a file of Hugging Face's cache as `blobs/HASH` or `blobs/XX/HASH`.
 std::optional<fs::path> blob_store_of(const fs::path& file) {
   const fs::path folder = file.parent_path();
-  const std::string name = folder.filename();
+  const std::string name = folder.filename().string();
   const bool is_shard = name.size() == 2 && std::ranges::all_of(name, llvm::isHexDigit);
   const fs::path store = is_shard ? folder.parent_path() : folder;
   return store.filename() == "blobs" ? std::optional(store) : std::nullopt;
@@ -71,15 +71,15 @@ std::string ExternalData::resolve(const std::string& location) const {
   if (!model_path_) unsupported("external data needs the model's folder; compile the model from its file");
   const auto refuse = [&] { invalid("the external data {} lies outside the model's folder", quote(location)); };
   const fs::path relative = fs::path(location).lexically_normal();
-  if (relative.is_absolute() || *relative.begin() == "..") refuse();
+  if (relative.has_root_path() || *relative.begin() == "..") refuse();
   const fs::path folder = fs::path(*model_path_).has_parent_path() ? fs::path(*model_path_).parent_path() : ".";
   const fs::path file = real_path(folder / relative);
   if (!lies_in(file, real_path(folder)) && !are_in_one_cache(real_path(folder), real_path(*model_path_), file))
     refuse();
-  if (const std::string head = dfp::InputFile(file).head(dfp::kFileHeadSize); dfp::is_lfs_pointer(head)) {
+  if (const std::string head = dfp::InputFile(file.string()).head(dfp::kFileHeadSize); dfp::is_lfs_pointer(head)) {
     invalid("the external data {} is {}", quote(location), dfp::identify_file(head));
   }
-  return file;
+  return file.string();
 }
 
 Tensor ExternalData::read(const dfp::TensorType& type, const std::map<std::string, std::string>& entries) {

@@ -64,7 +64,7 @@ Imported import_file(const std::string& path, const CompileOptions& options) {
   const auto read = [&](uint64_t offset, std::span<std::byte> part) { file.read(offset, part); };
   return with_context([&] { return printable(path); },
                       [&] {
-                        return import_model({file.size(), read}, std::filesystem::path(path).stem(), options,
+                        return import_model({file.size(), read}, std::filesystem::path(path).stem().string(), options,
                                             ExternalData(path, options.on_external_data));
                       });
 }

@@ -1,7 +1,7 @@
 // Running a model on the CPU while compiling it.
 #include "compiler/precision/trial_runs.h"
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 #include "runtime/devices/cpu/cpu_device.h"
 
 namespace mxflow {
@@ -10,7 +10,7 @@ namespace mxflow {
 std::unique_ptr<Stream> open_trial_stream(const ir::Graph& model) {
   namespace cpu = runtime::cpu;
   const auto device = cpu::make_device(cpu::chosen_isa(), false, cpu::level2_cache_bytes(), cpu::Arithmetic::kIntegers);
-  return std::move(device->prepare(model)->open_streams(1, dfp::available_processors())[0]);
+  return std::move(device->prepare(model)->open_streams(1, platform::available_processors())[0]);
 }
 
 }  // namespace mxflow

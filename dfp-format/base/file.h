@@ -7,18 +7,17 @@
 #include <string>
 #include <string_view>
 
+#include "dfp-format/platform/output.h"
+
 namespace mxflow::dfp {
 
 // An open regular file. Any thread may read from it.
 class InputFile {
  public:
   explicit InputFile(std::string path);
-  ~InputFile();
-  InputFile(const InputFile&) = delete;
-  InputFile& operator=(const InputFile&) = delete;
 
   uint64_t size() const { return size_; }
-  int descriptor() const { return descriptor_; }
+  int descriptor() const { return file_.get(); }
   // Fills all of `bytes`, or throws.
   void read(uint64_t offset, std::span<std::byte> bytes) const;
   // The first `count` bytes, or all if there are fewer.
@@ -27,7 +26,7 @@ class InputFile {
 
  private:
   std::string path_;
-  int descriptor_ = -1;
+  platform::Descriptor file_;
   uint64_t size_ = 0;
 };
 
@@ -36,9 +35,6 @@ class InputFile {
 class OutputFile {
  public:
   explicit OutputFile(std::string path);
-  ~OutputFile();
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
 
   void write(std::span<const std::byte> bytes);
   void write(std::string_view text) { write(std::as_bytes(std::span(text))); }
@@ -46,12 +42,8 @@ class OutputFile {
   void commit();
 
  private:
-  void take_name();
-
   std::string path_;
-  std::string target_;     // `path_` with symbolic links followed. Empty when writing directly.
-  std::string temporary_;  // Its name until the commit, if it has one.
-  int descriptor_ = -1;
+  platform::Output output_;
   uint64_t waiting_ = 0;  // Bytes that the disk has not been given yet.
 };
 

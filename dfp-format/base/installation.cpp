@@ -1,26 +1,21 @@
 // Where mxflow's own files are.
 #include "dfp-format/base/installation.h"
 
-#include <dlfcn.h>
-#include <link.h>
+#include "dfp-format/platform/libraries.h"
 
 namespace mxflow::dfp {
 
 std::filesystem::path own_folder() {
-  Dl_info info{};
-  link_map* map = nullptr;
-  const bool found =
-      dladdr1(reinterpret_cast<void*>(&own_folder), &info, reinterpret_cast<void**>(&map), RTLD_DL_LINKMAP) != 0;
   std::error_code ignored;
-  return std::filesystem::canonical(found && map->l_name[0] != '\0' ? map->l_name : "/proc/self/exe", ignored)
-      .parent_path();
+  return std::filesystem::canonical(platform::own_path(), ignored).parent_path();
 }
 
-std::string companion_library(const char* file) {
+std::string companion_library(const char* stem) {
+  std::string file = platform::library_file(stem);
   const std::filesystem::path folder = own_folder();
   for (const std::filesystem::path& path : {folder / file, folder.parent_path() / "lib" / file}) {
     std::error_code ignored;
-    if (!folder.empty() && std::filesystem::exists(path, ignored)) return path;
+    if (!folder.empty() && std::filesystem::exists(path, ignored)) return path.string();
   }
   return file;
 }

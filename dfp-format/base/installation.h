@@ -9,7 +9,7 @@ namespace mxflow::dfp {
 std::filesystem::path own_folder();
 
 // The path of a library that mxflow loads at run time, if it lies beside this code or in `lib` above. Otherwise the
-// bare name, for the system to find.
-std::string companion_library(const char* file);
+// bare name, for the system to find. `stem` lacks the system's prefix and ending.
+std::string companion_library(const char* stem);
 
 }  // namespace mxflow::dfp

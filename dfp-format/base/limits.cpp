@@ -2,10 +2,9 @@
 #include "dfp-format/base/limits.h"
 
 #include <algorithm>
-#include <ctime>
 #include <utility>
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 
 namespace mxflow::dfp {
 namespace {
@@ -45,7 +44,7 @@ void Budget::release(Tensor& tensor) {
 
 Allowance Allowance::of(const Limits& limits) {
   if (limits.timeout_ms < 0) invalid("the timeout cannot be {} ms", limits.timeout_ms);
-  return {std::make_shared<Budget>(limits.max_memory > 0 ? limits.max_memory : available_memory()),
+  return {std::make_shared<Budget>(limits.max_memory > 0 ? limits.max_memory : platform::available_memory()),
           std::min(limits.timeout_ms, kLongestTimeoutMs)};
 }
 
@@ -96,10 +95,6 @@ void count_work(int64_t operations) {
   LimitScope::check_time();
 }
 
-int64_t coarse_time_ms() {
-  timespec time{};
-  clock_gettime(CLOCK_MONOTONIC_COARSE, &time);
-  return time.tv_sec * 1000 + time.tv_nsec / 1'000'000;
-}
+int64_t coarse_time_ms() { return platform::coarse_time_ms(); }
 
 }  // namespace mxflow::dfp

@@ -1,9 +1,6 @@
 // The one guard of every writer.
 #include "dfp-format/base/overwriting.h"
 
-#include <fcntl.h>
-#include <unistd.h>
-
 #include <cerrno>
 #include <system_error>
 
@@ -31,11 +28,11 @@ void check_may_overwrite(const std::string& path, std::string_view new_head, std
   for (const std::string& source : sources) {
     if (same_file(path, source)) invalid("writing {} would overwrite the input {}", quote(path), quote(source));
   }
-  if (::faccessat(AT_FDCWD, path.c_str(), W_OK, AT_EACCESS) != 0 && errno == EACCES) {
+  if (platform::is_write_protected(path)) {
     invalid("cannot write {}: {}", quote(path), std::generic_category().message(EACCES));
   }
   // The standard streams are added to, and never replaced.
-  if (same_file(path, "/dev/stdout") || same_file(path, "/dev/stderr")) return;
+  if (platform::is_standard_output(path) || platform::is_standard_error(path)) return;
   const std::string head = head_of(path);
   const std::string kind = identify_file(head);
   if (is_utf8_text(head) || (!is_text(head) && kind == identify_file(new_head.substr(0, kFileHeadSize)))) return;

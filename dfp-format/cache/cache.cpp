@@ -1,19 +1,16 @@
 // Notes, blobs and their eviction.
 #include "dfp-format/cache/cache.h"
 
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
-#include <array>
 #include <charconv>
 #include <ctime>
 #include <map>
 
 #include "dfp-format/base/limits.h"
-#include "dfp-format/cache/build_identity.h"
-#include "dfp-format/cache/stamp.h"
+#include "dfp-format/platform/build_identity.h"
+#include "dfp-format/platform/mapping.h"
+#include "dfp-format/platform/process.h"
+#include "dfp-format/platform/stamp.h"
 
 namespace mxflow::cache {
 namespace {
@@ -31,7 +28,7 @@ constexpr size_t kDigestBlock = 256 << 10;
 std::string sealed(const std::string& secret) { return secret + Digester(secret).add(secret).digest(); }
 
 std::string read_secret(int folder) {
-  const std::string stored = read_entry(open_entry(folder, kSecretName).get());
+  const std::string stored = read_entry(platform::open_in(folder, kSecretName).get());
   const std::string secret = stored.substr(0, kSecretSize);
   return secret.size() == kSecretSize && stored == sealed(secret) ? secret : "";
 }
@@ -39,7 +36,7 @@ std::string read_secret(int folder) {
 // A new one finds none of the old entries.
 std::string secret_of(int folder) {
   if (std::string secret = read_secret(folder); !secret.empty()) return secret;
-  std::string fresh = random_bytes(kSecretSize);
+  std::string fresh = platform::random_bytes(kSecretSize);
   if (fresh.empty()) return {};
   const std::string stored = sealed(fresh);
   Draft draft(folder);
@@ -49,17 +46,8 @@ std::string secret_of(int folder) {
   return theirs.empty() && draft.replace(kSecretName) ? fresh : theirs;
 }
 
-std::string place_of(const struct stat& status) { return fmt::format("{} {}", status.st_dev, status.st_ino); }
-
-// Reading would bring it into memory in small pages, and mappings would get those.
-void fetch_in_huge_pages([[maybe_unused]] int file, [[maybe_unused]] uint64_t size) {
-#ifdef MADV_POPULATE_READ
-  void* memory = ::mmap(nullptr, size, PROT_READ, MAP_SHARED, file, 0);
-  if (memory == MAP_FAILED) return;
-  ::madvise(memory, size, MADV_HUGEPAGE);
-  ::madvise(memory, size, MADV_POPULATE_READ);
-  ::munmap(memory, size);
-#endif
+std::string place_of(const platform::FileStatus& status) {
+  return fmt::format("{} {}", status.identity.first, status.identity.second);
 }
 
 }  // namespace
@@ -91,8 +79,8 @@ std::unique_ptr<Cache> Cache::open() {
 
 std::unique_ptr<Cache> Cache::open_for_blobs(uint64_t bytes) {
   std::unique_ptr<Cache> cache = open();
-  const bool is_fit = cache && bytes <= cache->largest_source() && is_local(cache->folder_.get()) &&
-                      !stamp_of(cache->folder_.get()).empty() && !own_build_identity().empty();
+  const bool is_fit = cache && bytes <= cache->largest_source() && platform::is_mappable(cache->folder_.get()) &&
+                      !platform::stamp_of(cache->folder_.get()).empty() && !platform::own_build_identity().empty();
   return is_fit ? std::move(cache) : nullptr;
 }
 
@@ -112,12 +100,12 @@ std::string Cache::name_of(std::string_view kind, std::string_view key) const {
 
 std::optional<std::string> Cache::read_note(std::string_view kind, std::string_view key) const {
   const std::string name = name_of(kind, key);
-  const Descriptor file = open_entry(folder_.get(), name);
+  const Descriptor file = platform::open_in(folder_.get(), name);
   if (!file) return std::nullopt;
   const std::string stored = read_entry(file.get());
   std::string contents = stored.substr(std::min(stored.size(), kDigestSize));
   if (!stored.starts_with(digester().add(name).add(contents).digest())) return std::nullopt;
-  ::futimens(file.get(), nullptr);  // Its last use.
+  platform::touch(file.get());  // Its last use.
   return contents;
 }
 
@@ -129,61 +117,59 @@ void Cache::write_note(std::string_view kind, std::string_view key, std::string_
 }
 
 void Cache::note_digest(int file, const std::string& stamp, const Digest& digest) {
-  struct stat status{};
-  if (::fstat(file, &status) == 0) write_note(kSeen, place_of(status), digest + stamp);
+  if (const auto status = platform::status_of(file)) write_note(kSeen, place_of(*status), digest + stamp);
 }
 
 Digest Cache::digest_up_to(uint64_t size, int file, const std::function<void(uint64_t)>& before_reading) {
-  const std::string stamp = stamp_of(file);
-  struct stat status{};
-  if (stamp.empty() || ::fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > size) return {};
+  const std::string stamp = platform::stamp_of(file);
+  const platform::FileStatus status = platform::status_of(file).value_or(platform::FileStatus());
+  if (stamp.empty() || status.type != platform::FileType::kRegular || status.size > size) return {};
   const std::string seen = read_note(kSeen, place_of(status)).value_or("");
   if (seen.size() == kDigestSize + stamp.size() && seen.ends_with(stamp)) return seen.substr(0, kDigestSize);
 
-  const bool may_remember = status.st_size >= kLeastBlobBytes && is_settled(file);
-  if (before_reading) before_reading(status.st_size);
+  const bool may_remember = status.size >= kLeastBlobBytes && platform::is_settled(file);
+  if (before_reading) before_reading(status.size);
   Digester contents = digester();
   std::vector<std::byte> block(kDigestBlock);
-  for (off_t offset = 0; offset < status.st_size;) {
+  for (uint64_t offset = 0; offset < status.size;) {
     dfp::LimitScope::check_time();
-    const ssize_t count = ::pread(file, block.data(), block.size(), offset);
+    const int64_t count = platform::read_at(file, offset, block);
     if (count <= 0) return {};
     contents.add(std::span(block).first(count));
     offset += count;
   }
-  if (stamp_of(file) != stamp) return {};
+  if (platform::stamp_of(file) != stamp) return {};
   if (may_remember) note_digest(file, stamp, contents.digest());
   return contents.digest();
 }
 
 Descriptor Cache::open_blob(const Digest& digest) {
-  Descriptor file = open_entry(folder_.get(), digest + std::string(kBlobSuffix));
-  const auto fetch = [&](uint64_t size) { fetch_in_huge_pages(file.get(), size); };
+  Descriptor file = platform::open_in(folder_.get(), digest + std::string(kBlobSuffix));
+  const auto fetch = [&](uint64_t size) { platform::fetch_in_huge_pages(file.get(), size); };
   return file && digest_up_to(limit_, file.get(), fetch) == digest ? std::move(file) : Descriptor();
 }
 
 void Cache::evict() const {
-  std::map<std::string, struct stat> entries;
+  std::map<std::string, platform::FileStatus> entries;
   for (const std::string& name : entry_names(folder_.get())) {
-    struct stat status{};
-    if (::fstatat(folder_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) entries[name] = status;
+    if (const auto status = platform::status_in(folder_.get(), name)) entries[name] = *status;
   }
-  std::vector<std::tuple<time_t, int64_t, std::string>> by_last_use;
+  std::vector<std::pair<platform::FileTime, std::string>> by_last_use;
   for (const auto& [name, status] : entries) {
-    timespec used = status.st_mtim;
+    platform::FileTime used = status.modified;
     if (name.ends_with(kBlobSuffix)) {
       // To touch a blob would change its stamp.
       const auto note = entries.find(name_of(kSeen, place_of(status)));
-      used = note != entries.end() ? note->second.st_mtim : status.st_ctim;
+      used = note != entries.end() ? note->second.modified : status.changed;
     }
-    by_last_use.emplace_back(used.tv_sec, used.tv_nsec, name);
+    by_last_use.emplace_back(used, name);
   }
   std::ranges::sort(by_last_use, std::greater());
   uint64_t bytes = 0;
   size_t count = 0;
-  for (const auto& [seconds, nanoseconds, name] : by_last_use) {
-    bytes += entries.at(name).st_size;
-    if (bytes > limit_ || ++count > kMostEntries) ::unlinkat(folder_.get(), name.c_str(), 0);
+  for (const auto& [used, name] : by_last_use) {
+    bytes += entries.at(name).size;
+    if (bytes > limit_ || ++count > kMostEntries) platform::remove_in(folder_.get(), name);
   }
 }
 
@@ -212,8 +198,8 @@ bool BlobWriter::append(std::span<const std::byte> bytes, uint64_t ahead) {
 
 Digest BlobWriter::commit() {
   // With this time in the past, even a write within the clock's present tick changes the stamp.
-  const std::array times{timespec{.tv_nsec = UTIME_OMIT}, timespec{.tv_sec = std::time(nullptr) - 2}};
-  if (has_failed_ || ::futimens(file(), times.data()) != 0) return {};
+  const int64_t modified = std::time(nullptr) - 2;
+  if (has_failed_ || !platform::set_modified(file(), modified)) return {};
   Digest digest = digester_.digest();
   const std::string name = digest + std::string(kBlobSuffix);
   if (!draft_.add(name)) {
@@ -221,9 +207,8 @@ Digest BlobWriter::commit() {
     if (!draft_.replace(name)) return {};
   }
   cache_.has_written_ = true;
-  const std::string stamp = stamp_of(file());
-  struct stat status{};
-  if (::fstat(file(), &status) == 0 && status.st_mtim.tv_sec == times[1].tv_sec) {
+  const std::string stamp = platform::stamp_of(file());
+  if (const auto status = platform::status_of(file()); status && status->modified.first == modified) {
     cache_.note_digest(file(), stamp, digest);
   }
   return digest;

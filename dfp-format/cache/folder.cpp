@@ -1,24 +1,13 @@
 // The cache's folder.
 #include "dfp-format/cache/folder.h"
 
-#include <dirent.h>
-#include <fcntl.h>
-#include <strings.h>
-#include <sys/file.h>
-#include <sys/random.h>
-#include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/statvfs.h>
-
 #include <algorithm>
-#include <cerrno>
 #include <charconv>
-#include <cstdio>
-#include <cstdlib>
-#include <filesystem>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/base/letters.h"
 #include "dfp-format/cache/digest.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::cache {
 namespace {
@@ -29,64 +18,36 @@ constexpr std::string_view kDraftSuffix = ".draft";
 constexpr uint64_t kUsualLimit = uint64_t{16} << 30;
 // A tenth of the disk stays free, or this much.
 constexpr uint64_t kAmpleRoom = uint64_t{2} << 30;
-constexpr int64_t kLargestNote = int64_t{1} << 30;
-
-std::string setting(const char* variable) {
-  const char* value = ::secure_getenv(variable);
-  return value != nullptr ? value : "";
-}
+constexpr uint64_t kLargestNote = uint64_t{1} << 30;
 
 // Whoever means to turn the cache off must not get a folder named "0", with copies of their models.
 void check_is_no_switch(const char* variable, const std::string& value) {
   for (const char* word : {"0", "1", "on", "off", "no", "yes", "true", "false", "none"}) {
-    if (::strcasecmp(word, value.c_str()) == 0) invalid("{} must be a folder or 'off', not {}", variable, quote(value));
+    if (dfp::same_letters(word, value)) invalid("{} must be a folder or 'off', not {}", variable, quote(value));
   }
 }
 
 // Empty for none.
-std::filesystem::path chosen_folder() {
+std::string chosen_folder() {
   for (const char* variable : {"MXFLOW_CACHE", "MXFLOW_CACHE_DIR"}) {
-    const std::string folder = setting(variable);
+    std::string folder = platform::trusted_variable(variable);
     if (folder == "off") return {};
     check_is_no_switch(variable, folder);
     if (!folder.empty()) return folder;
   }
-  for (const auto& [variable, within] : {std::pair{"XDG_CACHE_HOME", "mxflow"}, {"HOME", ".cache/mxflow"}}) {
-    if (const std::filesystem::path folder = setting(variable); folder.is_absolute()) return folder / within;
-  }
-  return {};
-}
-
-bool make_folders(const std::filesystem::path& folder) {
-  struct stat status{};
-  // Under sudo, a folder of root's in the user's home would cost them their own cache.
-  if (::stat(folder.empty() ? "." : folder.c_str(), &status) == 0) return ::geteuid() != 0 || status.st_uid == 0;
-  return errno == ENOENT && folder.has_relative_path() && make_folders(folder.parent_path()) &&
-         (::mkdir(folder.c_str(), 0700) == 0 || errno == EEXIST);
-}
-
-bool is_private(const struct stat& status) {
-  return status.st_uid == ::geteuid() && (status.st_mode & (S_IWGRP | S_IWOTH)) == 0;
+  const std::string usual = platform::user_cache_folder();
+  return usual.empty() ? usual : usual + "/mxflow";
 }
 
 }  // namespace
 
 Descriptor open_folder() {
-  const std::filesystem::path path = chosen_folder();
-  if (path.empty() || !make_folders(path)) return Descriptor();
-  const Descriptor outer(::open(path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  struct stat status{};
-  if (!outer || ::fstat(outer.get(), &status) != 0) return Descriptor();
-  // Where each user has a group of their own, new folders let it write.
-  if (status.st_gid == status.st_uid) status.st_mode &= ~S_IWGRP;
-  if (!is_private(status)) return Descriptor();
-  ::mkdirat(outer.get(), kOwnFolder, 0700);
-  Descriptor inner(::openat(outer.get(), kOwnFolder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  return inner && ::fstat(inner.get(), &status) == 0 && is_private(status) ? std::move(inner) : Descriptor();
+  const std::string path = chosen_folder();
+  return path.empty() ? Descriptor() : platform::open_private_folder(path, kOwnFolder);
 }
 
 uint64_t size_limit() {
-  const std::string text = setting("MXFLOW_CACHE_SIZE");
+  const std::string text = platform::trusted_variable("MXFLOW_CACHE_SIZE");
   if (text.empty()) return kUsualLimit;
   uint32_t count = 0;
   const auto [unit, error] = std::from_chars(text.data(), text.data() + text.size(), count);
@@ -97,82 +58,61 @@ uint64_t size_limit() {
 }
 
 bool has_room(int folder, uint64_t bytes) {
-  struct statvfs disk{};
-  return ::fstatvfs(folder, &disk) == 0 &&
-         bytes + std::min<uint64_t>(disk.f_blocks * disk.f_frsize / 10, kAmpleRoom) <= disk.f_bavail * disk.f_frsize;
-}
-
-Descriptor open_entry(int folder, const std::string& name) {
-  Descriptor file(::openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
-  struct stat status{};
-  const bool is_fit = file && ::fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode) && is_private(status);
-  return is_fit ? std::move(file) : Descriptor();
+  const std::optional<platform::DiskSpace> disk = platform::space_of(folder);
+  return disk && bytes + std::min(disk->total / 10, kAmpleRoom) <= disk->available;
 }
 
 std::string read_entry(int file) {
-  struct stat status{};
-  if (::fstat(file, &status) != 0 || status.st_size > kLargestNote) return {};
-  std::string contents(status.st_size, '\0');
-  return ::pread(file, contents.data(), contents.size(), 0) == status.st_size ? contents : "";
-}
-
-std::string random_bytes(size_t count) {
-  std::string bytes(count, '\0');
-  return ::getrandom(bytes.data(), count, GRND_NONBLOCK) == static_cast<ssize_t>(count) ? bytes : "";
+  const std::optional<platform::FileStatus> status = platform::status_of(file);
+  if (!status || status->size > kLargestNote) return {};
+  std::string contents(status->size, '\0');
+  return platform::read_at(file, 0, std::as_writable_bytes(std::span(contents))) == std::ssize(contents) ? contents
+                                                                                                         : "";
 }
 
 std::vector<std::string> entry_names(int folder) {
-  Descriptor again(::openat(folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
-  const auto close = [](DIR* open) { ::closedir(open); };
-  const std::unique_ptr<DIR, decltype(close)> listing(::fdopendir(again.get()));
-  if (!listing) return {};
-  again.release();
-  std::vector<std::string> names;
-  while (const dirent* entry = ::readdir(listing.get())) {
-    const std::string_view name = entry->d_name;
-    if (name.find_first_not_of("0123456789abcdef") == kDigestSize && name[kDigestSize] == '.') names.emplace_back(name);
-  }
+  std::vector<std::string> names = platform::names_in(folder);
+  std::erase_if(names, [](const std::string& name) {
+    return name.find_first_not_of("0123456789abcdef") != kDigestSize || name[kDigestSize] != '.';
+  });
   return names;
 }
 
 // A draft is locked from before its first write.
 void remove_abandoned_drafts(int folder) {
   for (const std::string& name : entry_names(folder)) {
-    const Descriptor file = name.ends_with(kDraftSuffix) ? open_entry(folder, name) : Descriptor();
-    if (file && ::lseek(file.get(), 0, SEEK_END) > 0 && ::flock(file.get(), LOCK_SH | LOCK_NB) == 0) {
-      ::unlinkat(folder, name.c_str(), 0);
-    }
+    if (!name.ends_with(kDraftSuffix)) continue;
+    const Descriptor file = platform::open_in(folder, name);
+    const std::optional<platform::FileStatus> status = file ? platform::status_of(file.get()) : std::nullopt;
+    if (status && status->size > 0 && platform::is_unlocked(file.get())) platform::remove_in(folder, name);
   }
 }
 
 Draft::Draft(int folder) : folder_(folder) {
-  for (const char byte : random_bytes(kDigestSize / 2)) name_ += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  for (const char byte : platform::random_bytes(kDigestSize / 2)) {
+    name_ += fmt::format("{:02x}", static_cast<uint8_t>(byte));
+  }
   if (name_.empty()) return;
   name_ += kDraftSuffix;
-  file_ = Descriptor(::openat(folder, name_.c_str(), O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0400));
-  if (file_) {
-    ::flock(file_.get(), LOCK_EX | LOCK_NB);
-  } else {
-    name_.clear();
-  }
+  file_ = platform::create_in(folder, name_);
+  if (!file_) name_.clear();
 }
 
 Draft::~Draft() { discard(); }
 
 void Draft::discard() {
-  if (!name_.empty()) ::unlinkat(folder_, name_.c_str(), 0);
+  if (!name_.empty()) platform::remove_in(folder_, name_);
   name_.clear();
 }
 
 bool Draft::write(uint64_t offset, std::span<const std::byte> bytes) {
-  // Going beyond this limit would end the process with a signal.
-  if (rlimit size{}; ::getrlimit(RLIMIT_FSIZE, &size) != 0 || offset + bytes.size() > size.rlim_cur) discard();
+  if (offset + bytes.size() > platform::largest_file()) discard();
   while (!name_.empty() && !bytes.empty()) {
-    const ssize_t count = ::pwrite(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    const int64_t count = platform::write_at(file_.get(), offset, bytes);
     if (count > 0) {
       offset += count;
       bytes = bytes.subspan(count);
-    } else if (count == 0 || errno != EINTR) {
+    } else {
       discard();
     }
   }
@@ -180,14 +120,14 @@ bool Draft::write(uint64_t offset, std::span<const std::byte> bytes) {
 }
 
 bool Draft::replace(const std::string& name) {
-  if (name_.empty() || ::renameat(folder_, name_.c_str(), folder_, name.c_str()) != 0) return false;
+  if (name_.empty() || !platform::replace_in(folder_, name_, name)) return false;
   name_.clear();
   return true;
 }
 
 bool Draft::add(const std::string& name) {
-  if (name_.empty() || ::linkat(folder_, name_.c_str(), folder_, name.c_str(), 0) != 0) return false;
-  discard();
+  if (name_.empty() || !platform::rename_in(folder_, name_, name)) return false;
+  name_.clear();
   return true;
 }
 

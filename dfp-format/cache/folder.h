@@ -7,9 +7,11 @@
 #include <string>
 #include <vector>
 
-#include "dfp-format/cache/descriptor.h"
+#include "dfp-format/platform/private_folder.h"
 
 namespace mxflow::cache {
+
+using platform::Descriptor;
 
 // The folder of the entries, which is made if need be. None if the cache is off, or if others could change it.
 // Throws if its setting is a word such as "no".
@@ -21,13 +23,8 @@ uint64_t size_limit();
 // Whether a file of that size leaves the disk room for others.
 bool has_room(int folder, uint64_t bytes);
 
-// For reading. None unless it is a regular file that only this user can change.
-Descriptor open_entry(int folder, const std::string& name);
-
 // Empty if it cannot be read.
 std::string read_entry(int file);
-
-std::string random_bytes(size_t count);
 
 // Of the files that are named as the cache names its own, drafts too.
 std::vector<std::string> entry_names(int folder);

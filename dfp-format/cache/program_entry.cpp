@@ -2,11 +2,9 @@
 // account.
 #include "dfp-format/cache/program_entry.h"
 
-#include <fcntl.h>
-
 #include <filesystem>
 
-#include "dfp-format/cache/stamp.h"
+#include "dfp-format/platform/stamp.h"
 
 namespace mxflow::cache {
 namespace {
@@ -18,7 +16,7 @@ constexpr std::string_view kProgram = "program";
 
 std::string real_path_of(const fs::path& path) {
   std::error_code ignored;
-  return fs::canonical(path, ignored);
+  return fs::canonical(path, ignored).string();
 }
 
 uint64_t size_of_file(const std::string& path) {
@@ -54,8 +52,8 @@ void ProgramEntry::add_file(const std::string& path, Files& files) {
   std::error_code ignored;
   files.is_whole = files.is_whole && files.bytes <= cache_->largest_source() && fs::is_regular_file(path, ignored);
   if (!files.is_whole) return;
-  const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK));
-  files.stamps.push_back(stamp_of(file.get()));
+  const Descriptor file = platform::open_for_reading(path);
+  files.stamps.push_back(platform::stamp_of(file.get()));
   files.is_whole = !files.key.emplace_back(cache_->digest_of(file.get())).empty();
 }
 

@@ -1,13 +1,11 @@
 // The memory behind a Tensor.
 #include "mxflow/tensor.h"
 
-#include <sys/mman.h>
-
-#include <cstdlib>
 #include <cstring>
 
 #include "dfp-format/base/limits.h"
 #include "dfp-format/core/tensor_type.h"
+#include "dfp-format/platform/memory.h"
 
 namespace mxflow {
 namespace {
@@ -23,15 +21,13 @@ std::pair<std::byte*, uint32_t> allocate(size_t size) {
   const bool huge = size >= kHugePage;
   const size_t alignment = huge ? kHugePage : kCacheLine;
   const size_t slack = size > kLargestSmall ? alignment : 0;
-  void* block = nullptr;
-  if (posix_memalign(&block, slack > 0 ? sizeof block : alignment, size + slack) != 0) {
+  void* block = platform::allocate_aligned(slack > 0 ? sizeof(void*) : alignment, size + slack);
+  if (block == nullptr) {
     fail(ErrorKind::kResource, "out of memory: cannot allocate {} bytes", size);
   }
   const uint32_t offset = -reinterpret_cast<uintptr_t>(block) % alignment;
   std::byte* memory = static_cast<std::byte*>(block) + offset;
-#ifdef MADV_HUGEPAGE
-  if (huge) madvise(memory, size, MADV_HUGEPAGE);
-#endif
+  if (huge) platform::prefer_huge_pages(memory, size);
   return {memory, offset};
 }
 
@@ -42,7 +38,7 @@ size_t byte_size(ElementType type, std::span<const int64_t> shape) {
 }
 
 void Tensor::Free::operator()(std::byte* memory) const {
-  if (!is_borrowed) std::free(memory - offset);
+  if (!is_borrowed) platform::free_aligned(memory - offset);
   if (budget) budget->give_back(bytes);
 }
 

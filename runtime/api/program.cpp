@@ -34,7 +34,7 @@ std::shared_ptr<const runtime::Contents> read_file(const std::string& path) {
   std::error_code error;
   const std::filesystem::path whole = std::filesystem::absolute(path, error);
   if (error) invalid("cannot find {}: {}", quote(path), error.message());
-  return hold(runtime::VendorDfp{whole.stem(), whole});
+  return hold(runtime::VendorDfp{whole.stem().string(), whole.string()});
 }
 
 bool is_from_vendor(std::span<const std::byte> bytes) {

@@ -1,5 +1,5 @@
 // Sessions.
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 #include "mxflow/runtime.h"
 #include "runtime/api/device_table.h"
 #include "runtime/api/session_parts.h"
@@ -26,7 +26,7 @@ std::shared_ptr<const runtime::Executable> share_or_prepare(const runtime::Conte
 }  // namespace
 
 runtime::SessionParts::SessionParts(const Contents& contents, SessionOptions options)
-    : threads(options.threads > 0 ? options.threads : dfp::available_processors()), free_streams(options.streams) {
+    : threads(options.threads > 0 ? options.threads : platform::available_processors()), free_streams(options.streams) {
   options.threads = threads;
   const dfp::Allowance allowance = dfp::Allowance::of(options.limits);
   budget = allowance.budget;

@@ -6,8 +6,8 @@
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/accelerator/image.h"
 #include "dfp-format/base/file.h"
-#include "dfp-format/base/machine.h"
 #include "dfp-format/dfp/container.h"
+#include "dfp-format/platform/machine.h"
 #include "runtime/devices/mxa/driver_api.h"
 #include "runtime/virtual-driver/pipeline.h"
 
@@ -181,7 +181,7 @@ uint32_t memx_open(uint8_t model, uint8_t group, float /*chip_generation*/) {
     const Module& module = all.locked_module(group);
     if (module.chips == 0) invalid("module {} is not configured", group);
     if (model >= all.contexts.size() || all.contexts[model].module != nullptr) invalid("context {} is not free", model);
-    all.contexts[model] = {&module, dfp::available_processors()};
+    all.contexts[model] = {&module, platform::available_processors()};
   });
 }
 

@@ -10,6 +10,9 @@ foreach(schema IN LISTS schemas)
   add_test(NAME schema_conforms_to_${version} COMMAND ${FLATC} --conform ${schema} ${PROJECT_SOURCE_DIR}/dfp-format/dfp/dfp.fbs)
 endforeach()
 
+if(NOT LINUX)
+  return()
+endif()
 foreach(library runtime compiler_shared virtual_driver)
   string(REPLACE _shared "" name ${library})
   add_test(NAME symbols_of_${name} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/symbols_test.sh $<TARGET_FILE:mxflow_${library}>

@@ -33,7 +33,7 @@ test::Tensors tensors_in(const fs::path& folder, const char* kind) {
   while (true) {
     const fs::path path = folder / fmt::format("{}_{}.npy", kind, tensors.size());
     if (!fs::exists(path)) return tensors;
-    tensors.push_back(tools::read_npy(path));
+    tensors.push_back(tools::read_npy(path.string()));
   }
 }
 
@@ -53,8 +53,8 @@ TEST(Compatibility, EveryReleasedDfpGivesItsOutputsAndTogetherTheyHoldEveryOpera
   for (const fs::path& version : versions()) {
     for (const fs::directory_entry& entry : fs::directory_iterator(version)) {
       if (entry.path().extension() != ".dfp") continue;
-      const Program program = Program::load(entry.path());
-      const dfp::Program stored = dfp::read_file(entry.path());
+      const Program program = Program::load(entry.path().string());
+      const dfp::Program stored = dfp::read_file(entry.path().string());
       const fs::path stem = fs::path(entry.path()).replace_extension();
       for (const char* device : {"reference", "cpu"}) expect_outputs(program, stem, device);
       list_operators(stored.models[0], seen);
@@ -69,16 +69,16 @@ TEST(Compatibility, EveryReleasedDfpGivesItsOutputsAndTogetherTheyHoldEveryOpera
 
 TEST(Compatibility, EveryReleasedImageHoldsThePartitionsOfItsDfp) {
   for (const fs::path& version : versions()) {
-    const std::string image = dfp::InputFile(version / "accelerator.image").read_all();
+    const std::string image = dfp::InputFile(version.string() + "/accelerator.image").read_all();
     const dfp::Mapping read = mxa::read_image(std::as_bytes(std::span(image)));
-    EXPECT_EQ(mxa::write_image(read), mxa::write_image(*dfp::read_file(version / "accelerator.dfp").mapping));
+    EXPECT_EQ(mxa::write_image(read), mxa::write_image(*dfp::read_file(version.string() + "/accelerator.dfp").mapping));
     EXPECT_FALSE(read.partitions.empty());
   }
 }
 
 TEST(Compatibility, APreprocessingIsKeptSinceItsVersion) {
   const auto stored_in = [](const char* version) {
-    return Program::load(fs::path(VERSIONS) / version / "accelerator.dfp").models()[0].preprocessing;
+    return Program::load(fmt::format("{}/{}/accelerator.dfp", VERSIONS, version)).models()[0].preprocessing;
   };
   EXPECT_EQ(stored_in("1.0"), std::nullopt);
   EXPECT_EQ(stored_in("1.1"), (Preprocessing{{104, 117, 123}, {57.5}, true, Preprocessing::Fit::kCrop}));
@@ -95,9 +95,9 @@ TEST(Compatibility, AttributesKeepTheirDefaults) {
       all += fmt::format("{} {} = '{}'\n", op, attribute.name, value);
     }
   }
-  EXPECT_EQ("\n" + dfp::InputFile(current() / "defaults.txt").read_all(), all);
+  EXPECT_EQ("\n" + dfp::InputFile(current().string() + "/defaults.txt").read_all(), all);
   for (const fs::path& version : versions()) {
-    std::istringstream lines(dfp::InputFile(version / "defaults.txt").read_all());
+    std::istringstream lines(dfp::InputFile(version.string() + "/defaults.txt").read_all());
     for (std::string line; std::getline(lines, line);)
       EXPECT_NE(all.find('\n' + line + '\n'), std::string::npos) << line;
   }

@@ -1,2 +1,6 @@
+mxflow_linux_only(cache_test.cpp)
 mxflow_test(dfp_format_test .+graph+ops)
-target_link_options(dfp_format_test PRIVATE LINKER:--wrap=fsync)
+add_dependencies(dfp_format_test mxflow_virtual_driver)
+if(LINUX)
+  target_link_options(dfp_format_test PRIVATE LINKER:--wrap=fsync)
+endif()

@@ -7,13 +7,14 @@
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <thread>
 
 #include "dfp-format/base/file.h"
-#include "dfp-format/cache/build_identity.h"
 #include "dfp-format/cache/program_entry.h"
-#include "dfp-format/cache/stamp.h"
+#include "dfp-format/platform/build_identity.h"
+#include "dfp-format/platform/stamp.h"
 #include "tests/support/cache_folder.h"
 
 namespace mxflow::cache {
@@ -241,7 +242,8 @@ TEST_F(CacheTest, SeesWritesThroughAMappingOnOverlayfs) {
 TEST_F(CacheTest, ReadsASettledFileOnce) {
   const std::string path = files_.write("model", megabyte_of('a'));
   let_settle();
-  if (!is_settled(dfp::InputFile(path).descriptor())) GTEST_SKIP() << "this file system's times are not trusted";
+  if (!platform::is_settled(dfp::InputFile(path).descriptor()))
+    GTEST_SKIP() << "this file system's times are not trusted";
   const Digest digest = digest_at(path);
   const Descriptor unreadable(open(path.c_str(), O_PATH));
   EXPECT_EQ(Cache::open()->digest_of(unreadable.get()), digest);
@@ -250,10 +252,10 @@ TEST_F(CacheTest, ReadsASettledFileOnce) {
 }
 
 TEST_F(CacheTest, ABuildHasOneIdentityInMemoryAndOnDisk) {
-  EXPECT_GE(own_build_identity().size(), 8);
-  EXPECT_EQ(own_build_identity(), build_identity_of("/proc/self/exe"));
-  EXPECT_NE(own_build_identity(), build_identity_of("/bin/sh"));
-  EXPECT_EQ(build_identity_of(files_.write("text", megabyte_of('a'))), "");
+  EXPECT_GE(platform::own_build_identity().size(), 8);
+  EXPECT_EQ(platform::own_build_identity(), platform::build_identity_of("/proc/self/exe"));
+  EXPECT_NE(platform::own_build_identity(), platform::build_identity_of("/bin/sh"));
+  EXPECT_EQ(platform::build_identity_of(files_.write("text", megabyte_of('a'))), "");
 }
 
 TEST_F(CacheTest, KeepsNoProgramWhoseFilesChangedWhileItWasCompiled) {

@@ -1,9 +1,11 @@
 // Reading files, writing them whole or not at all, and telling their kinds.
 #include "dfp-format/base/file.h"
 
+#ifdef __linux__
 #include <fcntl.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#endif
 
 #include <array>
 #include <filesystem>
@@ -35,10 +37,14 @@ TEST(InputFile, ReadsAnyPart) {
 
 TEST(InputFile, RefusesWhatIsNoFile) {
   const TemporaryFolder folder;
-  ASSERT_EQ(mkfifo(folder.path("pipe").c_str(), 0600), 0);
   EXPECT_TRUE(fails_with("missing': No such file", [&] { contents(folder.path("missing")); }));
   EXPECT_TRUE(fails_with("is a folder, not a file", [&] { contents(folder.path()); }));
+#ifdef __linux__
+  ASSERT_EQ(mkfifo(folder.path("pipe").c_str(), 0600), 0);
   EXPECT_TRUE(fails_with("is not a regular file", [&] { contents(folder.path("pipe")); }));
+#else
+  EXPECT_TRUE(fails_with("is not a regular file", [&] { contents("NUL"); }));
+#endif
 }
 
 TEST(OutputFile, LeavesNoTraceWithoutACommit) {
@@ -53,8 +59,8 @@ TEST(OutputFile, LeavesNoTraceWithoutACommit) {
 TEST(OutputFile, ReplacesTheFileOnCommitAndKeepsItsPermissions) {
   const TemporaryFolder folder;
   const std::string path = folder.write("a", "the old text");
-  const fs::perms permissions = fs::perms::owner_all | fs::perms::group_read;
-  fs::permissions(path, permissions);
+  fs::permissions(path, fs::perms::owner_all | fs::perms::group_read);
+  const fs::perms permissions = fs::status(path).permissions();
   dfp::OutputFile file(path);
   file.write("ne");
   file.write("w");
@@ -65,6 +71,7 @@ TEST(OutputFile, ReplacesTheFileOnCommitAndKeepsItsPermissions) {
   EXPECT_EQ(file_count(folder), 1);
 }
 
+#ifdef __linux__
 TEST(OutputFile, WritesThroughALink) {
   const TemporaryFolder folder;
   folder.write("old", "old");
@@ -93,6 +100,7 @@ TEST(OutputFile, WritesIntoAPipe) {
   EXPECT_STREQ(text.data(), "abc");
   EXPECT_TRUE(fs::is_fifo(folder.path("pipe")));
 }
+#endif
 
 TEST(OutputFile, NamesWhatItCannotWrite) {
   const TemporaryFolder folder;

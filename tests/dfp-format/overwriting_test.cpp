@@ -6,6 +6,7 @@
 #include "dfp-format/base/file.h"
 #include "tests/support/harness.h"
 
+#ifdef __linux__
 namespace {
 
 namespace fs = std::filesystem;
@@ -18,6 +19,7 @@ std::function<int(int)> on_sync;
 extern "C" int __real_fsync(int descriptor);
 extern "C" int __wrap_fsync(int descriptor) { return on_sync ? on_sync(descriptor) : __real_fsync(descriptor); }
 // NOLINTEND(bugprone-reserved-identifier,readability-identifier-naming)
+#endif
 
 namespace mxflow::test {
 namespace {
@@ -39,6 +41,7 @@ TEST(Overwriting, ReplacesOnlyTextAndItsOwnKind) {
   EXPECT_TRUE(fails_with("would overwrite the input", [&] { dfp::check_may_overwrite(sources[0], "", sources); }));
 }
 
+#ifdef __linux__
 class Syncing : public ::testing::Test {
  protected:
   ~Syncing() override { on_sync = nullptr; }
@@ -72,6 +75,7 @@ TEST_F(Syncing, AFailureLeavesTheOldFile) {
   EXPECT_TRUE(fails_with("No space left", [&] { replace(); }));
   EXPECT_EQ(dfp::InputFile(path_).read_all(), "old");
 }
+#endif
 
 }  // namespace
 }  // namespace mxflow::test

@@ -1,7 +1,7 @@
 // The limits on memory, time and a model's size.
 #include "dfp-format/base/limits.h"
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/linux/cgroups.h"
 #include "tests/support/networks.h"
 #include "tests/support/onnx/onnx_model.h"
 
@@ -175,7 +175,7 @@ TEST(Limits, MemoryIsTheLeastOfTheCgroups) {
   for (const char* folder : {"proc/self", "sys/fs/cgroup/a/b"}) std::filesystem::create_directories(root.path(folder));
   root.write("proc/self/cgroup", "0::/a/b\n");
   root.write("sys/fs/cgroup/a/b/memory.max", "max\n");
-  const auto allowed = [&] { return dfp::memory_within_cgroups(8000, 900, root.path()); };
+  const auto allowed = [&] { return platform::memory_within_cgroups(8000, 900, root.path()); };
   EXPECT_EQ(allowed(), 8900);
   root.write("sys/fs/cgroup/a/memory.max", "5000\n");
   root.write("sys/fs/cgroup/a/memory.swap.max", "max\n");
@@ -193,7 +193,7 @@ TEST(Limits, CgroupV1BoundsMemoryAndSwapTogether) {
   root.write("proc/self/cgroup", "7:memory:/\n");
   root.write("sys/fs/cgroup/memory/memory.limit_in_bytes", "5000\n");
   root.write("sys/fs/cgroup/memory/memory.memsw.limit_in_bytes", "5300\n");
-  EXPECT_EQ(dfp::memory_within_cgroups(8000, 900, root.path()), 5300);
+  EXPECT_EQ(platform::memory_within_cgroups(8000, 900, root.path()), 5300);
 }
 
 }  // namespace

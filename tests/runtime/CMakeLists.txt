@@ -1,4 +1,5 @@
 add_subdirectory(reference)
+mxflow_linux_only(devices/weight_cache_test.cpp)
 mxflow_test(engine_test engine+passes)
 target_compile_definitions(engine_test PRIVATE PASS_FILES="${CMAKE_CURRENT_SOURCE_DIR}/passes")
 target_link_libraries(engine_test PRIVATE mxflow_test_heap)
@@ -6,7 +7,7 @@ mxflow_test(devices_test devices)
 target_compile_definitions(devices_test PRIVATE GPU_KERNELS="${PROJECT_SOURCE_DIR}/runtime/devices/gpu/kernels")
 
 # PoCL hides races and accesses out of bounds. Oclgrind prints them, and still exits with 0.
-if(NOT MXFLOW_SANITIZE)
+if(LINUX AND NOT MXFLOW_SANITIZE)
   set(checked ${OCLGRIND} --data-races --uniform-writes --check-api $<TARGET_FILE:devices_test>)
   add_test(NAME oclgrind COMMAND ${checked} --gtest_brief=1 --gtest_filter=*opencl_as*:OpenCl.Every*)
   set_tests_properties(oclgrind PROPERTIES FAIL_REGULAR_EXPRESSION "Invalid|data race|divergence|Oclgrind - |OCLGRIND")
@@ -19,6 +20,8 @@ add_library(mock_driver MODULE mxa/mock/mock_driver.cpp)
 target_include_directories(mock_driver PRIVATE ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/dfp-format/include)
 set_target_properties(mock_driver PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
 mxflow_test(mxa_test mxa)
+# The mock opens its log with the C library.
+mxflow_take_utf8(mxa_test PRIVATE)
 add_dependencies(mxa_test mock_driver mxflow_virtual_driver)
 add_subdirectory(api)
 if(MXFLOW_BUILD_CUDA)

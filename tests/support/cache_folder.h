@@ -25,7 +25,7 @@ class CacheFolder {
 
  private:
   TemporaryFolder folder_;
-  ScopedVariable variable_{"MXFLOW_CACHE", path()};
+  ScopedVariable variable_{"MXFLOW_CACHE", path().string()};
 };
 
 // In place, and with the time of modification put back.

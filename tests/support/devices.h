@@ -2,9 +2,10 @@
 #pragma once
 
 #include <cstdlib>
-#include <filesystem>
 #include <string_view>
 #include <vector>
+
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 
@@ -12,15 +13,14 @@ namespace mxflow::test {
 inline bool has_cuda() { return std::getenv("MXFLOW_TEST_CUDA") != nullptr; }
 
 // Their folder, in a build that has them.
-inline std::string cuda_doubles() {
-  return std::filesystem::read_symlink("/proc/self/exe").parent_path() / "cuda-doubles";
-}
+inline std::string cuda_doubles() { return (program_folder() / "cuda-doubles").string(); }
 
-// With MXFLOW_TEST_CUDA=alone, the machine need not have OpenCL.
+// With MXFLOW_TEST_CUDA=alone or MXFLOW_TEST_NO_OPENCL, the machine need not have OpenCL.
 inline std::vector<const char*> all_devices() {
   std::vector all{"reference", "cpu"};
   const char* cuda = std::getenv("MXFLOW_TEST_CUDA");
-  if (cuda == nullptr || std::string_view(cuda) != "alone") all.push_back("opencl");
+  const bool is_alone = cuda != nullptr && std::string_view(cuda) == "alone";
+  if (!is_alone && std::getenv("MXFLOW_TEST_NO_OPENCL") == nullptr) all.push_back("opencl");
   if (has_cuda()) all.push_back("cuda");
   return all;
 }

@@ -8,6 +8,7 @@
 #include "dfp-format/base/file.h"
 #include "dfp-format/dfp/writer.h"
 #include "tests/support/seeds.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 
@@ -104,9 +105,7 @@ AssertionResult fails_with(const std::string& text, const std::function<void()>&
   return AssertionFailure() << "did not fail";
 }
 
-TemporaryFolder::TemporaryFolder() : path_(std::filesystem::temp_directory_path() / "mxflow-test-XXXXXX") {
-  if (mkdtemp(path_.data()) == nullptr) fail(ErrorKind::kResource, "cannot create {}", path_);
-}
+TemporaryFolder::TemporaryFolder() : path_(make_temporary_folder()) {}
 
 TemporaryFolder::~TemporaryFolder() {
   std::error_code ignored;

@@ -8,7 +8,9 @@
 
 #include "dfp-format/accelerator/image.h"
 #include "dfp-format/dfp/reader.h"
+#include "dfp-format/platform/process.h"
 #include "tests/support/seeds.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 
@@ -74,10 +76,10 @@ double relative_error(const Tensor& actual, const Tensor& expected) {
 }
 
 ScopedVariable::ScopedVariable(std::string name, const std::string& value) : name_(std::move(name)) {
-  if (const char* before = std::getenv(name_.c_str())) before_ = before;
-  setenv(name_.c_str(), value.c_str(), 1);
+  if (std::getenv(name_.c_str()) != nullptr) before_ = platform::variable(name_.c_str());
+  set_variable(name_, value.c_str());
 }
 
-ScopedVariable::~ScopedVariable() { before_ ? setenv(name_.c_str(), before_->c_str(), 1) : unsetenv(name_.c_str()); }
+ScopedVariable::~ScopedVariable() { set_variable(name_, before_ ? before_->c_str() : nullptr); }
 
 }  // namespace mxflow::test

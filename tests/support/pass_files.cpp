@@ -34,6 +34,7 @@ void check_pass_file(const std::string& path, const std::function<void(ir::Graph
     expect_same_numbers(*before[index], *after[index]);
     printed += ir::print(*after[index], {.most_elements = 32});
   }
+  if (std::string_view(FILECHECK).empty()) GTEST_SKIP() << "the numbers are equal, but there is no FileCheck here";
   const TemporaryFolder folder;
   const std::string input = folder.write("printed.mxir", printed);
   EXPECT_EQ(llvm::sys::ExecuteAndWait(FILECHECK, {FILECHECK, path, "--input-file", input}), 0);

@@ -30,7 +30,7 @@ if [[ ! -e $sysroot/complete ]]; then
   "${apt[@]}" update >&2
   "${apt[@]}" install --download-only --yes --no-install-recommends libstdc++-12-dev libfmt-dev libxxhash-dev libhwy-dev \
     libprotobuf-dev libonnx-dev llvm-dev libcli11-dev nlohmann-json3-dev libstb-dev libminizip-dev libflatbuffers-dev \
-    opencl-c-headers libgtest-dev libbenchmark-dev libclblast-dev >&2
+    opencl-c-headers libre2-dev libutf8proc-dev libgtest-dev libbenchmark-dev libclblast-dev >&2
   for package in "$state"/archives/*.deb; do dpkg-deb --extract "$package" "$sysroot"; done
   # An absolute link would lead to this machine's own library.
   find "$sysroot" -type l -lname '/*' -print0 | while IFS= read -r -d '' link; do

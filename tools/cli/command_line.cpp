@@ -40,6 +40,7 @@ CommandLine::CommandLine(const std::string& name, const std::string& description
     : state_(std::make_unique<State>()) {
   CLI::App& app = state_->app;
   app.name(name)->description(description)->footer("Examples:\n" + examples);
+  app.allow_windows_style_options(false);  // A path may begin with a slash there too.
   app.set_help_flag("-h,--help", "Print this help");
   app.set_version_flag("--version", fmt::format("{} {}", name, version()), "Print the version");
   app.get_formatter()->column_width(28);

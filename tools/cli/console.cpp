@@ -1,16 +1,14 @@
 // What a tool says and how it ends.
 #include "tools/cli/console.h"
 
-#include <unistd.h>
-
 #include <algorithm>
-#include <cerrno>
-#include <csignal>
 #include <cstdlib>
 #include <new>
 #include <system_error>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/files.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::tools {
 namespace {
@@ -47,9 +45,7 @@ size_t width_of(std::string_view text) {
 
 int run_tool(const char* name, const std::function<void()>& body) {
   tool_name = name;
-  // A closed pipe or a limit on file size is then a failed write, which is reported and leaves no partial file.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
+  platform::prepare_standard_streams();
   try {
     body();
     return 0;
@@ -71,8 +67,9 @@ int run_tool(const char* name, const std::function<void()>& body) {
 
 void print(std::string_view text) {
   if (std::fwrite(text.data(), 1, text.size(), stdout) != text.size() || std::fflush(stdout) != 0) {
-    if (errno == EPIPE) return;  // The reader, such as head, has all that it wants.
-    fail(ErrorKind::kResource, "cannot write to standard output: {}", std::generic_category().message(errno));
+    const std::error_code error = platform::last_error();
+    if (error == std::errc::broken_pipe) return;  // The reader, such as head, has all that it wants.
+    fail(ErrorKind::kResource, "cannot write to standard output: {}", error.message());
   }
 }
 
@@ -86,8 +83,7 @@ NoteCollector::~NoteCollector() { collector = nullptr; }
 
 bool is_terminal(std::FILE* stream) {
   const char* kind = std::getenv("TERM");
-  return collector == nullptr && ::isatty(::fileno(stream)) != 0 &&
-         (kind == nullptr || std::string_view(kind) != "dumb");
+  return collector == nullptr && platform::is_terminal(stream) && (kind == nullptr || std::string_view(kind) != "dumb");
 }
 
 std::string bold(std::string_view text) {

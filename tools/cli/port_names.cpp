@@ -1,15 +1,14 @@
 // Finding a model's inputs and outputs by the names on the command line.
 #include "tools/cli/port_names.h"
 
-#include <unistd.h>
-
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/files.h"
 #include "tools/cli/console.h"
 
 namespace mxflow::tools {
 namespace {
 
-bool exists(const std::string& path) { return ::access(path.c_str(), F_OK) == 0; }
+bool exists(const std::string& path) { return platform::status_of(path).has_value(); }
 
 std::string list_names(const std::vector<Port>& ports, std::string_view kind) {
   if (ports.empty()) return fmt::format("it has no {}s", kind);

@@ -2,12 +2,11 @@
 #include "tools/cli/progress.h"
 
 #include <fmt/core.h>
-#include <sys/ioctl.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <chrono>
 
+#include "dfp-format/platform/process.h"
 #include "tools/cli/console.h"
 
 namespace mxflow::tools {
@@ -22,8 +21,8 @@ std::string format_duration(double seconds) {
 }
 
 int terminal_columns() {
-  winsize size{};
-  return ::ioctl(STDERR_FILENO, TIOCGWINSZ, &size) == 0 && size.ws_col > 0 ? size.ws_col : 80;
+  const int columns = platform::terminal_columns();
+  return columns > 0 ? columns : 80;
 }
 
 }  // namespace

@@ -1,8 +1,6 @@
 // Folders of inputs.
 #include "tools/inputs/input_folder.h"
 
-#include <strings.h>
-
 #include <algorithm>
 #include <array>
 #include <cctype>
@@ -13,6 +11,7 @@
 
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/file.h"
+#include "dfp-format/base/letters.h"
 #include "tools/inputs/npy.h"
 #include "tools/inputs/picture.h"
 
@@ -27,13 +26,13 @@ constexpr std::string_view kDigits = "0123456789";
 bool has_input_extension(const fs::path& name) {
   constexpr std::array kExtensions{".npy", ".npz", ".png", ".jpg", ".jpeg", ".bmp"};
   return std::ranges::any_of(kExtensions,
-                             [&](const char* known) { return ::strcasecmp(name.extension().c_str(), known) == 0; });
+                             [&](const char* known) { return dfp::same_letters(name.extension().string(), known); });
 }
 
 bool is_input(const fs::directory_entry& entry) {
   if (std::error_code ignored; entry.is_directory(ignored)) return false;
   if (has_input_extension(entry.path())) return true;
-  const std::string head = dfp::head_of(entry.path());
+  const std::string head = dfp::head_of(entry.path().string());
   return is_npy(head) || is_picture(head);
 }
 
@@ -131,7 +130,7 @@ std::optional<std::string> pair_by(std::string (*key_of)(const std::string&), co
 
 }  // namespace
 
-std::string InputFolder::path_of(size_t file) const { return fs::path(path) / files[file]; }
+std::string InputFolder::path_of(size_t file) const { return (fs::path(path) / files[file]).string(); }
 
 bool holds_picture(const InputFolder& folder) {
   for (size_t file = 0; file < folder.files.size(); ++file) {
@@ -154,8 +153,9 @@ InputFolder list_input_folder(const std::string& path, int levels) {
     const bool is_hidden = entry->path().filename().string().starts_with('.');
     if (std::error_code ignored; !is_hidden && entry.depth() < levels && entry->is_directory(ignored)) continue;
     entry.disable_recursion_pending();
-    if (!is_hidden)
-      (is_input(*entry) ? folder.files : folder.skipped).push_back(entry->path().lexically_relative(path));
+    if (is_hidden) continue;
+    (is_input(*entry) ? folder.files : folder.skipped)
+        .push_back(entry->path().lexically_relative(path).generic_string());
   }
   if (error) invalid("cannot read the folder {}: {}", quote(path), error.message());
   // Beside samples, a subfolder more likely holds something else, such as masks or outputs.

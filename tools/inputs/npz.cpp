@@ -2,11 +2,11 @@
 #include "tools/inputs/npz.h"
 
 #include <minizip/unzip.h>
-#include <strings.h>
 
 #include <filesystem>
 
 #include "dfp-format/base/file.h"
+#include "dfp-format/base/letters.h"
 #include "dfp-format/core/tensor_type.h"
 #include "tools/cli/console.h"
 #include "tools/inputs/npy.h"
@@ -24,7 +24,7 @@ void require(bool is_sound) {
 bool is_npz(const std::string& path) {
   const std::string head = dfp::head_of(path);
   if (is_npy(head) || is_picture(head)) return false;
-  return head.starts_with("PK\3\4") || ::strcasecmp(std::filesystem::path(path).extension().c_str(), ".npz") == 0;
+  return head.starts_with("PK\3\4") || dfp::same_letters(std::filesystem::path(path).extension().string(), ".npz");
 }
 
 NpzFile::NpzFile(std::string path) : path_(std::move(path)), archive_(nullptr, unzClose) {

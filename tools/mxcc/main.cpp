@@ -1,11 +1,11 @@
 // mxcc: compiles ONNX models into a Dataflow Program.
-#include <strings.h>
 
 #include <chrono>
 #include <filesystem>
 
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/file.h"
+#include "dfp-format/base/letters.h"
 #include "tools/cli/console.h"
 #include "tools/cli/json.h"
 #include "tools/cli/paths.h"
@@ -77,7 +77,7 @@ void run(CompilerFlags options) {
   std::vector<std::string> sources = options.models;
   if (!options.weight_bits_file.empty()) sources.push_back(options.weight_bits_file);
   if (!options.output.empty()) check_output_file(options.output, dfp::kDfpHead, sources);
-  if (::strcasecmp(std::filesystem::path(options.output).extension().c_str(), ".mxir") == 0) {
+  if (dfp::same_letters(std::filesystem::path(options.output).extension().string(), ".mxir")) {
     throw UsageError("-o names the DFP, not the IR; save that with --emit-ir > " + printable(options.output));
   }
   const bool takes_stdout = is_standard_output(options.output);

@@ -2,6 +2,7 @@
 #include "tools/mxcc/options.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "dfp-format/accelerator/chip.h"
 #include "dfp-format/base/fail.h"
@@ -28,7 +29,7 @@ constexpr const char* kExamples = R"(  mxcc model.onnx                          
 
 // "models/net.onnx" gives "net.dfp".
 std::string default_output(const std::string& model) {
-  const std::string name = model.substr(model.rfind('/') + 1);
+  const std::string name = std::filesystem::path(model).filename().string();
   const size_t dot = name.rfind('.');
   return (dot == 0 ? name : name.substr(0, dot)) + ".dfp";
 }

@@ -34,7 +34,7 @@ struct Options {
 
 // The user may have edited an earlier one.
 std::string free_weight_bits_name(const std::string& program) {
-  const std::string stem = std::filesystem::path(program).stem();
+  const std::string stem = std::filesystem::path(program).stem().string();
   std::string name = stem + ".weight-bits.json";
   std::error_code ignored;
   for (int number = 2; std::filesystem::exists(name, ignored); ++number)
@@ -105,7 +105,7 @@ Accuracy measure_accuracy(const Options& options, const Program& program) {
 
 void run(const Options& options) {
   const Program program = Program::load(options.program);
-  Findings findings{std::filesystem::path(options.program).filename(), report_on(program)};
+  Findings findings{std::filesystem::path(options.program).filename().string(), report_on(program)};
   check_destinations(options, {});
   if (options.accuracy) findings.accuracy = measure_accuracy(options, program);
   if (!options.html.empty()) {

@@ -3,13 +3,12 @@
 
 #include <algorithm>
 #include <atomic>
-#include <cstdlib>
-#include <fstream>
 #include <latch>
 #include <thread>
 #include <utility>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/machine.h"
 #include "tools/cli/progress.h"
 
 namespace mxflow::tools {
@@ -233,14 +232,9 @@ void as_first_frame(const Inputs& inputs, const Feedback& feedback, const std::f
   });
 }
 
-// getrusage would not do: its figure includes the peak of the parent that forked this process.
 std::optional<double> peak_memory_mb() {
-  constexpr std::string_view kKey = "VmHWM:";
-  std::ifstream status("/proc/self/status");
-  for (std::string line; std::getline(status, line);) {
-    if (line.starts_with(kKey)) return std::strtod(line.c_str() + kKey.size(), nullptr) / 1024;
-  }
-  return std::nullopt;
+  const std::optional<uint64_t> bytes = platform::peak_memory();
+  return bytes ? std::optional(static_cast<double>(*bytes) / (1 << 20)) : std::nullopt;
 }
 
 }  // namespace mxflow::tools

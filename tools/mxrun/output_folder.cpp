@@ -1,13 +1,12 @@
 // Folders that hold a model's outputs.
 #include "tools/mxrun/output_folder.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <deque>
 #include <filesystem>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/files.h"
 #include "tools/cli/console.h"
 #include "tools/cli/paths.h"
 #include "tools/cli/words.h"
@@ -21,14 +20,14 @@ namespace fs = std::filesystem;
 // Half of the usual limit on a process's open files.
 constexpr size_t kMostOpenFiles = 512;
 
-std::string path_of(const std::string& folder, size_t index) { return fs::path(folder) / output_file_name(index); }
+std::string path_of(const std::string& folder, size_t index) { return path_in(folder, output_file_name(index)); }
 
 std::vector<size_t> indices_in(const std::string& folder) {
   std::vector<size_t> indices;
   std::error_code error;
   for (fs::directory_iterator entry(folder, error); !error && entry != fs::directory_iterator();
        entry.increment(error)) {
-    const std::string stem = entry->path().stem();
+    const std::string stem = entry->path().stem().string();
     const std::optional<int64_t> index = parse_integer(stem.substr(stem.find('_') + 1));
     if (index && entry->path().filename() == output_file_name(*index)) indices.push_back(*index);
   }
@@ -37,13 +36,11 @@ std::vector<size_t> indices_in(const std::string& folder) {
   return indices;
 }
 
-// The same for all paths that lead to one file.
-using FileIdentity = std::pair<dev_t, ino_t>;
+using platform::FileIdentity;
 
 std::optional<FileIdentity> identity_of(const std::string& path) {
-  struct stat status{};
-  if (::stat(path.c_str(), &status) != 0) return std::nullopt;
-  return FileIdentity{status.st_dev, status.st_ino};
+  const std::optional<platform::FileStatus> status = platform::status_of(path);
+  return status ? std::optional(status->identity) : std::nullopt;
 }
 
 // Returns whether it is new.
@@ -55,7 +52,7 @@ bool create_folder(const std::string& folder) {
   }
   const bool created = fs::create_directories(folder, error);
   if (error) invalid("cannot create the folder {}: {}", quote(folder), error.message());
-  for (const fs::path& parent : parents) dfp::sync_folder(parent);
+  for (const fs::path& parent : parents) dfp::sync_folder(parent.string());
   return created;
 }
 

@@ -4,10 +4,10 @@
 #include <array>
 
 #include "dfp-format/base/usual_arithmetic.h"
-#include "dfp-format/cache/build_identity.h"
 #include "dfp-format/core/ops/estimators.h"
 #include "dfp-format/core/ops/linear.h"
 #include "dfp-format/core/ops/packed.h"
+#include "dfp-format/platform/build_identity.h"
 #include "runtime/devices/cpu/attention/attention.h"
 #include "runtime/devices/cpu/bottleneck/bottleneck.h"
 #include "runtime/devices/cpu/conv/conv.h"
@@ -200,7 +200,7 @@ class CpuDevice final : public Device {
     const std::string device = fmt::format("{} {} {} {} {} {}", sharing_key(), is_amd(), cpu_key(isa_, level2_bytes_),
                                            static_cast<int>(arithmetic_), imitated_amx_ != nullptr, has_free_adders_);
     return prepare(graph, cache.get(),
-                   cache::join({cache::own_build_identity(), identity, std::to_string(model), device}));
+                   cache::join({platform::own_build_identity(), identity, std::to_string(model), device}));
   }
 
  private:

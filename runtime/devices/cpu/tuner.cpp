@@ -8,9 +8,9 @@
 #include <random>
 #include <set>
 
-#include "dfp-format/base/machine.h"
 #include "dfp-format/core/elements.h"
 #include "dfp-format/core/ops/linear.h"
+#include "dfp-format/platform/machine.h"
 #include "runtime/devices/cpu/cpu_device.h"
 #include "runtime/devices/cpu/weights/methods.h"
 #include "runtime/engine/plan/schedule.h"
@@ -215,7 +215,7 @@ Tuned tune(const ir::Graph& model, const Device& device, const std::string& cpu,
 
 Tuned tune(const ir::Graph& model) {
   const Isa isa = chosen_isa();
-  return tune(model, *make_device(isa), cpu_key(isa, level2_cache_bytes()), dfp::available_processors());
+  return tune(model, *make_device(isa), cpu_key(isa, level2_cache_bytes()), platform::available_processors());
 }
 
 }  // namespace mxflow::runtime::cpu

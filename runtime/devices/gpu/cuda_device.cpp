@@ -1,23 +1,22 @@
 // An NVIDIA GPU.
 #include "runtime/devices/gpu/cuda_device.h"
 
-#include <dlfcn.h>
-
 #include <map>
 #include <mutex>
 
 #include "dfp-format/base/installation.h"
+#include "dfp-format/platform/libraries.h"
 
 namespace mxflow::runtime::gpu {
 namespace {
 
 const CudaLibrary& load_cuda_library() {
-  const std::string path = dfp::companion_library("libmxflow_cuda.so");
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const std::string path = dfp::companion_library("mxflow_cuda");
+  void* library = platform::load_library(path);
   if (library == nullptr) {
-    fail(ErrorKind::kDevice, "this installation lacks mxflow's CUDA library: {}", printable(dlerror()));
+    fail(ErrorKind::kDevice, "this installation lacks mxflow's CUDA library: {}", printable(platform::library_error()));
   }
-  const void* entry = dlsym(library, CudaLibrary::kEntry);
+  const void* entry = platform::find_symbol(library, CudaLibrary::kEntry);
   if (entry == nullptr) fail(ErrorKind::kDevice, "{} belongs to another version of mxflow", quote(path));
   return *static_cast<const CudaLibrary*>(entry);
 }

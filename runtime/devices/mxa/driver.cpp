@@ -1,9 +1,6 @@
 // A driver library, loaded at run time.
 #include "runtime/devices/mxa/driver.h"
 
-#include <dlfcn.h>
-
-#include <cstdlib>
 #include <filesystem>
 #include <map>
 #include <mutex>
@@ -11,12 +8,13 @@
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/installation.h"
 #include "dfp-format/dfp/container.h"
+#include "dfp-format/platform/libraries.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::runtime {
 namespace {
 
-constexpr const char* kVendorDriver = "libmemx.so";
-constexpr const char* kVirtualDriver = "libmxflow_virtual_driver.so";
+std::string vendor_driver() { return platform::library_file("memx"); }
 
 }  // namespace
 
@@ -25,15 +23,17 @@ const Driver& Driver::load(const std::string& path) {
   // By handle, as two paths may lead to one library. Never destroyed, as a static session may outlive it.
   static auto& drivers = *new std::map<void*, Driver>;
   const std::lock_guard lock(mutex);
-  void* library = dlopen(path.c_str(), RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) fail(ErrorKind::kDevice, "cannot load the accelerator's driver: {}", printable(dlerror()));
+  void* library = platform::load_library(path);
+  if (library == nullptr) {
+    fail(ErrorKind::kDevice, "cannot load the accelerator's driver: {}", printable(platform::library_error()));
+  }
   const auto found = drivers.find(library);
   return found != drivers.end() ? found->second : drivers.emplace(library, Driver(library, path)).first->second;
 }
 
 Driver::Driver(void* library, std::string path) : path_(std::move(path)) {
   const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(library, name));
+    function = reinterpret_cast<Function*>(platform::find_symbol(library, name));
   };
   const auto require = [&](auto& function, const char* name) {
     find(function, name);
@@ -60,15 +60,15 @@ Driver::Driver(void* library, std::string path) : path_(std::move(path)) {
 }
 
 std::string Driver::system_path() {
-  const char* named = std::getenv("MXFLOW_DRIVER");
-  return named != nullptr && *named != '\0' ? named : kVendorDriver;
+  const std::string named = platform::variable("MXFLOW_DRIVER");
+  return named.empty() ? vendor_driver() : named;
 }
 
 bool Driver::is_expected() {
-  return system_path() != kVendorDriver || dlopen(kVendorDriver, RTLD_NOW | RTLD_LOCAL) != nullptr;
+  return system_path() != vendor_driver() || platform::load_library(vendor_driver()) != nullptr;
 }
 
-std::string Driver::virtual_path() { return dfp::companion_library(kVirtualDriver); }
+std::string Driver::virtual_path() { return dfp::companion_library("mxflow_virtual_driver"); }
 
 bool Driver::accepts_images() const {
   return accepts_image_ != nullptr && accepts_image_(dfp::kMajorVersion, dfp::kMinorVersion) == 0;

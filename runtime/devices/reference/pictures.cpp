@@ -1,7 +1,7 @@
 // Reference kernels of the operators on a picture's file. Leptonica decodes it, and is loaded when it is first needed.
-#include <dlfcn.h>
 
 #include "dfp-format/base/limits.h"
+#include "dfp-format/platform/libraries.h"
 #include "runtime/devices/reference/families.h"
 
 namespace mxflow::runtime::reference {
@@ -21,13 +21,13 @@ struct Leptonica {
 
 Leptonica load_leptonica() {
   // It was renamed in its version 1.83.
-  void* library = dlopen("libleptonica.so.6", RTLD_NOW | RTLD_LOCAL);
-  if (library == nullptr) library = dlopen("liblept.so.5", RTLD_NOW | RTLD_LOCAL);
+  void* library = platform::load_library(platform::library_file("leptonica", 6));
+  if (library == nullptr) library = platform::load_library(platform::library_file("lept", 5));
   if (library == nullptr) {
     unsupported("decoding a picture needs the Leptonica library; install liblept5, libleptonica6 or leptonica");
   }
   const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(library, name));
+    function = reinterpret_cast<Function*>(platform::find_symbol(library, name));
     if (function == nullptr) unsupported("the Leptonica library lacks {}", name);
   };
   Leptonica all{};

@@ -1,11 +1,11 @@
 // Allocating, copying and cutting the tensors of a state.
 #include "runtime/engine/run/state_tensor.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
 #include <array>
 #include <cstring>
+
+#include "dfp-format/platform/memory.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -56,15 +56,13 @@ Room::Room(const Side& side, ElementType type, std::span<const int64_t> shape)
   if (budget && !budget->is_far_from_full(needed())) steps_ = tight;
   const size_t bytes = needed();
   charge_ = dfp::Charge(bytes);
-  void* pages = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (pages == MAP_FAILED) fail(ErrorKind::kResource, "out of memory: cannot allocate {} bytes", bytes);
-  pages_ = {static_cast<std::byte*>(pages), Unmap{bytes}};
-#ifdef MADV_NOHUGEPAGE
-  madvise(pages, bytes, MADV_NOHUGEPAGE);
-#endif
+  std::byte* pages = platform::allocate_pages(bytes);
+  if (pages == nullptr) fail(ErrorKind::kResource, "out of memory: cannot allocate {} bytes", bytes);
+  pages_ = {pages, Unmap{bytes}};
+  platform::avoid_huge_pages(pages, bytes);
 }
 
-void Room::Unmap::operator()(std::byte* pages) const { munmap(pages, bytes); }
+void Room::Unmap::operator()(std::byte* pages) const { platform::free_pages(pages, bytes); }
 
 std::span<std::byte> Room::bytes() const {
   if (buffer_) return {static_cast<std::byte*>(buffer_->handle), buffer_->bytes};

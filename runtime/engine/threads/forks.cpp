@@ -1,12 +1,12 @@
 // Going on in a forked child.
 #include "runtime/engine/threads/forks.h"
 
-#include <pthread.h>
-
 #include <atomic>
 #include <memory>
 #include <mutex>
 #include <shared_mutex>
+
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -45,7 +45,8 @@ void in_child() {
 }
 
 // At load, since a fork could meet the first use halfway.
-[[maybe_unused]] const int kRegistered = (forks(), pthread_atfork(before_fork, in_parent, in_child));
+[[maybe_unused]] const bool kRegistered =
+    (forks(), platform::call_around_forks(before_fork, in_parent, in_child), true);
 
 }  // namespace
 

@@ -31,7 +31,7 @@ constexpr std::array kDifferingCases{"test_resize_downsample_scales_linear_align
 template <class Message>
 Message read_message(const fs::path& path) {
   Message message;
-  if (!message.ParseFromString(dfp::InputFile(path).read_all())) invalid("cannot parse {}", path.string());
+  if (!message.ParseFromString(dfp::InputFile(path.string()).read_all())) invalid("cannot parse {}", path.string());
   return message;
 }
 
@@ -114,7 +114,7 @@ void check_data_sets(const fs::path& folder, const Program& program, const std::
     const Tensors actual = run(program, read_tensors(entry, "input", model.inputs), {.device = device});
     ASSERT_FALSE(fs::exists(entry.path() / fmt::format("output_{}.pb", actual.size())));
     for (size_t index = 0; index < expected.size(); ++index) {
-      const double allowed = tolerance(folder.filename(), expected[index].type());
+      const double allowed = tolerance(folder.filename().string(), expected[index].type());
       if (std::isinf(allowed)) {
         EXPECT_EQ(dfp::TensorType::of(actual[index]), dfp::TensorType::of(expected[index]));
       } else {
@@ -139,11 +139,12 @@ void check_all_cases(const std::string& device, const std::function<Program(cons
   ASSERT_GT(folders.size(), refusals.size());
   for (const fs::path& folder : folders) {
     SCOPED_TRACE(folder.string());
-    const auto refusal = refusals.find(folder.filename());
+    const auto refusal = refusals.find(folder.filename().string());
     if (refusal != refusals.end()) {
-      EXPECT_TRUE(fails_as(ErrorKind::kUnsupported, refusal->second, [&] { prepare(folder / "model.onnx"); }));
+      EXPECT_TRUE(
+          fails_as(ErrorKind::kUnsupported, refusal->second, [&] { prepare(folder.string() + "/model.onnx"); }));
     } else {
-      EXPECT_NO_THROW(check_data_sets(folder, prepare(folder / "model.onnx"), device));
+      EXPECT_NO_THROW(check_data_sets(folder, prepare(folder.string() + "/model.onnx"), device));
     }
   }
 }

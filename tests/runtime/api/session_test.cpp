@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "models.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 namespace {
@@ -70,13 +71,16 @@ TEST(Session, RefusesABufferThatIsSmallMisalignedOrShared) {
 }
 
 TEST(Session, SharesOneCopyOfTheWeightsAmongEightThreads) {
-  const std::string path = ::testing::TempDir() + "mxflow-api-" + std::to_string(getpid()) + ".dfp";
-  std::filesystem::copy_file(PROGRAM_PATH, path, std::filesystem::copy_options::overwrite_existing);
+  const std::string folder = test::make_temporary_folder();
+  // Windows keeps a folder while a file in it is open.
+  const std::shared_ptr<void> removal(nullptr, [&](void*) { std::filesystem::remove(test::path_from(folder)); });
+  const std::string path = folder + "/models.dfp";
+  std::filesystem::copy_file(PROGRAM_PATH, test::path_from(path), std::filesystem::copy_options::overwrite_existing);
   const Program program = Program::load(path);
   Session first(program, {.model = kNetwork, .threads = 2, .streams = 2});
   // From here on, a session that read the weights again would fail.
-  std::filesystem::resize_file(path, 0);
-  std::filesystem::remove(path);
+  std::filesystem::resize_file(test::path_from(path), 0);
+  std::filesystem::remove(test::path_from(path));
   EXPECT_THROW(Session(program, {.model = kNetwork, .winograd = false}), Error);
 
   std::vector<std::jthread> threads;

@@ -268,7 +268,7 @@ TEST_P(Device, VerifiesWeightsAtTheStartAndThenNeedsNoFile) {
   // Sessions of one program share their weights, so this one has its own.
   session.emplace(Program::load(path), SessionOptions{.device = GetParam()});
 
-  std::fstream(path, std::ios::in | std::ios::out).seekp(-8, std::ios::end) << "damaged";
+  std::fstream(std::filesystem::path(path), std::ios::in | std::ios::out).seekp(-8, std::ios::end) << "damaged";
   EXPECT_TRUE(fails_with("checksum", [&] { const Session other(program, {.device = GetParam()}); }));
   std::filesystem::resize_file(path, size / 2);
   EXPECT_TRUE(fails_with("cut off", [&] { const Session other(program, {.device = GetParam()}); }));

@@ -2,8 +2,6 @@
 #pragma once
 
 #include <fmt/format.h>
-#include <sys/mman.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <cmath>
@@ -11,8 +9,10 @@
 #include <random>
 
 #include "compiler/ir/text.h"
+#include "dfp-format/platform/memory.h"
 #include "runtime/devices/device.h"
 #include "tests/support/harness.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::runtime {
 
@@ -27,15 +27,14 @@ inline constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
 class Guarded {
  public:
   explicit Guarded(const Tensor& tensor) : view_(tensor.view()) {
-    const size_t page = sysconf(_SC_PAGESIZE);
+    const size_t page = test::page_size();
     const size_t size = tensor.bytes().size();
     mapped_ = (size / page + 2) * page;
-    memory_ =
-        static_cast<std::byte*>(mmap(nullptr, mapped_, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0));
-    mprotect(memory_ + mapped_ - page, page, PROT_NONE);
+    memory_ = platform::allocate_pages(mapped_);
+    test::forbid_page(memory_ + mapped_ - page);
     view_.data = std::memcpy(memory_ + mapped_ - page - size, tensor.bytes().data(), size);
   }
-  ~Guarded() { munmap(memory_, mapped_); }
+  ~Guarded() { platform::free_pages(memory_, mapped_); }
   Guarded(const Guarded&) = delete;
   Guarded& operator=(const Guarded&) = delete;
 

@@ -47,7 +47,7 @@ TEST(OpenCl, TuningIsRedoneWhenAnyKernelChanges) {
   int files = 0;
   for (const auto& file : std::filesystem::directory_iterator(GPU_KERNELS)) {
     if (file.path().filename() == "cuda.cl") continue;
-    EXPECT_NE(key.find(dfp::InputFile(file.path()).read_all()), std::string::npos) << file;
+    EXPECT_NE(key.find(dfp::InputFile(file.path().string()).read_all()), std::string::npos) << file;
     ++files;
   }
   EXPECT_GT(files, 0);

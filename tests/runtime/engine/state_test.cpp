@@ -1,8 +1,10 @@
 // States, held against the loop that passes outputs back.
 #include "mxflow/state.h"
 
+#ifdef __linux__
 #include <sys/mman.h>
 #include <unistd.h>
+#endif
 
 #include <algorithm>
 #include <array>
@@ -307,6 +309,7 @@ TEST(State, GrowsInPlaceAlsoInABranch) {
   EXPECT_TRUE(fails_with("out of memory", [&] { decode(kJoined); }));
 }
 
+#ifdef __linux__
 TEST(State, LeavesSpareRoomUntouched) {
   const runtime::StateTensor dense{std::make_shared<runtime::PlacedTensor>()};
   dense.tensor->tensor() = noise({1, 2, 1024, 1024}, 1);
@@ -317,6 +320,7 @@ TEST(State, LeavesSpareRoomUntouched) {
   EXPECT_EQ(bytes.size(), 2 * dense.tensor->bytes().size());
   EXPECT_EQ(std::ranges::count_if(pages, [](unsigned char page) { return page & 1; }), pages.size() / 2);
 }
+#endif
 
 TEST(State, StartsACacheEmptyWithTheSizesThatTheModelImplies) {
   Session session = open_decoder(kInPlace);

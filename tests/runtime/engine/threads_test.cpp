@@ -1,7 +1,7 @@
 // The thread pool, and the count of processors that sizes it.
 #include <filesystem>
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/linux/cgroups.h"
 #include "runtime/engine/threads/thread_pool.h"
 #include "tests/support/harness.h"
 
@@ -52,13 +52,14 @@ TEST(ThreadPool, WakesSleepingWorkers) {
   }
 }
 
+#ifdef __linux__
 std::optional<int> quota_with(const std::vector<std::pair<std::string, std::string>>& files) {
   const test::TemporaryFolder root;
   for (const auto& [name, contents] : files) {
     std::filesystem::create_directories(std::filesystem::path(root.path(name)).parent_path());
     root.write(name, contents);
   }
-  return dfp::cgroup_processors(root.path());
+  return platform::cgroup_processors(root.path());
 }
 
 TEST(Processors, TakesTheTightestQuotaOfCgroupV2) {
@@ -84,6 +85,7 @@ TEST(Processors, HasNoQuotaWithoutALimit) {
                         {"sys/fs/cgroup/cpu/cpu.cfs_period_us", "100000\n"}}),
             std::nullopt);
 }
+#endif
 
 }  // namespace
 }  // namespace mxflow::runtime

@@ -4,6 +4,7 @@
 
 #include "runtime/devices/mxa/driver.h"
 #include "tests/support/networks.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 namespace {
@@ -119,7 +120,6 @@ TEST_F(Sim, ReportsTooFewChips) {
 TEST_F(Sim, ReportsAFaultThatItDoesNotKnow) { expect_error_and_recovery("lots", "MXFLOW_SIM_FAULT is 'lots'"); }
 
 TEST_F(Sim, FailsEveryFrameInFlightAndLeavesNoThreadBehind) {
-  const auto thread_count = [] { return std::distance(std::filesystem::directory_iterator("/proc/self/task"), {}); };
   const auto before = thread_count();
   for (const char* fault : {"timeout:2", "lost:2"}) {
     const ScopedVariable variable("MXFLOW_SIM_FAULT", fault);

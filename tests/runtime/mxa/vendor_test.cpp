@@ -2,7 +2,9 @@
 #include <filesystem>
 #include <fstream>
 
+#include "dfp-format/platform/libraries.h"
 #include "tests/support/networks.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 namespace {
@@ -22,13 +24,13 @@ class Vendor : public ::testing::Test {
     Calls all;
     std::ifstream file(folder_.path("log"));
     for (std::string line; std::getline(file, line);) all.push_back(line);
+    file.close();
     std::filesystem::remove(folder_.path("log"));
     return all;
   }
 
   TemporaryFolder folder_;
-  ScopedVariable driver_{"MXFLOW_DRIVER",
-                         std::filesystem::read_symlink("/proc/self/exe").replace_filename("libmock_driver.so")};
+  ScopedVariable driver_{"MXFLOW_DRIVER", (program_folder() / platform::library_file("mock_driver")).string()};
   ScopedVariable log_{"MOCK_DRIVER_LOG", folder_.path("log")};
   std::string contents_ = std::string("\6\0\0\0\0\0\0\0", 8) + "all that follows is the vendor's own";
   std::string path_ = folder_.write("vendor.dfp", contents_);

@@ -1,13 +1,13 @@
 // Gives a test program, and all that it starts, a cache beside itself in place of the user's.
-#include <cstdlib>
-#include <filesystem>
+#include "tests/support/system/system.h"
 
+namespace mxflow::test {
 namespace {
 
 [[gnu::constructor]] void use_own_cache() {
-  const std::filesystem::path folder = std::filesystem::read_symlink("/proc/self/exe").parent_path() / "cache";
-  setenv("MXFLOW_CACHE", folder.c_str(), 1);
-  setenv("MXFLOW_CACHE_SIZE", "1G", 1);
+  set_variable("MXFLOW_CACHE", (program_folder() / "cache").string().c_str());
+  set_variable("MXFLOW_CACHE_SIZE", "1G");
 }
 
 }  // namespace
+}  // namespace mxflow::test

@@ -7,14 +7,12 @@
 #include <cstdlib>
 
 #include <fmt/ranges.h>
-#include <sys/auxv.h>
 #ifdef __x86_64__
 #include <cpuid.h>
-#include <sys/syscall.h>
-#include <unistd.h>
 #endif
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/machine.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
@@ -31,21 +29,11 @@ std::string letters_and_digits(std::string_view text) {
 }
 
 #ifdef __x86_64__
-// ARCH_GET_XCOMP_SUPP and ARCH_REQ_XCOMP_PERM, which headers before Linux 5.16 lack.
-constexpr int kGetSupportedStates = 0x1021;
-constexpr int kRequestState = 0x1023;
-// The numbers of the state components, which are their bits in XCR0.
-constexpr int64_t kTileConfiguration = 17;
-constexpr int64_t kTileData = 18;
-
 bool has_amx() {
   constexpr unsigned kBfloat16TilesAndBytes = 1U << 22 | 1U << 24 | 1U << 25;
-  constexpr uint64_t kStates = 1U << kTileConfiguration | 1U << kTileData;
   std::array<unsigned, 4> leaf{};
-  uint64_t states = 0;
   return __get_cpuid_count(7, 0, leaf.data(), &leaf[1], &leaf[2], &leaf[3]) != 0 &&
-         (leaf[3] & kBfloat16TilesAndBytes) == kBfloat16TilesAndBytes &&
-         syscall(SYS_arch_prctl, kGetSupportedStates, &states) == 0 && (states & kStates) == kStates;
+         (leaf[3] & kBfloat16TilesAndBytes) == kBfloat16TilesAndBytes && platform::supports_tiles();
 }
 #endif
 
@@ -82,24 +70,20 @@ unsigned cpu_model() {
 }
 
 bool is_amd() { return __builtin_cpu_is("amd"); }
-
-bool request_amx() { return syscall(SYS_arch_prctl, kRequestState, kTileData) == 0; }
 #else
 std::vector<Isa> supported_isas() {
   std::vector<Isa> isas{Isa::kPortable};
-#ifdef __aarch64__
-  if ((getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0) isas.push_back(Isa::kNeonDot);
-  if ((getauxval(AT_HWCAP2) & HWCAP2_I8MM) != 0) isas.push_back(Isa::kNeonI8mm);
-#endif
+  if (platform::has_neon_dot()) isas.push_back(Isa::kNeonDot);
+  if (platform::has_neon_i8mm()) isas.push_back(Isa::kNeonI8mm);
   return isas;
 }
 
 unsigned cpu_model() { return 0; }
 
 bool is_amd() { return false; }
-
-bool request_amx() { return false; }
 #endif
+
+bool request_amx() { return platform::request_tiles(); }
 
 Isa chosen_isa() {
   std::vector<Isa> isas = supported_isas();

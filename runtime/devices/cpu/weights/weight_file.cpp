@@ -1,11 +1,11 @@
 // Packed weights in a file of the cache. A note has the blob's digest, and then the sizes of its pieces.
 #include "runtime/devices/cpu/weights/weight_file.h"
 
-#include <sys/mman.h>
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cstring>
+
+#include "dfp-format/platform/mapping.h"
+#include "dfp-format/platform/memory.h"
 
 namespace mxflow::runtime::cpu {
 namespace {
@@ -18,23 +18,14 @@ uint64_t in_huge_pages(uint64_t bytes) {
   return (bytes + cache::kHugePageBytes - 1) / cache::kHugePageBytes * cache::kHugePageBytes;
 }
 
-// At `place`, if that is not null. Null on failure.
-std::byte* map_for_reading(void* place, int file, uint64_t offset, uint64_t size) {
-  void* memory =
-      ::mmap(place, size, PROT_READ, MAP_SHARED | (place != nullptr ? MAP_FIXED : 0), file, static_cast<off_t>(offset));
-  if (memory == MAP_FAILED) return nullptr;
-  ::madvise(memory, size, MADV_HUGEPAGE);
-  return static_cast<std::byte*>(memory);
-}
-
 }  // namespace
 
-void WeightFile::Unmap::operator()(std::byte* memory) const { ::munmap(memory, size); }
+void WeightFile::Unmap::operator()(std::byte* memory) const { platform::free_pages(memory, size); }
 
 WeightFile::WeightFile(cache::Cache& cache, std::string key) : cache_(&cache), key_(std::move(key)) {}
 
 bool WeightFile::map_window(int file, uint64_t offset, uint64_t size) {
-  Pages pages(map_for_reading(nullptr, file, offset, size), Unmap{size});
+  Pages pages(platform::map_for_reading(nullptr, file, offset, size), Unmap{size});
   if (!pages) return false;
   windows_.push_back({offset, std::move(pages)});
   return true;
@@ -44,8 +35,8 @@ bool WeightFile::find() {
   std::vector<std::string> note = cache::split(cache_->read_note(kWeightsNote, key_).value_or(""));
   if (note.empty()) return false;
   const cache::Descriptor file = cache_->open_blob(note[0]);
-  struct stat status{};
-  if (!file || ::fstat(file.get(), &status) != 0 || !map_window(file.get(), 0, status.st_size)) return false;
+  const std::optional<platform::FileStatus> status = file ? platform::status_of(file.get()) : std::nullopt;
+  if (!status || !map_window(file.get(), 0, status->size)) return false;
   sizes_.assign(note.begin() + 1, note.end());
   return true;
 }
@@ -53,12 +44,12 @@ bool WeightFile::find() {
 bool WeightFile::reserve_scratch(uint64_t size) {
   if (scratch_ && size <= scratch_.get_deleter().size) return true;
   size = in_huge_pages(size);
-  void* memory = scratch_ ? ::mremap(scratch_.get(), scratch_.get_deleter().size, size, MREMAP_MAYMOVE)
-                          : ::mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return false;
+  std::byte* memory = scratch_ ? platform::grow_pages(scratch_.get(), scratch_.get_deleter().size, size)
+                               : platform::allocate_pages(size);
+  if (memory == nullptr) return false;
   std::ignore = scratch_.release();
-  scratch_ = Pages(static_cast<std::byte*>(memory), Unmap{size});
-  ::madvise(memory, size, MADV_HUGEPAGE);
+  scratch_ = Pages(memory, Unmap{size});
+  platform::prefer_huge_pages(memory, size);
   return true;
 }
 
@@ -102,7 +93,7 @@ void WeightFile::finish() {
       cache_->write_note(kWeightsNote, key_, cache::join(sizes_));
       // Of processes that start together, all take the file of the first to finish. It has the same bytes.
       for (const Window& window : windows_) {
-        if (map_for_reading(window.pages.get(), file.get(), window.offset, window.size()) == nullptr) {
+        if (platform::map_for_reading(window.pages.get(), file.get(), window.offset, window.size()) == nullptr) {
           fail(ErrorKind::kResource, "out of memory: cannot map the packed weights");
         }
       }

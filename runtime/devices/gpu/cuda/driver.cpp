@@ -1,11 +1,10 @@
 // NVIDIA's driver, loaded at run time.
 #include "runtime/devices/gpu/cuda/driver.h"
 
-#include <pthread.h>
-
 #include <atomic>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/process.h"
 #include "runtime/devices/gpu/cuda/loader.h"
 
 namespace mxflow::runtime::cuda {
@@ -43,7 +42,7 @@ Driver load_driver() {
     fail(ErrorKind::kDevice, "NVIDIA's driver is for CUDA {}.{}, and mxflow needs 12.0 or later; update it",
          all.version / 1000, all.version % 1000 / 10);
   }
-  pthread_atfork(nullptr, nullptr, [] { is_forked = true; });
+  platform::call_around_forks(nullptr, nullptr, [] { is_forked = true; });
   return all;
 }
 

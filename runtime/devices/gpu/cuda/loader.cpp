@@ -1,22 +1,19 @@
 // Opening NVIDIA's libraries at run time.
 #include "runtime/devices/gpu/cuda/loader.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <link.h>
 
 #include <cstdlib>
 #include <sstream>
 
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/installation.h"
+#include "dfp-format/platform/libraries.h"
 
 namespace mxflow::runtime::cuda {
 namespace {
 
 using Folders = std::vector<std::filesystem::path>;
-
-constexpr int kLoadFlags = RTLD_NOW | RTLD_LOCAL;
 
 Folders named_folders() {
   const char* list = std::getenv("MXFLOW_CUDA_LIBRARIES");
@@ -48,34 +45,37 @@ Library::Library(std::string title, const std::vector<std::string>& files, const
     for (const std::filesystem::path& folder : folders) {
       for (const std::string& file : files) {
         if (std::error_code ignored; !std::filesystem::exists(folder / file, ignored)) continue;
-        handle_ = dlopen((folder / file).c_str(), kLoadFlags);
-        if (handle_ == nullptr) fail(ErrorKind::kDevice, "cannot load {}: {}", title_, printable(dlerror()));
+        handle_ = platform::load_library((folder / file).string());
+        if (handle_ == nullptr)
+          fail(ErrorKind::kDevice, "cannot load {}: {}", title_, printable(platform::library_error()));
         return true;
       }
     }
     return false;
   };
-  const auto opens = [&](int flags) {
+  const auto opens = [&](void* (*open)(const std::string&)) {
     for (const std::string& file : files) {
-      handle_ = dlopen(file.c_str(), flags);
+      handle_ = open(file);
       if (handle_ != nullptr) return true;
     }
     return false;
   };
-  if (is_in(named_folders()) || opens(kLoadFlags | RTLD_NOLOAD) || is_in(pip_folders()) || opens(kLoadFlags)) return;
+  if (is_in(named_folders()) || opens(platform::loaded_library) || is_in(pip_folders()) ||
+      opens(platform::load_library)) {
+    return;
+  }
   fail(ErrorKind::kDevice, "cannot load {} ({}); {}", title_, fmt::join(files, " or "), advice);
 }
 
 void* Library::address_of(const char* name) const {
-  void* address = dlsym(handle_, name);
+  void* address = platform::find_symbol(handle_, name);
   if (address == nullptr) fail(ErrorKind::kDevice, "{} lacks {}, so it may be too old", title_, name);
   return address;
 }
 
 void Library::load_beside(const std::string& file) const {
-  link_map* map = nullptr;
-  if (dlinfo(handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) != 0) return;
-  dlopen(std::filesystem::path(map->l_name).replace_filename(file).c_str(), kLoadFlags);
+  std::filesystem::path path = platform::path_of_library(handle_);
+  if (!path.empty()) platform::load_library(path.replace_filename(file).string());
 }
 
 }  // namespace mxflow::runtime::cuda

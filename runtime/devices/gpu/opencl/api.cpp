@@ -1,29 +1,27 @@
 // The OpenCL library, loaded at run time.
 #include "runtime/devices/gpu/opencl/api.h"
 
-#include <dlfcn.h>
-#include <pthread.h>
-
 #include <atomic>
-#include <cstdlib>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/libraries.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::runtime::opencl {
 namespace {
 
 std::atomic<bool> is_child = false;
 
+// Null if the process has it already.
 void* open_library() {
-  const char* named = std::getenv("MXFLOW_OPENCL_LIBRARY");
-  const bool is_named = named != nullptr && *named != '\0';
-  if (!is_named && dlsym(RTLD_DEFAULT, "clGetPlatformIDs") != nullptr) return RTLD_DEFAULT;
-  void* library = dlopen(is_named ? named : "libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
+  const std::string named = platform::variable("MXFLOW_OPENCL_LIBRARY");
+  if (named.empty() && platform::find_symbol(nullptr, "clGetPlatformIDs") != nullptr) return nullptr;
+  void* library = platform::load_library(named.empty() ? platform::opencl_library_file() : named);
   if (library == nullptr) {
     fail(ErrorKind::kDevice,
          "cannot load the OpenCL library: {}; install your GPU's OpenCL driver, or name the library in "
          "MXFLOW_OPENCL_LIBRARY",
-         printable(dlerror()));
+         printable(platform::library_error()));
   }
   return library;
 }
@@ -31,7 +29,7 @@ void* open_library() {
 Api load() {
   void* library = open_library();
   const auto find = [&]<class Function>(Function*& function, const char* name) {
-    function = reinterpret_cast<Function*>(dlsym(library, name));
+    function = reinterpret_cast<Function*>(platform::find_symbol(library, name));
     if (function == nullptr) fail(ErrorKind::kDevice, "the OpenCL library lacks {}", name);
   };
   Api all{};
@@ -64,7 +62,7 @@ Api load() {
   find(all.clWaitForEvents, "clWaitForEvents");
   find(all.clGetEventProfilingInfo, "clGetEventProfilingInfo");
   find(all.clReleaseEvent, "clReleaseEvent");
-  pthread_atfork(nullptr, nullptr, [] { is_child = true; });
+  platform::call_around_forks(nullptr, nullptr, [] { is_child = true; });
   return all;
 }
 

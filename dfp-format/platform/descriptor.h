@@ -1,12 +1,11 @@
 // An open file that closes itself.
 #pragma once
 
-#include <unistd.h>
-
 #include <utility>
 
-namespace mxflow::cache {
+namespace mxflow::platform {
 
+// Its number is Linux's descriptor, or Windows' handle, of which only 32 bits count.
 class Descriptor {
  public:
   // A negative number, as from a call that failed, is no file.
@@ -16,9 +15,7 @@ class Descriptor {
     std::swap(number_, other.number_);
     return *this;
   }
-  ~Descriptor() {
-    if (number_ >= 0) ::close(number_);
-  }
+  ~Descriptor();
 
   explicit operator bool() const { return number_ >= 0; }
   int get() const { return number_; }
@@ -28,4 +25,4 @@ class Descriptor {
   int number_;
 };
 
-}  // namespace mxflow::cache
+}  // namespace mxflow::platform

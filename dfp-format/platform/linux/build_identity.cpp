@@ -1,15 +1,14 @@
 // Finding the linker's hash among the notes of an ELF file.
-#include "dfp-format/cache/build_identity.h"
+#include "dfp-format/platform/build_identity.h"
 
 #include <link.h>
 
 #include <algorithm>
 #include <cstring>
 
-#include "dfp-format/base/file.h"
-#include "mxflow/error.h"
+#include "dfp-format/platform/files.h"
 
-namespace mxflow::cache {
+namespace mxflow::platform {
 namespace {
 
 using namespace std::string_view_literals;
@@ -55,24 +54,23 @@ std::string own_build_identity() {
 }
 
 std::string build_identity_of(const std::string& path) {
-  try {
-    const dfp::InputFile file(path);
-    ElfW(Ehdr) header{};
-    file.read(0, std::as_writable_bytes(std::span(&header, 1)));
-    if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
-    std::string identity;
-    for (size_t index = 0; index < header.e_phnum; ++index) {
-      Segment segment{};
-      file.read(header.e_phoff + index * sizeof segment, std::as_writable_bytes(std::span(&segment, 1)));
-      if (segment.p_type != PT_NOTE || segment.p_filesz > file.size()) continue;
-      std::string notes(segment.p_filesz, '\0');
-      file.read(segment.p_offset, std::as_writable_bytes(std::span(notes)));
-      identity += identity_among(notes, segment);
-    }
-    return identity;
-  } catch (const Error&) {
-    return {};
+  const Descriptor file = open_for_reading(path);
+  const std::optional<FileStatus> status = status_of(file.get());
+  const auto read = [&](uint64_t offset, auto things) {
+    return read_at(file.get(), offset, std::as_writable_bytes(things)) == static_cast<int64_t>(things.size_bytes());
+  };
+  ElfW(Ehdr) header{};
+  if (!status || !read(0, std::span(&header, 1)) || std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return {};
+  std::string identity;
+  for (size_t index = 0; index < header.e_phnum; ++index) {
+    Segment segment{};
+    if (!read(header.e_phoff + index * sizeof segment, std::span(&segment, 1))) return {};
+    if (segment.p_type != PT_NOTE || segment.p_filesz > status->size) continue;
+    std::string notes(segment.p_filesz, '\0');
+    if (!read(segment.p_offset, std::span(notes))) return {};
+    identity += identity_among(notes, segment);
   }
+  return identity;
 }
 
-}  // namespace mxflow::cache
+}  // namespace mxflow::platform

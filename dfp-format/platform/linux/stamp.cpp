@@ -1,41 +1,27 @@
 // Telling that a file has not changed, without reading it.
-#include "dfp-format/cache/stamp.h"
+#include "dfp-format/platform/stamp.h"
 
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/vfs.h>
+#include <unistd.h>
 
-#include <algorithm>
-#include <array>
 #include <cerrno>
 #include <chrono>
 #include <csignal>
 
-#include "dfp-format/cache/descriptor.h"
+#include "dfp-format/platform/descriptor.h"
+#include "dfp-format/platform/linux/file_system.h"
 
-namespace mxflow::cache {
+namespace mxflow::platform {
 namespace {
 
 using namespace std::chrono_literals;
-
-// These take their times from this machine's clock, and also note a write through a mapping.
-constexpr std::array<uint32_t, 5> kPunctual{EXT4_SUPER_MAGIC, XFS_SUPER_MAGIC, BTRFS_SUPER_MAGIC, F2FS_SUPER_MAGIC,
-                                            OVERLAYFS_SUPER_MAGIC};
-constexpr uint32_t kZfs = 0x2fc12fc1;
 
 // Files get their times from a clock that moves at least every 10 ms, so two changes within a tick look like one.
 constexpr auto kTwoTicks = 20ms;
 // A write sets the times when it begins.
 constexpr auto kLongestWrite = 10s;
-
-uint32_t file_system_of(int file) {
-  struct statfs status{};
-  return ::fstatfs(file, &status) == 0 ? static_cast<uint32_t>(status.f_type) : 0;
-}
-
-bool is_punctual(uint32_t file_system) { return std::ranges::count(kPunctual, file_system) > 0; }
 
 std::string boot_id() {
   const Descriptor file(::open("/proc/sys/kernel/random/boot_id", O_RDONLY | O_CLOEXEC));
@@ -78,9 +64,4 @@ bool is_settled(int file) {
   return (writers == Writers::kNone && file_system_of(file) != OVERLAYFS_SUPER_MAGIC) || ::fdatasync(file) == 0;
 }
 
-bool is_local(int file) {
-  const uint32_t file_system = file_system_of(file);
-  return is_punctual(file_system) || file_system == TMPFS_MAGIC || file_system == kZfs;
-}
-
-}  // namespace mxflow::cache
+}  // namespace mxflow::platform

@@ -1,16 +1,14 @@
-// How many processors and how much memory this process may use.
-#include "dfp-format/base/machine.h"
+// The limits that a container sets.
+#include "dfp-format/platform/linux/cgroups.h"
 
 #include <fmt/core.h>
 #include <sched.h>
-#include <sys/sysinfo.h>
 
 #include <algorithm>
 #include <cmath>
 #include <fstream>
-#include <thread>
 
-namespace mxflow::dfp {
+namespace mxflow::platform {
 namespace {
 
 // An unlimited quota is spelt "max" in v2, which fails to parse as a number, and -1 in v1.
@@ -80,17 +78,4 @@ uint64_t memory_within_cgroups(uint64_t physical, uint64_t swap, const std::stri
   return within(within(physical, memory_in) + within(swap, swap_in), memory_and_swap_in);
 }
 
-uint64_t available_memory() {
-  struct sysinfo info{};
-  if (sysinfo(&info) != 0) return UINT64_MAX;
-  return memory_within_cgroups(uint64_t{info.totalram} * info.mem_unit, uint64_t{info.totalswap} * info.mem_unit);
-}
-
-int available_processors() {
-  cpu_set_t mask;
-  const bool has_mask = sched_getaffinity(0, sizeof mask, &mask) == 0;
-  const int count = has_mask ? CPU_COUNT(&mask) : static_cast<int>(std::thread::hardware_concurrency());
-  return std::max(1, std::min(count, cgroup_processors().value_or(count)));
-}
-
-}  // namespace mxflow::dfp
+}  // namespace mxflow::platform

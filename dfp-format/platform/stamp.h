@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace mxflow::cache {
+namespace mxflow::platform {
 
 // The file's device, inode, size and times, and the machine's boot. No program can set the time of the last change.
 // Empty if any of these is unknown.
@@ -12,7 +12,4 @@ std::string stamp_of(int file);
 // Whether every change from now on will change the stamp. The file must be open for reading only.
 bool is_settled(int file);
 
-// Whether it lies on a file system of this machine alone, where a mapping outlives the file's name.
-bool is_local(int file);
-
-}  // namespace mxflow::cache
+}  // namespace mxflow::platform

@@ -1,11 +1,11 @@
-// How many processors and how much memory this process may use.
+// The limits that a container sets.
 #pragma once
 
 #include <cstdint>
 #include <optional>
 #include <string>
 
-namespace mxflow::dfp {
+namespace mxflow::platform {
 
 // The least quota of the process's cgroups and those above them, rounded up.
 // `root` stands in front of the paths in /proc and /sys.
@@ -13,9 +13,4 @@ std::optional<int> cgroup_processors(const std::string& root = "");
 // How many of the machine's bytes of memory and of swap space they allow in all.
 uint64_t memory_within_cgroups(uint64_t physical, uint64_t swap, const std::string& root = "");
 
-// By the affinity mask and the cgroups. At least 1.
-int available_processors();
-// With the swap space, and within the cgroups. Linux grants more, and then kills the process for using it.
-uint64_t available_memory();
-
-}  // namespace mxflow::dfp
+}  // namespace mxflow::platform

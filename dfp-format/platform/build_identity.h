@@ -3,7 +3,7 @@
 
 #include <string>
 
-namespace mxflow::cache {
+namespace mxflow::platform {
 
 // Of the one that this code runs in, whatever has become of its file. Empty if it was linked without --build-id.
 std::string own_build_identity();
@@ -11,4 +11,4 @@ std::string own_build_identity();
 // The same, of one that is not loaded. Empty if it cannot be read.
 std::string build_identity_of(const std::string& path);
 
-}  // namespace mxflow::cache
+}  // namespace mxflow::platform
