@@ -13,8 +13,8 @@ It needs micromamba.
 END
 (($# == 0)) || usage_error "it takes no arguments"
 
-install_packages make pkgconf patchelf python3-venv
-install_python_packages wheel cibuildwheel==4.4.0 auditwheel==6.8.2 cmake
+install_packages make pkgconf python3-venv
+install_python_packages wheel cibuildwheel==4.4.0 auditwheel==6.8.2 cmake patchelf
 "$root/third_party/from_source/fetch.sh" --provider
 cd "$root"
 build=$root/build-manylinux
