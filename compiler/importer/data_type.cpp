@@ -1,6 +1,7 @@
 // ONNX's numbers for element types.
 #include "compiler/importer/data_type.h"
 
+#include <llvm/ADT/StringRef.h>
 #include <onnx/onnx_pb.h>
 
 #include "dfp-format/core/elements.h"
@@ -22,6 +23,14 @@ ElementType element_type(int64_t data_type) {
   const ElementKind kind = element_kind(data_type);
   if (!kind.is_plain()) refuse(kind);
   return kind.holder;
+}
+
+int64_t type_named(const std::string& name) {
+  onnx::TensorProto::DataType type{};
+  if (!onnx::TensorProto::DataType_Parse(llvm::StringRef(name).upper(), &type)) {
+    invalid("{} is not the name of an element type", quote(name));
+  }
+  return type;
 }
 
 void refuse(const ElementKind& kind) { unsupported("element type {} is not supported here", kind.name()); }

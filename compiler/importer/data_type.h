@@ -22,6 +22,9 @@ ElementKind element_kind(int64_t data_type);
 // The same, where only the IR's own types will do.
 ElementType element_type(int64_t data_type);
 
+// The number of a name such as "FLOAT", in any case of letters. Cast took those before opset 6.
+int64_t type_named(const std::string& name);
+
 // For an operator that takes only those.
 [[noreturn]] void refuse(const ElementKind& kind);
 

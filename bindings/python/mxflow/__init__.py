@@ -22,13 +22,17 @@ from mxflow._gpu import GpuTensor
 from mxflow._io_binding import IOBinding
 from mxflow._limits import Limits
 from mxflow._model import Model, ModelMetadata, NodeArg, SpatialAxis
+from mxflow._mx_accl import MxAccl, MxAcclMT
 from mxflow._native import core as _core
-from mxflow._replacement import replace_onnxruntime
+from mxflow._plug_in import provider_library
+from mxflow._replacement import replace_memryx, replace_onnxruntime
 from mxflow._runner import set_seed
 from mxflow._session import InferenceSession, get_available_providers, get_device, set_default_logger_severity
 from mxflow._session_options import ExecutionMode, ExecutionOrder, GraphOptimizationLevel, RunOptions, SessionOptions
 from mxflow._state import State
+from mxflow._task import Task
 from mxflow._values import OrtValue
+from mxflow._video.runner import VideoRunner
 
 __version__: str = _core.version
 
@@ -55,6 +59,8 @@ __all__ = [
     "Model",
     "ModelMetadata",
     "MultiStreamAsyncAccl",
+    "MxAccl",
+    "MxAcclMT",
     "NeuralCompiler",
     "NodeArg",
     "OrtValue",
@@ -66,13 +72,17 @@ __all__ = [
     "SpatialAxis",
     "State",
     "SyncAccl",
+    "Task",
     "TextGenerator",
     "UnsupportedError",
+    "VideoRunner",
     "generate",
     "get_available_providers",
     "get_device",
     "list_devices",
     "predict_dense",
+    "provider_library",
+    "replace_memryx",
     "replace_onnxruntime",
     "set_default_logger_severity",
     "set_seed",

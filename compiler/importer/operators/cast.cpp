@@ -34,7 +34,10 @@ void set_cast_output(NodeContext& node, const ElementKind& to) {
   node.set_output(wraps ? node.add(dfp::Cast{to.holder, true}, {x}) : cast_and_round(node, x, to.holder));
 }
 
-void import_cast(NodeContext& node) { set_cast_output(node, element_kind(node.require<int64_t>("to"))); }
+void import_cast(NodeContext& node) {
+  set_cast_output(node, element_kind(node.opset() >= 6 ? node.require<int64_t>("to")
+                                                       : type_named(node.require<std::string>("to"))));
+}
 
 void import_cast_like(NodeContext& node) { set_cast_output(node, node.any_tensor(1).kind()); }
 

@@ -5,7 +5,6 @@
 #include <tuple>
 
 #include "compiler/importer/data_type.h"
-#include "compiler/importer/half_precision.h"
 #include "compiler/importer/node_context.h"
 #include "compiler/importer/operator_table.h"
 #include "compiler/importer/operators/broadcasting.h"

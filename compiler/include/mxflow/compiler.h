@@ -19,11 +19,12 @@
 #include "mxflow/error.h"
 #include "mxflow/report.h"
 #include "mxflow/runtime.h"
+#include "mxflow/task.h"
 
 namespace mxflow {
 
-// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", "tune", or
-// "map", which is for all models at once.
+// A finished step of the compilation: "import", "dense", the name of a pass, "last_step", "precision", "tune", "task",
+// or "map", which is for all models at once.
 struct Stage {
   std::string_view model;
   std::string_view name;
@@ -129,6 +130,12 @@ struct CompileOptions {
   // Times the ways to compute each layer on this machine, and stores those that beat the cost model's choice. No size
   // of an input may be open but the first.
   bool tune = false;
+
+  // For every ONNX model given. It takes the place of `preprocessing`. Calibration sees the network alone.
+  std::optional<Task> task;
+
+  // The external data of the models in memory, by location. It is read in place, so it must outlive the Compilation.
+  std::map<std::string, std::span<const std::byte>> external_data;
 };
 
 // An output's error is the root mean square of its difference from float32, over the spread of the float32 values: the
@@ -175,6 +182,12 @@ struct TuningReport {
   double speed_up = 1;  // Of a frame, over the cost model's choices.
 };
 
+struct TaskReport {
+  Task task;          // With all that was left to the model filled in.
+  ModelInfo network;  // Inside the task. The rest of the summary is of that alone.
+  bool adds_softmax = false;
+};
+
 struct ModelSummary {
   ModelInfo info;
   size_t source_nodes = 0;  // In the file that was read.
@@ -184,9 +197,12 @@ struct ModelSummary {
   std::optional<PrecisionReport> precision;     // Absent for fp32.
   std::optional<ChosenBitsReport> chosen_bits;  // If WeightBits::is_automatic, and the model is mapped.
   std::optional<TuningReport> tuning;           // If it was asked for.
+  std::optional<TaskReport> task;               // Likewise.
+
+  const ModelInfo& network() const { return task ? task->network : info; }
 };
 
-// An ONNX model in memory, with no external data. It is read only during the call.
+// An ONNX model in memory, with any external data in CompileOptions::external_data. It is read only during the call.
 struct ModelBytes {
   std::string name;
   std::span<const std::byte> bytes;

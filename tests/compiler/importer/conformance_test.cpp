@@ -19,14 +19,17 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// In ONNX 1.12, the data of these cases has another shape than their own models declare.
+// In ONNX 1.12, the data of these cases has another shape than their own models declare. That of the last was made
+// with an epsilon of 0.01, which its model does not state.
 constexpr std::array kBrokenCases{"test_castlike_BFLOAT16_to_FLOAT_expanded",
                                   "test_castlike_FLOAT_to_BFLOAT16_expanded", "test_castlike_BFLOAT16_to_FLOAT",
-                                  "test_castlike_FLOAT_to_BFLOAT16"};
+                                  "test_castlike_FLOAT_to_BFLOAT16", "test_adam_multiple"};
 
-// These align the corners to a fractional size, where ONNX's own text, PyTorch and ONNX Runtime take the output's.
+// The first two align the corners to a fractional size, where ONNX's own text, PyTorch and ONNX Runtime take the
+// output's. The others print NumPy's shortest digits, where ONNX Runtime prints eight.
 constexpr std::array kDifferingCases{"test_resize_downsample_scales_linear_align_corners",
-                                     "test_resize_downsample_scales_cubic_align_corners"};
+                                     "test_resize_downsample_scales_cubic_align_corners", "test_cast_FLOAT_to_STRING",
+                                     "test_castlike_FLOAT_to_STRING", "test_castlike_FLOAT_to_STRING_expanded"};
 
 template <class Message>
 Message read_message(const fs::path& path) {
@@ -63,12 +66,27 @@ void add_sequence(const onnx::SequenceProto& sequence, ElementType type, Tensors
   tensors.push_back(ints({sequence.tensor_values_size(), 16}, shapes));
 }
 
-// One file gives all the ports of a sequence or an optional.
+void add_strings(const onnx::TensorProto& strings, Tensors& tensors) {
+  dfp::Ints lengths;
+  std::string text;
+  for (const std::string& string : strings.string_data()) {
+    lengths.push_back(std::ssize(string));
+    text += string;
+  }
+  tensors.push_back(ints({strings.dims().begin(), strings.dims().end()}, lengths));
+  tensors.emplace_back(TensorView{ElementType::kUint8, dfp::Ints{std::ssize(text)}, text.data()});
+}
+
+// One file gives all the ports of strings, a sequence or an optional.
 Tensors read_tensors(const fs::path& folder, std::string_view prefix, const std::vector<Port>& ports) {
   Tensors tensors;
   for (int number = 0; tensors.size() < ports.size(); ++number) {
     const fs::path file = folder / fmt::format("{}_{}.pb", prefix, number);
     const Port& port = ports[tensors.size()];
+    if (port.name.ends_with("#lengths")) {
+      add_strings(read_message<onnx::TensorProto>(file), tensors);
+      continue;
+    }
     const bool is_sequence = port.name.ends_with("#elements");
     const size_t next = tensors.size() + (is_sequence ? 2 : 1);
     if (next == ports.size() || !ports[next].name.ends_with("#present")) {
