@@ -84,6 +84,7 @@ for source in "$@"; do
     say "leaving out $source, which only tools/test.sh --cuda builds"
     continue
   fi
+  if [[ $source == */windows[./]* ]]; then continue; fi
   if [[ ($source == *provider[/.]* || $source == examples/*onnxruntime*) && ! -v unit_of[$checkout/$source] ]]; then
     say "leaving out $source, which only tools/test.sh --provider builds"
     continue

@@ -2,8 +2,8 @@
 #include "bindings/provider/compilation.h"
 
 #include "dfp-format/base/fail.h"
-#include "dfp-format/cache/build_identity.h"
 #include "dfp-format/cache/cache.h"
+#include "dfp-format/platform/build_identity.h"
 
 namespace mxflow::provider {
 namespace {
@@ -26,17 +26,17 @@ void declare_input(const SourceValue& value, const std::optional<dfp::Dims>& dim
 std::string key_of(const cache::Cache& cache, const std::string& model, const CompileOptions& options) {
   cache::Digester weights = cache.digester();
   for (const auto& [location, bytes] : options.external_data) weights.add(bytes);
-  return cache::join({cache::own_build_identity(), cache.digester().add(model).digest(), weights.digest(),
+  return cache::join({platform::own_build_identity(), cache.digester().add(model).digest(), weights.digest(),
                       fmt::format("{} {}", static_cast<int>(options.precision), options.narrow_arithmetic)});
 }
 
 // The blob's name may be gone by now.
-Program load_blob(const cache::Descriptor& file) { return Program::load(fmt::format("/proc/self/fd/{}", file.get())); }
+Program load_blob(const cache::Descriptor& file) { return Program::load(platform::path_to(file.get())); }
 
 Program compile_through_cache(const std::string& model, uint64_t weight_bytes, const CompileOptions& options) {
   const auto compile = [&] { return compile_bytes({{"partition", std::as_bytes(std::span(model))}}, options); };
   const uint64_t size = model.size() + weight_bytes;
-  const bool may_keep = size >= cache::kLeastBlobBytes && !cache::own_build_identity().empty();
+  const bool may_keep = size >= cache::kLeastBlobBytes && !platform::own_build_identity().empty();
   const std::unique_ptr<cache::Cache> cache = may_keep ? cache::Cache::open_for_blobs(size) : nullptr;
   if (!cache) return Program::from_bytes(compile().bytes());
 

@@ -4,7 +4,7 @@
 
 #include <chrono>
 
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 
 namespace mxflow::provider {
 namespace {
@@ -15,7 +15,7 @@ constexpr std::chrono::milliseconds kRollCall{5};
 }  // namespace
 
 LentThreads::LentThreads(const Host& host, int threads)
-    : host_(host), most_(threads > 0 ? threads : dfp::available_processors()), count_(threads) {}
+    : host_(host), most_(threads > 0 ? threads : platform::available_processors()), count_(threads) {}
 
 void LentThreads::note_count(int threads) {
   for (int known = count_; known < threads && !count_.compare_exchange_weak(known, threads);) {

@@ -101,7 +101,7 @@ Imported import_file(const std::string& path, const CompileOptions& options) {
   const dfp::InputFile file(path);
   return with_context([&] { return printable(path); },
                       [&] {
-                        return import_model(model_in(file), std::filesystem::path(path).stem(), options,
+                        return import_model(model_in(file), std::filesystem::path(path).stem().string(), options,
                                             ExternalData(path, options.on_external_data));
                       });
 }

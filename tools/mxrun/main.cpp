@@ -6,7 +6,7 @@
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/file_kind.h"
 #include "dfp-format/base/limits.h"
-#include "dfp-format/base/machine.h"
+#include "dfp-format/platform/machine.h"
 #include "mxflow/estimates.h"
 #include "runtime/api/contents.h"
 #include "tools/cli/console.h"
@@ -179,7 +179,7 @@ void save_trace(const std::string& path, const Trace& trace, const std::string& 
 
 void run_together(RunOptions options, const Program& program, Clock::duration reading,
                   const std::vector<size_t>& models) {
-  const int64_t threads = options.threads > 0 ? options.threads : dfp::available_processors();
+  const int64_t threads = options.threads > 0 ? options.threads : platform::available_processors();
   std::deque<Loaded> loaded;
   std::vector<Benchmark> benchmarks;
   benchmarks.reserve(models.size());

@@ -2,13 +2,13 @@
 #include "runtime/devices/mxa/chip_setup.h"
 
 #include <charconv>
-#include <cstdlib>
 #include <filesystem>
 #include <optional>
 #include <sstream>
 
 #include "dfp-format/base/fail.h"
 #include "dfp-format/base/file.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -38,8 +38,8 @@ std::optional<uint16_t> power_setting(const std::string& path, const std::string
 
 void set_up_chips(const Driver& driver, uint8_t group, int chips) {
   if (driver.get_feature == nullptr || driver.set_feature == nullptr) return;
-  const char* named = std::getenv("MXFLOW_POWER_CONF");
-  const std::string path = named != nullptr && *named != '\0' ? named : kPowerFile;
+  const std::string named = platform::trusted_variable("MXFLOW_POWER_CONF");
+  const std::string path = named.empty() ? kPowerFile : named;
   const std::optional<uint16_t> megahertz = power_setting(path, chips >= 4 ? "FREQ4C" : "FREQ2C", 200, 1000);
   const std::optional<uint16_t> millivolts = power_setting(path, chips >= 4 ? "VOLT4C" : "VOLT2C", 670, 850);
 

@@ -1,10 +1,10 @@
 // The part of mxa_manager's protocol that locks modules. A message is the client's number, a type, and arguments.
 #include "runtime/devices/mxa/manager_lock.h"
 
-#include <cstdlib>
 #include <optional>
 
 #include "dfp-format/base/fail.h"
+#include "dfp-format/platform/process.h"
 
 namespace mxflow::runtime {
 namespace {
@@ -44,8 +44,8 @@ ManagerLock::~ManagerLock() {
 }
 
 bool ManagerLock::try_lock(uint32_t module, int timeout_ms) {
-  const char* named = std::getenv("MXFLOW_MXA_MANAGER");
-  const std::string path = named != nullptr && *named != '\0' ? named : kManagerSocket;
+  const std::string named = platform::trusted_variable("MXFLOW_MXA_MANAGER");
+  const std::string path = named.empty() ? kManagerSocket : named;
   if (const std::error_code error = socket_.connect(path, timeout_ms)) {
     fail(ErrorKind::kDevice, "cannot reach mxa_manager at {}: {}", quote(path), error.message());
   }

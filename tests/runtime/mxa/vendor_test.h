@@ -1,13 +1,13 @@
 // The fixture of the tests that run a vendor's DFP on the mock driver.
 #pragma once
 
-#include <dlfcn.h>
-
 #include <filesystem>
 #include <fstream>
 
+#include "dfp-format/platform/libraries.h"
 #include "tests/runtime/mxa/vendor_files.h"
 #include "tests/support/networks.h"
+#include "tests/support/system/system.h"
 
 namespace mxflow::test {
 
@@ -16,7 +16,7 @@ class Vendor : public ::testing::Test {
   using Calls = std::vector<std::string>;
 
   Vendor() {
-    reinterpret_cast<void (*)()>(dlsym(dlopen(library_.c_str(), RTLD_NOW), "mock_driver_reset"))();
+    reinterpret_cast<void (*)()>(platform::find_symbol(platform::load_library(library_), "mock_driver_reset"))();
     inputs_.push_back(
         dfp::tensor_from_ints(ElementType::kUint8, {1, 2, 2, 3}, dfp::Ints{0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 128, 255}));
     inputs_.push_back(floats({1, 1, 2, 4}, {1, 2, 3, 4, -5, 6, 7, 0.5}));
@@ -39,7 +39,7 @@ class Vendor : public ::testing::Test {
   Program load(const std::string& contents) const { return Program::load(folder_.write("other.dfp", contents)); }
 
   TemporaryFolder folder_;
-  std::string library_ = std::filesystem::read_symlink("/proc/self/exe").replace_filename("libmock_driver.so");
+  std::string library_ = (program_folder() / platform::library_file("mock_driver")).string();
   ScopedVariable driver_{"MXFLOW_DRIVER", library_};
   ScopedVariable manager_{"MXFLOW_MXA_MANAGER", folder_.path("socket")};
   ScopedVariable power_{"MXFLOW_POWER_CONF", folder_.path("power.conf")};
