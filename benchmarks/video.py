@@ -109,7 +109,7 @@ def usual_script(detect: Yolox, video: Path, output: Path | None, lines: Any) ->
     while (frame := capture.read()[1]) is not None:
         found = detect(frame)
         results = [{"class": number, "score": score, "box": box} for box, score, number in found]
-        lines.write(json.dumps({"name": video.name, "found": results}) + "\n")
+        lines.write(json.dumps({"name": video.name, "found": results}).encode() + b"\n")
         if writer:
             for box, score, number in found:
                 left, top, right, bottom = map(int, box)
@@ -122,7 +122,7 @@ def usual_script(detect: Yolox, video: Path, output: Path | None, lines: Any) ->
 
 
 def run_rival(rival: str, detect: Yolox, videos: list[Path], output: Path | None, jsonl: Path) -> None:
-    with jsonl.open("w") as lines:
+    with jsonl.open("wb") as lines:  # Threads cannot share a text file.
         scripts = [
             usual_script(detect, video, output and output.with_stem(f"out-{index}"), lines)
             for index, video in enumerate(videos)

@@ -46,6 +46,10 @@ class MxAccl::Streams {
   }
 
   void start(int model_id) {
+    if (const Connections ending = running(model_id, true); !ending.empty()) {
+      if (is_in_callback) refuse("a callback cannot start streams that are still stopping");
+      if (const std::exception_ptr error = end(ending)) std::rethrow_exception(error);
+    }
     const std::lock_guard lock(mutex_);
     for (auto& each : streams_) {
       if (chooses(model_id, each)) each.second.model->begin();
@@ -56,7 +60,11 @@ class MxAccl::Streams {
   }
 
   void stop(int model_id) {
-    for (const auto& connection : running(model_id)) connection->stop();
+    {
+      const std::lock_guard lock(mutex_);
+      for (auto& each : streams_) each.second.is_stopped |= chooses(model_id, each);
+    }
+    for (const auto& connection : running(model_id, true)) connection->stop();
   }
 
   void wait(int model_id) {
@@ -72,6 +80,7 @@ class MxAccl::Streams {
     Callback on_input;
     Callback on_output;
     std::shared_ptr<Connection> connection;  // From its start until it has been waited for.
+    bool is_stopped = false;
   };
   using Entries = std::map<std::pair<int, int>, Entry>;  // By model and stream.
 
@@ -79,10 +88,11 @@ class MxAccl::Streams {
     return model_id == -1 || model_id == each.first.first;
   }
 
-  Connections running(int model_id) {
+  Connections running(int model_id, bool only_stopped = false) {
     const std::lock_guard lock(mutex_);
     Connections all;
     for (const auto& each : streams_) {
+      if (only_stopped && !each.second.is_stopped) continue;
       if (chooses(model_id, each) && each.second.connection) all.push_back(each.second.connection);
     }
     return all;
@@ -123,6 +133,7 @@ class MxAccl::Streams {
       outputs = model.after(std::move(outputs));
       call_back(entry.on_output, stream_id, model.outputs(), outputs);
     };
+    entry.is_stopped = false;
     entry.connection = std::make_shared<Connection>(model.session(), on_input, on_output);
   }
 

@@ -39,6 +39,7 @@ Session open_model(const Program& program, size_t model, const std::vector<int>&
   if (!modules.empty() && device != family + modules) {
     refuse("MXFLOW_DEVICE is '", device, "', and the device ids name ", family, modules);
   }
+  if (device.ends_with(":all")) device = Session(program, {.device = device, .model = model}).device();
   const int count = 1 + static_cast<int>(std::ranges::count(device, ','));
   return Session(program, {.device = device, .model = model, .streams = kStreamsForModule * count});
 }

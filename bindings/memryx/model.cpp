@@ -29,12 +29,11 @@ std::vector<Port> planned_outputs(Session& session, const std::vector<Wire>& inp
 
 Model::Model(Session session, int index, std::string file_stem, std::array<bool, 2> use_model_shape)
     : session_(std::move(session)), index_(index), file_stem_(std::move(file_stem)), use_model_shape_(use_model_shape) {
-  const bool channels_first = has_channels_first(session_.model());
   for (const Port& port : session_.model().inputs) {
-    own_inputs_.emplace_back(port, channels_first, use_model_shape[0], true);
+    own_inputs_.emplace_back(port, has_channels_first(session_.model()), use_model_shape[0], true);
   }
   for (const Port& port : planned_outputs(session_, own_inputs_)) {
-    own_outputs_.emplace_back(port, channels_first, use_model_shape[1], true);
+    own_outputs_.emplace_back(port, gives_channels_first(session_.model()), use_model_shape[1], true);
   }
   inputs_ = own_inputs_;
   outputs_ = own_outputs_;

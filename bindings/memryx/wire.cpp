@@ -47,8 +47,16 @@ void for_each_place(const Wire& wire, bool channel_first, size_t count, const Mo
 }  // namespace
 
 bool has_channels_first(const ModelInfo& model) {
-  if (model.spatial_axes.empty()) return model.metadata.producer.find("tf2onnx") == std::string::npos;
-  return std::ranges::count(model.spatial_axes, 1, &SpatialAxis::input_axis) == 0;
+  if (!model.spatial_axes.empty()) return std::ranges::count(model.spatial_axes, 1, &SpatialAxis::input_axis) == 0;
+  const auto is_picture = [](const Port& port) { return port.shape && port.shape->size() > 3; };
+  return (std::ranges::any_of(model.inputs, is_picture) || std::ranges::any_of(model.outputs, is_picture)) &&
+         model.metadata.producer.find("tf2onnx") == std::string::npos;
+}
+
+bool gives_channels_first(const ModelInfo& model) {
+  std::vector<SpatialAxis> axes = model.spatial_axes;
+  std::erase_if(axes, [](const SpatialAxis& axis) { return !axis.field_of_view; });
+  return axes.empty() ? has_channels_first(model) : std::ranges::count(axes, 1, &SpatialAxis::output_axis) == 0;
 }
 
 Wire::Wire(const Port& port, bool channels_first, bool use_model_shape, bool is_a_chips)

@@ -12,8 +12,11 @@ template <class... Parts>
   throw Error(ErrorKind::kInvalid, message);
 }
 
-// By the axes along which its windows slide, or else by the framework that it comes from.
+// By the axes along which its windows slide, or else by the framework that it comes from. Rows of tokens have them
+// last.
 bool has_channels_first(const ModelInfo& model);
+// The same of its outputs, which it may have transposed.
+bool gives_channels_first(const ModelInfo& model);
 
 struct Wire {
   // An open batch is 1, and other open sizes are 0. `is_a_chips` is false beyond a pre- or post-processing model.

@@ -36,8 +36,9 @@ std::optional<uint16_t> power_setting(const std::string& path, const std::string
 
 }  // namespace
 
-void set_up_chips(const Driver& driver, uint8_t group, int chips) {
-  if (driver.get_feature == nullptr || driver.set_feature == nullptr) return;
+void set_up_chips(const Driver& driver, uint8_t group, int chips, uint8_t chain_code) {
+  const auto chain = [&] { driver.check("memx_config_mpu_group", driver.config_mpu_group(group, chain_code)); };
+  if (driver.get_feature == nullptr || driver.set_feature == nullptr) return chain();
   const std::string named = platform::trusted_variable("MXFLOW_POWER_CONF");
   const std::string path = named.empty() ? kPowerFile : named;
   const std::optional<uint16_t> megahertz = power_setting(path, chips >= 4 ? "FREQ4C" : "FREQ2C", 200, 1000);
@@ -49,6 +50,7 @@ void set_up_chips(const Driver& driver, uint8_t group, int chips) {
   for (int chip = 0; is_pcie && chip < chips; ++chip) {
     driver.set_feature(group, chip, mxa::kSetInputTrigger, mxa::kHostTriggers);
   }
+  chain();
   for (int chip = 0; megahertz && chip < chips; ++chip) {
     driver.check("memx_set_feature", driver.set_feature(group, chip, mxa::kSetFrequency, *megahertz));
   }

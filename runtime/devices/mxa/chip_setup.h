@@ -5,7 +5,8 @@
 
 namespace mxflow::runtime {
 
-// Has the host start the transfers of inputs, and applies the clock and voltage that the SDK's power.conf gives.
-void set_up_chips(const Driver& driver, uint8_t group, int chips);
+// Has the host start the transfers of inputs, chains the chips, and applies the clock and voltage that the SDK's
+// power.conf gives.
+void set_up_chips(const Driver& driver, uint8_t group, int chips, uint8_t chain_code);
 
 }  // namespace mxflow::runtime

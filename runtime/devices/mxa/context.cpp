@@ -79,12 +79,13 @@ void Context::forget_parent() {
   for (Lane& lane : lanes_) std::construct_at(&lane.sending);
   std::construct_at(&mutex_);
   std::construct_at(&changed_);
-  is_parents_ |= frames_in_flight_ > 0;
+  is_parents_ |= frames_in_flight_ > 0 || !driver_.accepts_images();
 }
 
 void Context::require_working() const {
   if (is_parents_) {
-    fail(ErrorKind::kDevice, "the process forked while the accelerator had a frame; open the session after the fork");
+    fail(ErrorKind::kDevice, "the process forked while the accelerator {}; open the session after the fork",
+         driver_.accepts_images() ? "had a frame" : "was open");
   }
   const std::lock_guard lock(mutex_);
   if (failure_) fail(ErrorKind::kDevice, "{}; open a new session to go on", *failure_);

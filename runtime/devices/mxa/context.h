@@ -68,7 +68,9 @@ class Context {
   std::optional<std::string> failure_;
   std::atomic<int> frames_in_flight_ = 0;
   bool is_closed_ = false;
-  bool is_parents_ = false;  // The process forked during a frame, whose outputs only the parent may receive.
+  // The process forked during a frame, whose outputs only the parent may receive, or left the threads of MemryX's
+  // driver behind.
+  bool is_parents_ = false;
   AfterFork after_fork_{[this] { forget_parent(); }};
 };
 

@@ -25,7 +25,7 @@ class Lease::Module {
       : driver_(driver), group_(group), identity_(identity) {}
   // If this fails, the next memx_trylock says so.
   ~Module() {
-    if (is_locked_) driver_.unlock(group_);
+    if (is_locked_ && (driver_.accepts_images() || fork_depth_ == fork_depth())) driver_.unlock(group_);
   }
   Module(const Module&) = delete;
   Module& operator=(const Module&) = delete;
@@ -96,8 +96,7 @@ class Lease::Module {
     }
     const std::optional<uint8_t> code = mxa::chain_code(chips);
     if (!code) return fmt::format("the driver cannot chain {} chips", chips);
-    set_up_chips(driver_, group_, total);
-    driver_.check("memx_config_mpu_group", driver_.config_mpu_group(group_, *code));
+    set_up_chips(driver_, group_, total, *code);
     return "";
   }
 
@@ -106,6 +105,7 @@ class Lease::Module {
   uint64_t identity_;
   ManagerLock manager_;
   bool is_locked_ = false;
+  int fork_depth_ = fork_depth();
   std::map<size_t, std::weak_ptr<Context>> contexts_;  // By graph.
 };
 

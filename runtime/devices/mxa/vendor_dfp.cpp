@@ -34,6 +34,12 @@ class HeaderReader {
       unsupported("input {} converts its range in the driver; compile it with a float or a raw input", flow.number);
     }
     if (!numbers_.emplace(is_output, flow.number).second) invalid("it lists port {} twice", flow.number);
+    // The driver keeps 16 bits of each size, and counts dummies in a byte.
+    const mxa::WirePort& port = flow.port;
+    if (std::max({port.height, port.width, port.depth, port.channels}) > UINT16_MAX ||
+        port.dummy_channels.size() > kLongestList) {
+      unsupported("port {} has a size that the driver cannot take", flow.number);
+    }
     if (flow.port.format == mxa::WireFormat::kFloat32) flow.port.dummy_channels.clear();  // The driver drops them.
     flow.check();
     dfp_.models.resize(std::max<size_t>(dfp_.models.size(), model + 1));
@@ -98,15 +104,13 @@ class HeaderReader {
     return sizes;
   }
 
-  // The driver keeps 16 bits of each size.
   void read_port_pack(const MxPack& entry, bool is_output) {
     Flow flow{static_cast<uint8_t>(entry["port"].number())};
     if (entry["active"].number() == 0) return;
     for (const char* key : {"port_set", "mpu_id"}) entry[key].number();
     const std::vector<MxPack> sizes = four_sizes(entry["mxa_shape"]);
     const auto size = [&](size_t axis) {
-      if (sizes[axis].number() > UINT16_MAX) unsupported("port {} has a size that the driver cannot take", flow.number);
-      return static_cast<int64_t>(sizes[axis].number());
+      return static_cast<int64_t>(std::min<uint64_t>(sizes[axis].number(), INT64_MAX));
     };
     const auto format = static_cast<uint8_t>(entry["packing_format"]["as_int"].number());
     flow.port = {size(0), size(1), size(2), size(3), static_cast<mxa::WireFormat>(format)};

@@ -80,6 +80,48 @@ TEST_P(Sdk, EndsEndlessStreamsAtAnErrorOrAStop) {
   EXPECT_PRED2(says, refusal_of([&] { accl.connect_stream(on_input, on_output, 2, 1); }), "there is no model 1");
 }
 
+TEST_P(Sdk, StartsAgainAfterACallbackHasStoppedIt) {
+  MxAccl accl(dfp_of({swapper()}));
+  std::atomic<int> stops = 0;
+  std::atomic<bool> is_over = false;
+  const auto on_input = [&](const Maps& inputs, int /*stream*/) {
+    if (stops > 0) is_over = true;
+    if (stops == 0) accl.stop();
+    inputs[0]->set_data(kGiven.data());
+    ++stops;
+    stops.notify_all();
+    return false;
+  };
+  accl.connect_stream(on_input, [](const Maps& /*outputs*/, int /*stream*/) { return true; }, 0);
+  accl.start();
+  stops.wait(0);
+  accl.start();
+  accl.wait();
+  EXPECT_TRUE(is_over);
+}
+
+TEST_P(Sdk, MovesNoChannelsThatAreLastAlready) {
+  const OnnxModel tokens =
+      OnnxModel().input("x", "[1,3,2]").constant("w", "[2,2] 1 0 0 1").node("y = MatMul(x, w)").output("y");
+  MxAcclMT of_tokens(dfp_of({tokens}), {0}, {false, true});
+  EXPECT_EQ(of_tokens.get_model_info().in_featuremap_shapes.at(0), MX::Types::ShapeVector(1, 3, 1, 2));
+  EXPECT_EQ(run_once(of_tokens, {kGiven}, {6}).at(0), kGiven);
+}
+
+TEST_P(Sdk, TakesTheOutputsLayoutFromTheOutputs) {
+  const OnnxModel transposing = OnnxModel()
+                                    .input("x", "[1,2,2,3]")
+                                    .constant("w", "[1,2,2,2] 1 0 0 0 0 0 0 0")
+                                    .constant("v", "[3,1,1,1] 1 2 4")
+                                    .node("c = Conv(x, w)")
+                                    .node("d = Conv(c, v)")
+                                    .node("y = Transpose<perm = [0, 2, 3, 1]>(d)")
+                                    .output("y");
+  MxAcclMT accl(dfp_of({transposing}), {0}, {true, false});
+  EXPECT_EQ(accl.get_model_info().out_featuremap_shapes.at(0), MX::Types::ShapeVector(1, 2, 1, 3));
+  EXPECT_EQ(run_once(accl, {{1, 3, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}}, {6}).at(0), (Floats{1, 2, 4, 3, 6, 12}));
+}
+
 TEST_P(Sdk, OrdersTheDataAsTheModelOrAsAChipDoes) {
   const std::string dfp = dfp_of({swapper()});
   MxAcclMT as_model(dfp);

@@ -121,10 +121,11 @@ TEST_F(Vendor, ChecksEveryStatusAndLetsGoOfWhatItHolds) {
 TEST_F(Vendor, AppliesTheClockAndVoltageThatAreConfigured) {
   folder_.write("power.conf", "#FREQ4C=300\nFREQ2C=400\nFREQ4C=1000\r\n\nVOLT4C=780\nVOLT2C=680\n");
   run(program_, inputs_, {.device_timeout_ms = 1000});
-  Calls made = calls("set_feature");
-  std::erase_if(made, [](const std::string& call) { return call.ends_with(" 8 1"); });
-  EXPECT_EQ(made, (Calls{"set_feature 0 0 1 1000", "set_feature 0 1 1 1000", "set_feature 0 2 1 1000",
-                         "set_feature 0 3 1 1000", "set_feature 0 0 2 780"}));
+  Calls made = calls();
+  made.erase(made.begin(), std::ranges::find(made, "config_mpu_group 0 4"));
+  made.resize(6);
+  EXPECT_EQ(made, (Calls{"config_mpu_group 0 4", "set_feature 0 0 1 1000", "set_feature 0 1 1 1000",
+                         "set_feature 0 2 1 1000", "set_feature 0 3 1 1000", "set_feature 0 0 2 780"}));
 
   folder_.write("power.conf", "FREQ4C=600\nVOLT4C=900\n");
   EXPECT_TRUE(fails_with("VOLT4C must be from 670 to 850, not '900'", [&] { Session{program_}; }));
@@ -149,6 +150,7 @@ TEST_F(Vendor, RefusesAHeaderThatIsCutOrWrongBeforeTheDriverSeesIt) {
   refuses("the size 0x1x1x2", good, {2, 0, 0, {0, 1, 1, 2}});
   refuses("dummy channels", good, {2, 0, 0, {1, 1, 1, 2}, {3}});
   refuses("dummy channels", good, {2, 0, 4, {1, 1, 1, 2}, {1}});
+  refuses("the driver cannot take", good, {2, 0, 0, {1, 1, 1, 65536}});
   refuses("port 1 twice", {1, 0, 0, {1, 1, 1, 2}}, good);
   refuses("port 32", {32, 0, 0, {1, 1, 1, 2}}, good);
   refuses("model 1 lacks", {2, 1, 0, {1, 1, 1, 2}}, good);
