@@ -1,6 +1,7 @@
 // Handing a DFP from the vendor's compiler to the vendor's driver, for which a mock stands in.
 #include "tests/runtime/mxa/vendor_test.h"
 
+#include <algorithm>
 #include <thread>
 
 namespace mxflow::test {
