@@ -115,7 +115,7 @@ TEST_P(Sdk, TakesTheOutputsLayoutFromTheOutputs) {
                                     .constant("v", "[3,1,1,1] 1 2 4")
                                     .node("c = Conv(x, w)")
                                     .node("d = Conv(c, v)")
-                                    .node("y = Transpose<perm = [0, 2, 3, 1]>(d)")
+                                    .node("y = Transpose(d) perm=[0,2,3,1]")
                                     .output("y");
   MxAcclMT accl(dfp_of({transposing}), {0}, {true, false});
   EXPECT_EQ(accl.get_model_info().out_featuremap_shapes.at(0), MX::Types::ShapeVector(1, 2, 1, 3));

@@ -71,7 +71,7 @@ TEST_F(Onnxifi, CompatibilityAndInitGraphAgreeOnModels) {
       {changed([](auto& model) { model.set_ir_version(99); }), ONNXIFI_STATUS_UNSUPPORTED_VERSION},
       {changed([](auto& model) { model.mutable_opset_import(0)->set_version(99); }),
        ONNXIFI_STATUS_UNSUPPORTED_VERSION},
-      {with("y = StringNormalizer(x)"), ONNXIFI_STATUS_UNSUPPORTED_OPERATOR},
+      {with("y = com.microsoft.SampleOp(x)"), ONNXIFI_STATUS_UNSUPPORTED_OPERATOR},
       {with("y = com.microsoft.FusedGemm(x, x) activation=Unheard"), ONNXIFI_STATUS_UNSUPPORTED_ATTRIBUTE},
       {relu("[1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1,1]").bytes(), ONNXIFI_STATUS_UNSUPPORTED_SHAPE},
       {with("y = Cast(x) to=8"), ONNXIFI_STATUS_UNSUPPORTED_DATATYPE},

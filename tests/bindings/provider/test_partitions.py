@@ -46,12 +46,12 @@ def test_an_operator_that_mxflow_lacks(capfd):
 @needs_parts
 def test_the_importer_judges_attributes(capfd):
     text = """g (float[1, 2, 8, 8] x) => (float[1, 2, 7, 7] y) {{
-        a = Sin(x) b = MaxPool<kernel_shape = [2, 2], auto_pad = "VALID"{}>(a) y = Cos(b) }}"""
+        a = Sin(x) b = MaxPool<kernel_shape = [2, 2]{}>(a) y = Cos(b) }}"""
     feed = {"x": normal(1, 2, 8, 8)}
     assert checked(capfd, model(text.format("")), feed).left == {}
-    opened = checked(capfd, model(text.format(", pads = [1, 1, 1, 1]")), feed)
+    opened = checked(capfd, model(text.format(", ceil_mode = 2")), feed)
     assert (opened.partitions, list(opened.left)) == (2, ["MaxPool"])
-    assert "pads" in opened.left["MaxPool"]
+    assert "ceil_mode" in opened.left["MaxPool"]
 
 
 @needs_parts

@@ -231,7 +231,8 @@ TEST_P(TunedKernels, ResizeOfPictures) {
     const Tensors inputs = test::random_inputs(*graph, trial);
     const Ints actual = dfp::to_ints(run(*graph, inputs, kernels_)[0].view());
     const Ints expected = dfp::to_ints(test::run(*graph, inputs)[0].view());
-    EXPECT_TRUE(kernels_[0].starts_with("resize")) << text;
+    // GPUs leave bytes to the CPU.
+    EXPECT_TRUE(!place_.empty() || kernels_[0].starts_with("resize")) << text;
     EXPECT_TRUE(std::ranges::equal(actual, expected, [](int64_t a, int64_t b) { return std::abs(a - b) <= 1; }))
         << text;
     size_t differing = 0;

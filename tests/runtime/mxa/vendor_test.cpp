@@ -151,7 +151,8 @@ TEST_F(Vendor, RefusesAHeaderThatIsCutOrWrongBeforeTheDriverSeesIt) {
   refuses("the size 0x1x1x2", good, {2, 0, 0, {0, 1, 1, 2}});
   refuses("dummy channels", good, {2, 0, 0, {1, 1, 1, 2}, {3}});
   refuses("dummy channels", good, {2, 0, 4, {1, 1, 1, 2}, {1}});
-  refuses("the driver cannot take", good, {2, 0, 0, {1, 1, 1, 65536}});
+  const VendorFile wide{2, {good}, {{2, 0, 0, {1, 1, 1, 65536}}}};
+  EXPECT_TRUE(fails_with("the driver cannot take", [&] { load(wide.version5()); }));
   refuses("port 1 twice", {1, 0, 0, {1, 1, 1, 2}}, good);
   refuses("port 32", {32, 0, 0, {1, 1, 1, 2}}, good);
   refuses("model 1 lacks", {2, 1, 0, {1, 1, 1, 2}}, good);
