@@ -222,11 +222,13 @@ TEST_P(TunedKernels, Resize) {
 // A sum that is a half to within float32's rounding may go either way.
 TEST_P(TunedKernels, ResizeOfPictures) {
   for (int trial = 0; trial < trials(60) && !HasFailure(); ++trial) {
+    const Ints shape{between(1, 2), between(1, 30), between(1, 50), between(1, 4)};
+    const int64_t height = 1 + (shape[1] + between(0, 28)) % 30;
+    const int64_t width = trial % 5 == 0 ? shape[2] : between(51, 70) / (1 + trial % 3 * 3);
     const std::string text = format(
         "graph (%x: uint8{}) {{ %sizes = constant int64[2] [{}, {}] "
         "%y = resize(%x, _, _, %sizes) {{axes = [1, 2], mode = {}, antialias = {}}} yield %y }}",
-        text_of({between(1, 2), between(1, 30), between(1, 50), between(1, 4)}), between(1, 30),
-        between(51, 70) / (1 + trial % 3 * 3), one_of({"linear", "cubic"}), trial % 2);
+        text_of(shape), height, width, one_of({"linear", "cubic"}), trial % 2);
     const auto graph = std::move(ir::parse(text)[0]);
     const Tensors inputs = test::random_inputs(*graph, trial);
     const Ints actual = dfp::to_ints(run(*graph, inputs, kernels_)[0].view());

@@ -15,10 +15,15 @@ struct Plane {
   int64_t channels = 1;
 };
 
-std::optional<Plane> as_plane(const std::vector<dfp::ResizeAxis>& axes) {
+// An unchanged axis that follows a changed one is x, if it would make the channels too many.
+std::optional<Plane> as_plane(const std::vector<dfp::ResizeAxis>& axes, int64_t most_channels) {
   Plane plane;
   size_t end = axes.size();
-  for (; end > 0 && reference::is_unchanged(axes[end - 1]); --end) plane.channels *= axes[end - 1].input;
+  for (; end > 0 && reference::is_unchanged(axes[end - 1]); --end) {
+    const int64_t channels = plane.channels * axes[end - 1].input;
+    if (channels > most_channels && end > 1 && !reference::is_unchanged(axes[end - 2])) break;
+    plane.channels = channels;
+  }
   if (end == 0) return std::nullopt;
   plane.x = axes[--end];
   if (end > 0) plane.y = axes[--end];
@@ -222,13 +227,14 @@ std::optional<Kernel> make_resize(const Call& call, const Target& target) {
   const bool is_bytes = dfp::is_byte(call.output().element);
   if (call.output().element != ElementType::kFloat32 && !is_bytes) return std::nullopt;
   const dfp::Resize& resize = *call.op->as<dfp::Resize>();
-  const std::optional<Plane> plane = as_plane(resize.geometry(call.operands()));
+  const bool may_be_picture = call.output().element == ElementType::kUint8 && resize.mode != dfp::ResizeMode::kNearest;
+  const std::optional<Plane> plane =
+      as_plane(resize.geometry(call.operands()), may_be_picture ? PictureResizeKernel::kMostChannels : INT64_MAX);
   if (!plane) return std::nullopt;
   reference::ResizeTaps y = reference::resize_taps(resize, plane->y);
   reference::ResizeTaps x = reference::resize_taps(resize, plane->x);
   const bool blends_bytes = is_bytes && y.count * x.count > 1;
-  const bool is_picture =
-      call.output().element == ElementType::kUint8 && plane->channels <= PictureResizeKernel::kMostChannels;
+  const bool is_picture = may_be_picture && plane->channels <= PictureResizeKernel::kMostChannels;
   if (!is_plain(y) || !is_plain(x) || (blends_bytes && !is_picture)) return std::nullopt;
   Kernel kernel{.name = fmt::format("resize {}", dfp::enumerator_name(resize.mode))};
   if (blends_bytes) {
