@@ -1,4 +1,6 @@
 // From a picture of any size to a network's input.
+#include <cmath>
+
 #include "compiler/task/families.h"
 #include "compiler/task/stages.h"
 #include "dfp-format/core/ops/indexing.h"

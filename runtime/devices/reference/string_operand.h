@@ -38,7 +38,7 @@ class StringOperand {
 
 // The kernel whose result has `convert(string)`, a `T`, for each string.
 template <class T, class Convert>
-Kernel convert_strings(const Call& call, Convert convert) {
+Kernel convert_strings(const Call& call, const Convert& convert) {
   return {[strings = StringOperand(call), convert](const Buffers& buffers) {
     for (int64_t i = 0; i < strings.count(); ++i) buffers.output<T>()[i] = convert(strings.at(buffers, i));
   }};

@@ -125,7 +125,7 @@ class PictureResizeKernel {
         row_bytes_(plane.x.input * plane.channels),
         rows_(plane.batches * plane.y.output,
               static_cast<double>(plane.batches * plane.y.output) *
-                  static_cast<double>(y_.count * row_bytes_ / 4 + 3 * x_.count * plane.x.output),
+                  (0.25 * y_.count * row_bytes_ + 3.0 * x_.count * plane.x.output),
               target.threads),
         floats_(kernel, 3 * (row_bytes_ + kMostChannels), target.threads),
         pixels_(kernel, plane.x.output * plane.channels + kMostChannels, target.threads) {}
