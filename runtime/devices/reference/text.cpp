@@ -60,7 +60,7 @@ template <class T>
 std::optional<T> spelt_number(std::string_view digits) {
   T value{};
   const char* end = digits.data() + digits.size();
-  const std::from_chars_result result = std::from_chars(digits.data(), end, value);
+  const std::from_chars_result result = std::from_chars(std::to_address(digits.begin()), end, value);
   return result.ec == std::errc() && result.ptr == end ? std::optional(value) : std::nullopt;
 }
 
