@@ -1,4 +1,4 @@
 mxflow_test(robustness_test .)
 target_link_libraries(robustness_test PRIVATE mxflow_test_heap mxflow_test_onnx)
 target_link_options(robustness_test PRIVATE LINKER:--wrap=posix_memalign)
-add_dependencies(robustness_test mxflow_virtual_driver)
+add_dependencies(robustness_test mxflow_virtual_driver mock_driver)
